@@ -1,0 +1,65 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace kernlet {
+
+/// The base of every error. A call that throws has launched nothing.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// The count, kind, dtype or rank of the arguments is wrong.
+class ArgumentTypeError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A layout, alignment, device, shape or launch size is wrong.
+class ArgumentValueError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A number does not fit its parameter.
+class ArgumentOverflowError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The compiler refused the source.
+class CompileError : public Error {
+ public:
+  CompileError(const std::string& message, std::string log, std::string source)
+      : Error(message), log_(std::move(log)), source_(std::move(source)) {}
+
+  const std::string& log() const noexcept { return log_; }
+  const std::string& source() const noexcept { return source_; }
+
+ private:
+  std::string log_;
+  std::string source_;
+};
+
+/// Something is missing from this machine: the driver, a GPU, a compiler, headers or a file.
+class SetupError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A driver call failed.
+class CudaError : public Error {
+ public:
+  CudaError(const std::string& message, int code) : Error(message), code_(code) {}
+
+  /// The driver's CUresult.
+  int code() const noexcept { return code_; }
+
+ private:
+  int code_;
+};
+
+}  // namespace kernlet

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+#include "kernlet/base/place.h"
+
+namespace kernlet {
+
+/// 0 without a driver. Initialises CUDA.
+int gpu_count();
+
+/// This thread's current GPU; GPU 0 if it has none yet. Throws SetupError if there is no GPU.
+Device current_gpu();
+
+/// Where an address lives. Managed memory counts as its GPU's, pinned memory as the host's.
+Device device_of(const void* address);
+
+/// The GPU of a stream; Device::any() for the default streams, which every GPU has.
+Device device_of(Stream stream);
+
+/// The compiler target for a GPU, such as "sm_90a".
+std::string arch_of(Device gpu);
+
+/// Waits for all work on every GPU that this process uses. Does nothing if there is none.
+void synchronize();
+
+}  // namespace kernlet

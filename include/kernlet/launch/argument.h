@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "kernlet/base/array_view.h"
+#include "kernlet/base/scalar.h"
+
+namespace kernlet {
+
+/// An unchecked pointer: the one way round the dtype and layout checks.
+struct Pointer {
+  explicit Pointer(const void* target) : address(target), array(nullptr) {}
+  /// The array still decides the device and the stream.
+  explicit Pointer(const ArrayView& view) : address(view.data()), array(&view) {}
+
+  const void* address;
+  const ArrayView* array;
+};
+
+/// Why an object of another language cannot be any argument. The launch reports it, with the
+/// position and the parameter's type.
+struct Refusal {
+  bool is_type_error = true;  ///< Else it is a value error.
+  std::string got;            ///< "a sparse torch.Tensor"
+  std::string remedy;         ///< Whole sentences; empty if the parameter's type says it all.
+};
+
+/// One argument of a launch. Like a string_view it refers to what it was made from, so make it in
+/// the call. Numbers are the exception: it holds them.
+class Argument {
+ public:
+  enum class Kind : std::uint8_t { Null, Array, Unchecked, Number, HugeInteger, Refused };
+
+  /// An integer beyond 64 bits, which only a floating-point parameter can take.
+  struct HugeInteger {
+    double nearest;  ///< Infinite if a double cannot hold it.
+    double odd;      ///< Rounded to odd instead, so that it can be rounded again.
+  };
+
+  /// Uninitialised.
+  Argument() {}  // NOLINT(modernize-use-equals-default): "= default" would zero it on hot paths
+  Argument(std::nullptr_t, const char* origin = "nullptr") : Argument(Kind::Null, origin) {}
+  Argument(const ArrayView& array, const char* origin = "array") : Argument(Kind::Array, origin) {
+    pointer_ = Pointer(array);
+  }
+  Argument(Pointer pointer, const char* origin = "Pointer") : Argument(Kind::Unchecked, origin) {
+    pointer_ = pointer;
+  }
+  Argument(Scalar number, const char* origin = "number") : Argument(Kind::Number, origin) {
+    number_ = number;
+  }
+  template <class T>
+    requires(is_number(dtype_of<T>()))
+  Argument(T number) : Argument(Scalar(number)) {}
+  Argument(HugeInteger number, const char* origin) : Argument(Kind::HugeInteger, origin) {
+    huge_ = number;
+  }
+  explicit Argument(const Refusal& refusal) : Argument(Kind::Refused, "") { refusal_ = &refusal; }
+
+  /// A number with no type of its own, as Python's are.
+  static Argument literal(Scalar number, const char* origin) {
+    Argument argument(number, origin);
+    argument.literal_ = true;
+    return argument;
+  }
+
+  Kind kind() const { return kind_; }
+  /// What messages call the object, such as "torch.Tensor".
+  const char* origin() const { return origin_; }
+  bool is_literal() const { return literal_; }
+
+  /// Null unless this is an array, or a Pointer made from one.
+  const ArrayView* array() const {
+    return kind_ == Kind::Array || kind_ == Kind::Unchecked ? pointer_.array : nullptr;
+  }
+  // Each of these is valid for its own kind alone.
+  const Pointer& pointer() const { return pointer_; }
+  const Scalar& number() const { return number_; }
+  const HugeInteger& huge_integer() const { return huge_; }
+  const Refusal& refusal() const { return *refusal_; }
+
+  /// "a float64 torch.Tensor of shape (3,)"
+  std::string describe() const;
+
+ private:
+  Argument(Kind kind, const char* origin) : kind_(kind), literal_(false), origin_(origin) {}
+
+  Kind kind_;
+  bool literal_;
+  const char* origin_;
+  union {
+    Pointer pointer_;
+    Scalar number_;
+    HugeInteger huge_;
+    const Refusal* refusal_;
+  };
+};
+
+using Arguments = std::span<const Argument>;
+
+}  // namespace kernlet

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "kernlet/compile/source.h"
+#include "kernlet/launch/argument.h"
+#include "kernlet/launch/compiled_kernel.h"
+#include "kernlet/launch/launch_config.h"
+
+namespace kernlet {
+
+namespace detail {
+class Dispatcher;
+}
+class Launcher;
+
+/// A CUDA C++ kernel, compiled at first use. Copies share what has been compiled. Any thread may
+/// use it.
+class Kernel {
+ public:
+  /// `name` may be qualified, or an instantiation: "ns::sum<float, 256>".
+  Kernel(Source source, const std::string& name);
+  Kernel(std::string source, const std::string& name, CompileOptions options = {})
+      : Kernel(Source(std::move(source), std::move(options)), name) {}
+
+  static Kernel from_file(const std::filesystem::path& path, const std::string& name,
+                          CompileOptions options = {}) {
+    return {Source::from_file(path, std::move(options)), name};
+  }
+
+  const std::string& name() const;
+
+  Launcher configure(const LaunchConfig& config) const;
+  Launcher configure(Dim3 grid, Dim3 block) const;
+
+  /// Compiles for `arch`, such as "sm_90a", which needs no GPU; else for where a launch with the
+  /// examples would run. Any examples are checked as a launch would check them.
+  std::shared_ptr<const CompiledKernel> compile(Arguments examples = {},
+                                                const std::string& arch = {}) const;
+
+ private:
+  friend class Launcher;
+
+  std::shared_ptr<detail::Dispatcher> dispatcher_;
+};
+
+/// A kernel and the shape of its launches.
+class Launcher {
+ public:
+  Launcher(Kernel kernel, const LaunchConfig& config);
+
+  /// Checks every argument against the signature, then launches. Takes ArrayView, DeviceArray,
+  /// Pointer, nullptr, Scalar and plain numbers.
+  template <class... Args>
+  void operator()(const Args&... args) const {
+    const std::array<Argument, sizeof...(Args)> arguments = {Argument(args)...};
+    launch(arguments);
+  }
+
+  void launch(Arguments arguments) const;
+
+  const Kernel& kernel() const { return kernel_; }
+  const LaunchConfig& config() const { return config_; }
+
+ private:
+  Kernel kernel_;
+  LaunchConfig config_;
+};
+
+inline Launcher Kernel::configure(const LaunchConfig& config) const { return {*this, config}; }
+
+inline Launcher Kernel::configure(Dim3 grid, Dim3 block) const {
+  return {*this, {.grid = grid, .block = block}};
+}
+
+}  // namespace kernlet

@@ -1,0 +1,33 @@
+# One target for each layer: all the sources in its folder, and the layers that it may use.
+function(kernlet_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_library(kernlet_${name} STATIC ${sources})
+  target_compile_features(kernlet_${name} PUBLIC cxx_std_20)
+  target_compile_options(kernlet_${name} PRIVATE ${KERNLET_WARNINGS})
+  target_include_directories(kernlet_${name}
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+    PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_include_directories(kernlet_${name} SYSTEM PRIVATE ${KERNLET_CUDA_INCLUDE_DIR})
+  target_link_libraries(kernlet_${name} PUBLIC ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY KERNLET_LAYERS kernlet_${name})
+endfunction()
+
+kernlet_layer(base Threads::Threads ${CMAKE_DL_LIBS})
+kernlet_layer(cuda kernlet_base)
+kernlet_layer(compile kernlet_base)
+kernlet_layer(launch kernlet_cuda kernlet_compile)
+
+file(GLOB_RECURSE device_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/device/*)
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)
+add_custom_command(
+  OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/device -DOUTPUT=${embedded}
+          -P ${PROJECT_SOURCE_DIR}/cmake/EmbedHeaders.cmake
+  DEPENDS ${device_headers} ${PROJECT_SOURCE_DIR}/cmake/EmbedHeaders.cmake
+  VERBATIM)
+target_sources(kernlet_compile PRIVATE ${embedded})
+
+add_library(kernlet INTERFACE)
+add_library(kernlet::kernlet ALIAS kernlet)
+target_link_libraries(kernlet INTERFACE kernlet_launch)

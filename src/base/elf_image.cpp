@@ -1,0 +1,58 @@
+#include "base/elf_image.h"
+
+#include <elf.h>
+
+#include <cstring>
+
+namespace kernlet::detail {
+namespace {
+
+/// Empty unless the whole range is inside.
+std::string_view slice(std::string_view bytes, std::size_t offset, std::size_t size) {
+  if (offset > bytes.size() || size > bytes.size() - offset) return {};
+  return bytes.substr(offset, size);
+}
+
+/// Zeros unless the whole struct is inside.
+template <class T>
+T read(std::string_view bytes, std::size_t offset) {
+  T value{};
+  const std::string_view part = slice(bytes, offset, sizeof(T));
+  if (!part.empty()) std::memcpy(&value, part.data(), sizeof(T));
+  return value;
+}
+
+Elf64_Shdr section(std::string_view image, std::size_t index) {
+  const auto header = read<Elf64_Ehdr>(image, 0);
+  if (index >= header.e_shnum) return {};
+  return read<Elf64_Shdr>(image, header.e_shoff + index * sizeof(Elf64_Shdr));
+}
+
+std::string_view contents(std::string_view image, const Elf64_Shdr& section) {
+  if (section.sh_type == SHT_NOBITS) return {};
+  return slice(image, section.sh_offset, section.sh_size);
+}
+
+}  // namespace
+
+std::optional<std::string_view> elf_symbol_bytes(std::string_view image, std::string_view name) {
+  if (!image.starts_with(ELFMAG)) return std::nullopt;
+  for (std::size_t i = 0, count = read<Elf64_Ehdr>(image, 0).e_shnum; i < count; ++i) {
+    const Elf64_Shdr table = section(image, i);
+    if (table.sh_type != SHT_SYMTAB) continue;
+    const std::string_view symbols = contents(image, table);
+    const std::string_view names = contents(image, section(image, table.sh_link));
+    for (std::size_t at = 0; at < symbols.size(); at += sizeof(Elf64_Sym)) {
+      const auto symbol = read<Elf64_Sym>(symbols, at);
+      const std::string_view found = slice(names, symbol.st_name, name.size() + 1);
+      if (!found.starts_with(name) || !found.ends_with('\0')) continue;
+      const Elf64_Shdr home = section(image, symbol.st_shndx);
+      const std::string_view bytes =
+          slice(contents(image, home), symbol.st_value - home.sh_addr, symbol.st_size);
+      if (!bytes.empty()) return bytes;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace kernlet::detail

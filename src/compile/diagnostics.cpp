@@ -1,0 +1,78 @@
+#include "compile/diagnostics.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "kernlet/base/error.h"
+
+namespace kernlet::detail {
+namespace {
+
+bool is_ours(std::string_view line) {
+  return line.starts_with("<kernlet>") || line.starts_with("__nv_name_map") ||
+         contains(line.substr(0, line.find(' ')), "kernlet/detail/");
+}
+
+/// A diagnostic is a line at the margin and the indented lines under it.
+std::string without_our_code(std::string_view log) {
+  std::string kept;
+  bool ours = false;
+  for (const std::string_view line : split(log, '\n')) {
+    if (!line.empty() && line[0] != ' ') ours = is_ours(line) || contains(line, "detected in the");
+    if (!ours) kept.append(line) += '\n';
+  }
+  return std::string(trim(kept));
+}
+
+/// The names that follow __global__, as a hint only: macros can hide others.
+std::vector<std::string_view> apparent_kernels(std::string_view text) {
+  std::vector<std::string_view> names;
+  for (std::size_t at = text.find("__global__"); at != std::string_view::npos;
+       at = text.find("__global__", at + 1)) {
+    for (std::size_t open = text.find('(', at); open != std::string_view::npos;
+         open = text.find('(', open + 1)) {
+      const std::string_view before = trim(text.substr(at, open - at));
+      const auto length =
+          std::find_if_not(before.rbegin(), before.rend(), is_identifier_char) - before.rbegin();
+      const std::string_view name = before.substr(before.size() - length);
+      if (name.starts_with("__")) continue;  // __launch_bounds__ and its kin
+      if (!name.empty() && std::ranges::find(names, name) == names.end()) names.push_back(name);
+      break;
+    }
+  }
+  return names;
+}
+
+/// For a source that is right in itself.
+std::string name_fault(const Source& source, std::string_view name, std::string_view log) {
+  if (contains(log, "non-__global__")) {
+    return cat('\'', name, "' is not a kernel. Declare it __global__.");
+  }
+  if (contains(log, "is undefined") || contains(log, "has no member") ||
+      contains(log, "must be a class or namespace name")) {
+    const std::vector<std::string_view> names = apparent_kernels(source.text());
+    return cat("The source has no kernel '", name, "'. Check the spelling and the namespace",
+               names.empty() ? "; nothing in it is declared __global__"
+                             : cat("; it declares ", join(names, ", ")),
+               ".\n\n", log.substr(0, log.find("\n\n")));
+  }
+  return cat("Either '", name, "' does not name one kernel, or a brace or #if is left open.\n\n",
+             log);
+}
+
+}  // namespace
+
+void throw_compile_error(const Source& source, std::string_view name, std::string_view arch,
+                         const std::string& log) {
+  std::string body = without_our_code(log);
+  if (!contains(body, "error") && !contains(body, "fatal") && contains(log, "error")) {
+    body = name_fault(source, name, log);
+  } else if (contains(body, "cannot open source file")) {
+    body +=
+        "\n\nAdd the header's folder to include_dirs. Headers of host code, such as <vector> "
+        "and <iostream>, are not available to NVRTC.";
+  }
+  throw CompileError(cat(name, " did not compile for ", arch, ".\n", body), log, source.text());
+}
+
+}  // namespace kernlet::detail

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "kernlet/compile/source.h"
+
+// Headers that NVRTC gets from memory. It matches them by their names as included, before it looks
+// in any folder.
+namespace kernlet::detail {
+
+using HeaderTexts = std::map<std::string, std::string>;
+
+/// kernlet's device headers, and stand-ins for the standard ones, which NVRTC lacks. A file of the
+/// same name in one of the source's include folders takes a stand-in's place.
+HeaderTexts builtin_headers(const Source& source);
+
+/// NVRTC cannot read a header that has a byte order mark or is in UTF-16. If `text` reaches such a
+/// file, this adds clean copies of the user's headers, points the includes at them, and is true.
+bool add_cleaned_headers(const Source& source, std::string& text, HeaderTexts& headers);
+
+}  // namespace kernlet::detail

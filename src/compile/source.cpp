@@ -1,0 +1,78 @@
+#include "kernlet/compile/source.h"
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "compile/encoding.h"
+#include "kernlet/base/error.h"
+
+namespace kernlet {
+namespace {
+
+using detail::cat;
+namespace fs = std::filesystem;
+
+void refuse_reserved(std::string_view option) {
+  const std::string_view flag = option.substr(0, option.find_first_of("= "));
+  if (flag == "-arch" || flag == "--gpu-architecture" || flag == "-gencode") {
+    throw ArgumentValueError(cat("The option ", option, " is not taken: the target comes from the ",
+                                 "device. Drop it, or name a target with compile(arch=...)."));
+  }
+  const bool relocatable =
+      (flag == "-rdc" || flag == "--relocatable-device-code") && !option.ends_with("false");
+  if (relocatable || flag == "-dc" || flag == "--device-c" || flag == "-dlto" ||
+      flag == "--dlink-time-opt") {
+    throw ArgumentValueError(cat("The option ", option, " is not taken: it makes code that needs ",
+                                 "linking. Drop it; cooperative groups work without it."));
+  }
+}
+
+/// Moves -I flags among the include folders, so that one list says where headers come from.
+CompileOptions checked(CompileOptions given) {
+  std::vector<std::string> flags;
+  for (std::size_t i = 0; i < given.options.size(); ++i) {
+    const std::string_view option = detail::trim(given.options[i]);
+    refuse_reserved(option);
+    if ((option == "-I" || option == "--include-path") && i + 1 < given.options.size()) {
+      given.include_dirs.emplace_back(given.options[++i]);
+    } else if (option.starts_with("-I")) {
+      given.include_dirs.emplace_back(detail::trim(option.substr(2)));
+    } else if (option.starts_with("--include-path=")) {
+      given.include_dirs.emplace_back(option.substr(option.find('=') + 1));
+    } else if (!option.empty()) {
+      flags.emplace_back(option);
+    }
+  }
+  given.options = std::move(flags);
+  for (fs::path& folder : given.include_dirs) folder = fs::absolute(folder.empty() ? "." : folder);
+  for (const auto& [name, value] : given.defines) {
+    if (!detail::is_identifier(std::string_view(name).substr(0, name.find('('))) ||
+        value.find_first_of(std::string_view("\n\r\0", 3)) != std::string::npos) {
+      throw ArgumentValueError(cat("Cannot define '", name, "': a macro's name is an identifier, ",
+                                   "and its value is one line."));
+    }
+  }
+  return given;
+}
+
+}  // namespace
+
+Source::Source(std::string text, CompileOptions options)
+    : text_(detail::plain_text(std::move(text))), options_(checked(std::move(options))) {
+  if (const std::size_t at = text_.find('\0'); at != std::string::npos) {
+    const auto line = 1 + std::ranges::count(std::string_view(text_).substr(0, at), '\n');
+    throw ArgumentValueError(
+        cat("The source has a NUL byte on line ", line, ", so it is not text. Save it as UTF-8."));
+  }
+}
+
+Source Source::from_file(const fs::path& path, CompileOptions options) {
+  Source source(detail::read_file(path, "source file"), std::move(options));
+  source.path_ = fs::absolute(path);
+  std::vector<fs::path>& folders = source.options_.include_dirs;
+  folders.insert(folders.begin(), source.path_.parent_path());
+  return source;
+}
+
+}  // namespace kernlet

@@ -1,0 +1,69 @@
+#include "kernlet/cuda/device.h"
+
+#include "cuda/gpu.h"
+#include "cuda/stream.h"
+
+namespace kernlet {
+
+using detail::check;
+using detail::ContextScope;
+using detail::driver;
+using detail::Gpu;
+
+int gpu_count() {
+  if (!detail::driver_problem().empty()) return 0;
+  int count = 0;
+  check(driver().cuDeviceGetCount(&count), "cuDeviceGetCount");
+  return count;
+}
+
+Device current_gpu() {
+  CUdevice handle = 0;
+  const CUresult result = driver().cuCtxGetDevice(&handle);
+  if (result == CUDA_ERROR_INVALID_CONTEXT) return Device::gpu(0);
+  check(result, "cuCtxGetDevice");
+  return Device::gpu(handle);  // A CUdevice is the GPU's number.
+}
+
+Device device_of(const void* address) {
+  if (!detail::driver_problem().empty()) return Device::host();
+  unsigned memory_type = 0;
+  unsigned managed = 0;
+  int index = 0;
+  CUpointer_attribute wanted[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                  CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+  void* answers[] = {&memory_type, &managed, &index};
+  check(driver().cuPointerGetAttributes(3, wanted, answers, reinterpret_cast<CUdeviceptr>(address)),
+        "cuPointerGetAttributes");
+  return memory_type == CU_MEMORYTYPE_DEVICE || managed ? Device::gpu(index) : Device::host();
+}
+
+Device device_of(Stream stream) {
+  if (detail::is_default_stream(stream)) return Device::any();
+  // Unlike cuStreamGetDevice, this is allowed while the stream is being captured.
+  CUcontext context = nullptr;
+  check(driver().cuStreamGetCtx(stream, &context), "cuStreamGetCtx");
+  const ContextScope scope(context);
+  return current_gpu();
+}
+
+std::string arch_of(Device gpu) {
+  const Gpu& found = Gpu::get(gpu);
+  return detail::arch_for_capability(found.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+                                     found.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
+}
+
+void synchronize() {
+  for (int i = 0, count = gpu_count(); i < count; ++i) {
+    const Gpu& gpu = Gpu::get(Device::gpu(i));
+    unsigned flags = 0;
+    int active = 0;
+    check(driver().cuDevicePrimaryCtxGetState(gpu.handle(), &flags, &active),
+          "cuDevicePrimaryCtxGetState");
+    if (!active) continue;
+    const ContextScope scope(gpu);
+    check(driver().cuCtxSynchronize(), "cuCtxSynchronize");
+  }
+}
+
+}  // namespace kernlet

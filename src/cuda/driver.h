@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <string>
+#include <string_view>
+
+namespace kernlet::detail {
+
+// cuda.h's macros turn some of these names into their versioned forms, here and at each use.
+#define KERNLET_DRIVER_FUNCTIONS(X)              \
+  X(cuCtxGetCurrent)                             \
+  X(cuCtxGetDevice)                              \
+  X(cuCtxPopCurrent)                             \
+  X(cuCtxPushCurrent)                            \
+  X(cuCtxSynchronize)                            \
+  X(cuDeviceGet)                                 \
+  X(cuDeviceGetAttribute)                        \
+  X(cuDeviceGetCount)                            \
+  X(cuDevicePrimaryCtxGetState)                  \
+  X(cuDevicePrimaryCtxRetain)                    \
+  X(cuEventCreate)                               \
+  X(cuEventDestroy)                              \
+  X(cuEventRecord)                               \
+  X(cuGetErrorName)                              \
+  X(cuGetErrorString)                            \
+  X(cuInit)                                      \
+  X(cuKernelGetAttribute)                        \
+  X(cuKernelGetParamInfo)                        \
+  X(cuKernelSetAttribute)                        \
+  X(cuLaunchKernel)                              \
+  X(cuLaunchKernelEx)                            \
+  X(cuLibraryGetKernel)                          \
+  X(cuLibraryLoadData)                           \
+  X(cuMemAlloc)                                  \
+  X(cuMemFree)                                   \
+  X(cuMemcpy)                                    \
+  X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
+  X(cuPointerGetAttributes)                      \
+  X(cuStreamGetCtx)                              \
+  X(cuStreamIsCapturing)                         \
+  X(cuStreamSynchronize)                         \
+  X(cuStreamWaitEvent)
+
+/// The functions of libcuda, which is opened at run time.
+struct Driver {
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define KERNLET_DECLARE(name) decltype(&::name) name;
+  KERNLET_DRIVER_FUNCTIONS(KERNLET_DECLARE)
+#undef KERNLET_DECLARE
+};
+
+/// Opens and initialises the driver at first use. Throws SetupError if there is no usable GPU.
+const Driver& driver();
+/// Why there is no usable GPU; empty if there is one.
+const std::string& driver_problem();
+
+[[noreturn, gnu::cold]] void throw_cuda_error(CUresult result, const char* call,
+                                              std::string_view kernel);
+
+inline void check(CUresult result, const char* call, std::string_view kernel = {}) {
+  if (result != CUDA_SUCCESS) throw_cuda_error(result, call, kernel);
+}
+
+}  // namespace kernlet::detail

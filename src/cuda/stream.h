@@ -1,0 +1,40 @@
+#pragma once
+
+#include "cuda/driver.h"
+#include "kernlet/base/place.h"
+
+// These need a current context on the streams' GPU.
+namespace kernlet::detail {
+
+inline bool is_default_stream(Stream stream) {
+  return !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+}
+
+/// The legacy default stream has two handles.
+inline bool same_stream(Stream a, Stream b) {
+  return (a ? a : CU_STREAM_LEGACY) == (b ? b : CU_STREAM_LEGACY);
+}
+
+/// Whether the stream records into a CUDA graph.
+bool is_capturing(Stream stream);
+
+/// A point in a stream's work.
+class Event {
+ public:
+  explicit Event(Stream stream);
+  ~Event();
+  Event(const Event&) = delete;
+  Event& operator=(const Event&) = delete;
+
+  /// Later work in `stream` waits for this point. The host does not.
+  void hold_back(Stream stream) const;
+
+ private:
+  const Driver& cuda_;
+  CUevent handle_ = nullptr;
+};
+
+/// Later work in `follower` waits for what `leader` holds now.
+void order_streams(Stream leader, Stream follower);
+
+}  // namespace kernlet::detail

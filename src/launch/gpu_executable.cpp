@@ -1,0 +1,177 @@
+#include "launch/gpu_executable.h"
+
+#include "base/text.h"
+#include "cuda/stream.h"
+#include "kernlet/base/error.h"
+#include "kernlet/cuda/device.h"
+#include "launch/stream_plan.h"
+
+namespace kernlet::detail {
+namespace {
+
+constexpr std::int64_t kPortableCluster = 8;
+
+unsigned narrow(std::int64_t size) { return static_cast<unsigned>(size); }
+
+bool needs_attributes(const LaunchConfig& config) {
+  return config.cluster || config.cooperative || config.programmatic;
+}
+
+}  // namespace
+
+GpuExecutable::GpuExecutable(std::string name, CUkernel kernel, Device device)
+    : cuda_(driver()),
+      gpu_(Gpu::get(device)),
+      name_(std::move(name)),
+      kernel_(kernel),
+      device_(device),
+      most_threads_(attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)),
+      hopper_or_later_(gpu_.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 9),
+      shared_limit_(attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)) {}
+
+int GpuExecutable::attribute(CUfunction_attribute which) const {
+  int value = 0;
+  check(cuda_.cuKernelGetAttribute(&value, which, kernel_, gpu_.handle()), "cuKernelGetAttribute",
+        name_);
+  return value;
+}
+
+void GpuExecutable::set_attribute(CUfunction_attribute which, int value) const {
+  check(cuda_.cuKernelSetAttribute(which, value, kernel_, gpu_.handle()), "cuKernelSetAttribute",
+        name_);
+}
+
+void GpuExecutable::run(const LaunchConfig& config, Arguments arguments, void** parameters) const {
+  if (config.block.count() > most_threads_) refuse_block(config.block);
+  const ContextScope scope(gpu_);
+  if (config.shared_bytes > shared_limit_.load(std::memory_order_acquire)) {
+    raise_shared_limit(config.shared_bytes);
+  }
+  if (needs_attributes(config)) prepare_attributes(config);
+  if (config.stream) require_stream_here(*config.stream);
+  if (config.grid.count() == 0) return;
+
+  const StreamPlan streams(config, arguments);
+  streams.order_before();
+  launch(config, streams.stream(), parameters);
+  streams.order_after();
+}
+
+void GpuExecutable::launch(const LaunchConfig& config, Stream stream, void** parameters) const {
+  const Dim3& grid = config.grid;
+  const Dim3& block = config.block;
+  const CUresult result =
+      needs_attributes(config)
+          ? launch_with_attributes(config, stream, parameters)
+          : cuda_.cuLaunchKernel(function(), narrow(grid.x), narrow(grid.y), narrow(grid.z),
+                                 narrow(block.x), narrow(block.y), narrow(block.z),
+                                 narrow(config.shared_bytes), stream, parameters, nullptr);
+  if (result != CUDA_SUCCESS) explain(result, config);
+}
+
+CUresult GpuExecutable::launch_with_attributes(const LaunchConfig& config, Stream stream,
+                                               void** parameters) const {
+  CUlaunchAttribute attributes[3] = {};
+  unsigned count = 0;
+  const auto add = [&](CUlaunchAttributeID id) -> CUlaunchAttributeValue& {
+    attributes[count].id = id;
+    return attributes[count++].value;
+  };
+  if (const std::optional<Dim3>& size = config.cluster) {
+    add(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim = {narrow(size->x), narrow(size->y),
+                                                             narrow(size->z)};
+  }
+  if (config.cooperative) add(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative = 1;
+  if (config.programmatic) {
+    add(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+        .programmaticStreamSerializationAllowed = 1;
+  }
+  const Dim3& grid = config.grid;
+  const Dim3& block = config.block;
+  const CUlaunchConfig full = {narrow(grid.x),
+                               narrow(grid.y),
+                               narrow(grid.z),
+                               narrow(block.x),
+                               narrow(block.y),
+                               narrow(block.z),
+                               narrow(config.shared_bytes),
+                               stream,
+                               attributes,
+                               count};
+  return cuda_.cuLaunchKernelEx(&full, function(), parameters, nullptr);
+}
+
+// The driver would run the kernel on the stream's GPU, with this GPU's pointers.
+void GpuExecutable::require_stream_here(Stream stream) const {
+  if (is_default_stream(stream)) return;
+  CUcontext context = nullptr;
+  check(cuda_.cuStreamGetCtx(stream, &context), "cuStreamGetCtx", name_);
+  if (context == gpu_.context()) return;
+  const Device home = device_of(stream);
+  if (home == device_) return;
+  throw ArgumentValueError(cat(name_, ": the stream is on ", home.to_string(),
+                               ", but the launch is on ", device_.to_string(),
+                               ". Pass a stream of ", device_.to_string(), '.'));
+}
+
+void GpuExecutable::raise_shared_limit(std::int64_t bytes) const {
+  const int total = gpu_.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  const int fixed = attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  if (bytes > total - fixed) {
+    throw ArgumentValueError(cat(name_, ": shared_bytes is ", bytes, ", and the limit is ",
+                                 total - fixed, ": ", device_.to_string(), " gives a block ", total,
+                                 " bytes, of which the kernel declares ", fixed,
+                                 ". Ask for less."));
+  }
+  const std::scoped_lock lock(opt_in_mutex_);
+  if (bytes <= shared_limit_) return;
+  set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(bytes));
+  shared_limit_.store(bytes, std::memory_order_release);
+}
+
+void GpuExecutable::prepare_attributes(const LaunchConfig& config) const {
+  if ((config.cluster || config.programmatic) && !hopper_or_later_) {
+    const char* feature = config.cluster ? "cluster" : "programmatic";
+    throw ArgumentValueError(cat(name_, ": a ", feature, " launch needs capability 9.0, and ",
+                                 device_.to_string(), " is ", arch_of(device_),
+                                 ". Launch without '", feature, "'."));
+  }
+  if (config.cluster && config.cluster->count() > kPortableCluster && !large_clusters_) {
+    set_attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
+    large_clusters_ = true;
+  }
+}
+
+void GpuExecutable::refuse_block(const Dim3& block) const {
+  throw ArgumentValueError(cat(name_, ": the block ", block.to_string(), " has ", block.count(),
+                               " threads, and this kernel's limit is ", most_threads_,
+                               ", from its __launch_bounds__ or its ",
+                               attribute(CU_FUNC_ATTRIBUTE_NUM_REGS),
+                               " registers per thread. Use a smaller block."));
+}
+
+void GpuExecutable::explain(CUresult result, const LaunchConfig& config) const {
+  if (result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE) {
+    int each = 0;
+    check(cuda_.cuOccupancyMaxActiveBlocksPerMultiprocessor(
+              &each, function(), static_cast<int>(config.block.count()), config.shared_bytes),
+          "cuOccupancyMaxActiveBlocksPerMultiprocessor", name_);
+    const int limit = each * gpu_.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    throw ArgumentValueError(cat(name_, ": a cooperative grid must run all at once. It has ",
+                                 config.grid.count(), " blocks, and the limit is ", limit,
+                                 ". Use fewer blocks, and loop inside the kernel."));
+  }
+  if (result == CUDA_ERROR_INVALID_CLUSTER_SIZE) {
+    const Dim3 fixed(attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
+                     attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
+                     attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH));
+    throw ArgumentValueError(
+        fixed.x > 0 ? cat(name_, ": the kernel declares the cluster ", fixed.to_string(),
+                          ". Make the grid a multiple of it, and pass no other cluster.")
+                    : cat(name_, ": ", device_.to_string(), " cannot run a cluster of this size. ",
+                          "Use fewer blocks in it, or less shared memory."));
+  }
+  throw_cuda_error(result, needs_attributes(config) ? "cuLaunchKernelEx" : "cuLaunchKernel", name_);
+}
+
+}  // namespace kernlet::detail

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <string>
+
+#include "cuda/gpu.h"
+#include "launch/executable.h"
+
+namespace kernlet::detail {
+
+/// A kernel on one GPU: its limits there, and the driver call.
+class GpuExecutable final : public Executable {
+ public:
+  GpuExecutable(std::string name, CUkernel kernel, Device device);
+
+  void run(const LaunchConfig& config, Arguments arguments, void** parameters) const override;
+
+ private:
+  int attribute(CUfunction_attribute which) const;
+  void set_attribute(CUfunction_attribute which, int value) const;
+  CUfunction function() const { return reinterpret_cast<CUfunction>(kernel_); }
+
+  void require_stream_here(Stream stream) const;
+  void raise_shared_limit(std::int64_t bytes) const;
+  void prepare_attributes(const LaunchConfig& config) const;
+  void launch(const LaunchConfig& config, Stream stream, void** parameters) const;
+  CUresult launch_with_attributes(const LaunchConfig& config, Stream stream,
+                                  void** parameters) const;
+  [[noreturn, gnu::cold]] void refuse_block(const Dim3& block) const;
+  [[noreturn, gnu::cold]] void explain(CUresult result, const LaunchConfig& config) const;
+
+  const Driver& cuda_;
+  const Gpu& gpu_;
+  std::string name_;
+  CUkernel kernel_;
+  Device device_;
+  int most_threads_;
+  bool hopper_or_later_;
+
+  // The dynamic shared memory that the kernel has opted into. It only ever rises, under the mutex,
+  // so a launch that has read it cannot be undercut by another thread.
+  mutable std::atomic<std::int64_t> shared_limit_;
+  mutable std::mutex opt_in_mutex_;
+  mutable std::atomic<bool> large_clusters_ = false;
+};
+
+}  // namespace kernlet::detail

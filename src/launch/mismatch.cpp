@@ -1,0 +1,116 @@
+#include "launch/mismatch.h"
+
+#include "base/text.h"
+#include "kernlet/base/error.h"
+
+namespace kernlet::detail {
+namespace {
+
+constexpr std::string_view kSkip = "pass kernlet.Pointer(x) to skip the check.";
+
+std::string wanted_array(const Element& element) {
+  switch (element.kind) {
+    case Element::Kind::Void:
+      return "an array";
+    case Element::Kind::Struct:
+      return cat("a structured array with items of ", counted(element.size, "byte"));
+    default:
+      return with_article(cat(name_of(element.dtype), " array"));
+  }
+}
+
+std::string pointer_remedy(const Parameter& parameter, const Argument& argument) {
+  if (parameter.element.kind == Element::Kind::Opaque) {
+    return cat("No dtype describes ", parameter.element.name, "; ", kSkip);
+  }
+  if (argument.kind() == Argument::Kind::Array) {
+    if (parameter.element.kind == Element::Kind::Struct) {
+      return cat("Pass ", wanted_array(parameter.element), ", or ", kSkip);
+    }
+    return cat("Convert it to ", name_of(parameter.element.dtype), ", or ", kSkip);
+  }
+  const bool integer =
+      argument.kind() == Argument::Kind::Number && is_integral(argument.number().dtype());
+  return cat("Pass ", wanted_array(parameter.element), " or None, and check the arguments' order.",
+             integer ? " A raw address goes in kernlet.Pointer(address)." : "");
+}
+
+std::string value_remedy(const Parameter& parameter, const Argument& argument) {
+  const Element& element = parameter.element;
+  if (element.kind != Element::Kind::Number) {
+    return "Only pointers and numbers can be passed; give the kernel those instead.";
+  }
+  if (argument.kind() == Argument::Kind::Array) {
+    return "Pass a number, such as x.item(), and check the arguments' order.";
+  }
+  const bool number = argument.kind() == Argument::Kind::Number;
+  if (number && is_complex(argument.number().dtype()))
+    return "Pass its real part if that is meant.";
+  if (element.dtype == DType::Bool) return "Pass True or False.";
+  if (is_integral(element.dtype)) {
+    return number ? "Pass an integer: int(x) drops the fraction, and // divides to one."
+                  : "Pass an integer.";
+  }
+  return "Pass a number.";
+}
+
+std::string kind_remedy(const Parameter& parameter, const Argument& argument) {
+  if (argument.kind() == Argument::Kind::Refused && !argument.refusal().remedy.empty()) {
+    return argument.refusal().remedy;
+  }
+  return parameter.kind == Parameter::Kind::Value ? value_remedy(parameter, argument)
+                                                  : pointer_remedy(parameter, argument);
+}
+
+std::string range_of(DType dtype) {
+  if (dtype == DType::Float8E4M3FN) return "-448 to 448";
+  if (!is_integral(dtype)) return "-1.8e+308 to 1.8e+308";
+  const std::uint64_t most = Scalar::largest(dtype);
+  return cat(is_signed_integer(dtype) ? cat('-', most + 1) : "0", " to ", most);
+}
+
+}  // namespace
+
+std::string position(std::string_view kernel, std::size_t index, std::size_t count) {
+  return cat(kernel, ", argument ", index + 1, " of ", count);
+}
+
+void refuse_count(std::string_view kernel, const Signature& signature, std::size_t count) {
+  const std::size_t expected = signature.parameters.size();
+  throw ArgumentTypeError(cat(kernel, signature.to_string(), " takes ",
+                              counted(expected, "argument"), ", got ", count,
+                              ". Pass one for each parameter, in that order."));
+}
+
+void refuse_argument(const std::string& where, const Parameter& parameter, const Argument& argument,
+                     Mismatch mismatch) {
+  const std::string head = cat(where, ": expected ", parameter.type, ", got ", argument.describe());
+  switch (mismatch) {
+    case Mismatch::Layout:
+      throw ArgumentValueError(cat(head, " that is not C-contiguous: its strides are (",
+                                   join(argument.array()->byte_strides(), ", "),
+                                   ") bytes.\nMake a contiguous copy, or ", kSkip));
+    case Mismatch::Alignment:
+      throw ArgumentValueError(
+          cat(head, " at ", hex(reinterpret_cast<std::uintptr_t>(argument.array()->data())),
+              ", which is not aligned to ", parameter.element.alignment,
+              " bytes.\nCopy it to a new array, or slice it at a multiple of that."));
+    case Mismatch::ReadOnly:
+      throw ArgumentValueError(cat(head,
+                                   " that is read-only.\nDeclare the parameter's items const ",
+                                   "if the kernel only reads them, or pass a writable array."));
+    case Mismatch::Range:
+      throw ArgumentOverflowError(cat(head, ", which is outside its range of ",
+                                      range_of(parameter.element.dtype),
+                                      ".\nPass a value in that range, or widen the parameter."));
+    default:
+      break;
+  }
+  const std::string message = cat(head, ".\n", kind_remedy(parameter, argument));
+  if (argument.kind() == Argument::Kind::Refused && !argument.refusal().is_type_error) {
+    throw ArgumentValueError(message);
+  }
+  throw ArgumentTypeError(message);
+}
+
+}  // namespace kernlet::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "kernlet/compile/signature.h"
+#include "kernlet/launch/argument.h"
+
+// Why an argument does not fit its parameter, and the words for it.
+namespace kernlet::detail {
+
+enum class Mismatch : std::uint8_t {
+  None,
+  Kind,
+  DType,
+  Layout,
+  Alignment,
+  ReadOnly,
+  Range,
+};
+
+/// "axpy, argument 2 of 4".
+std::string position(std::string_view kernel, std::size_t index, std::size_t count);
+
+[[noreturn, gnu::cold]] void refuse_count(std::string_view kernel, const Signature& signature,
+                                          std::size_t count);
+
+/// `where` comes from position().
+[[noreturn, gnu::cold]] void refuse_argument(const std::string& where, const Parameter& parameter,
+                                             const Argument& argument, Mismatch mismatch);
+
+}  // namespace kernlet::detail
