@@ -1,0 +1,13 @@
+#pragma once
+
+#include "bindings/objects.h"
+
+// Each adds its classes and functions to the extension module.
+namespace kernlet::python {
+
+void bind_device_array(nb::module_& module);
+void bind_kernel(nb::module_& module);
+void bind_launcher(nb::module_& module);
+void bind_pointer(nb::module_& module);
+
+}  // namespace kernlet::python

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <forward_list>
+#include <memory>
+
+#include "bindings/objects.h"
+#include "kernlet/launch/argument.h"
+
+namespace kernlet::python {
+
+/// One call's Python objects as kernlet arguments. It lives on the stack and holds whatever they
+/// point to, so the core can use them with the GIL released.
+class Call {
+ public:
+  /// Libraries are not asked for their current streams if the launch has its own.
+  Call(PyObject* const* objects, std::size_t count, bool wants_streams);
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call() = default;
+
+  Arguments arguments() const { return {arguments_, count_}; }
+
+  /// The only argument, which must be an array. `function` is for the error.
+  const ArrayView& array(std::string_view function) const;
+
+  // The rest is for readers.
+
+  /// Gives a GPU array its library's current stream. `ask` runs once for a run of arrays.
+  template <class Ask>
+  void set_current_stream(ArrayView& array, const void* library, Ask&& ask) {
+    if (!wants_streams_ || !array.device().is_gpu()) return;
+    if (library != stream_library_ || array.device() != stream_device_) {
+      stream_ = ask();
+      stream_library_ = library;
+      stream_device_ = array.device();
+    }
+    array.set_stream(stream_, StreamRole::Current);
+  }
+
+  /// Makes a T that lasts until the call ends. It allocates, so the hot readers do without.
+  template <class T, class... Args>
+  T& keep(Args&&... args) {
+    auto kept = std::make_shared<T>(std::forward<Args>(args)...);
+    kept_.push_front(kept);
+    return *kept;
+  }
+
+ private:
+  static constexpr std::size_t kOnStack = 48;
+
+  Argument refuse(PyObject* object, const std::exception& error);
+
+  std::size_t count_;
+  Argument* arguments_;
+  bool wants_streams_;
+  const void* stream_library_ = nullptr;
+  Device stream_device_ = Device::any();
+  Stream stream_ = nullptr;
+  std::forward_list<std::shared_ptr<void>> kept_;
+  Argument stack_arguments_[kOnStack];
+  ArrayView stack_views_[kOnStack];
+};
+
+}  // namespace kernlet::python

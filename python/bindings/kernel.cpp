@@ -1,0 +1,138 @@
+#include "bindings/bind.h"
+#include "bindings/call.h"
+#include "bindings/errors.h"
+#include "bindings/launch_options.h"
+#include "bindings/launcher.h"
+#include "bindings/source_options.h"
+
+namespace kernlet::python {
+namespace {
+
+using namespace nb::literals;
+
+struct PyCompiledKernel {
+  std::shared_ptr<const CompiledKernel> kernel;
+};
+
+[[noreturn, gnu::cold]] void refuse_subscript(const Kernel& kernel, nb::handle key) {
+  throw ArgumentTypeError(cat(kernel.name(), ": expected kernel[grid, block], got ", describe(key),
+                              ". A stream or shared_bytes goes to kernel.configure()."));
+}
+
+PyObject* subscript(PyObject* self, PyObject* key) {
+  return guarded([&] {
+    if (!nb::inst_ready(self)) throw ArgumentTypeError("This Kernel's __init__ has not run.");
+    const Kernel& kernel = *nb::inst_ptr<Kernel>(self);
+    if (!PyTuple_Check(key) || PyTuple_GET_SIZE(key) != 2) refuse_subscript(kernel, key);
+    return new_launcher(kernel,
+                        {.grid = to_dim3(PyTuple_GET_ITEM(key, 0), kernel.name(), "grid"),
+                         .block = to_dim3(PyTuple_GET_ITEM(key, 1), kernel.name(), "block")},
+                        nullptr);
+  });
+}
+
+bool to_flag(nb::handle object) { return static_cast<bool>(nb::bool_(object)); }
+
+nb::object configure(const Kernel& kernel, nb::handle grid, nb::handle block,
+                     nb::handle shared_bytes, nb::handle stream, nb::handle device,
+                     nb::handle cluster, nb::handle cooperative, nb::handle programmatic) {
+  const std::optional<std::int64_t> bytes = to_integer(shared_bytes);
+  if (!bytes) {
+    throw ArgumentTypeError(cat(kernel.name(), ": expected an integer for shared_bytes, got ",
+                                describe(shared_bytes), '.'));
+  }
+  LaunchConfig config{.grid = to_dim3(grid, kernel.name(), "grid"),
+                      .block = to_dim3(block, kernel.name(), "block"),
+                      .shared_bytes = *bytes,
+                      .device = to_device(device),
+                      .cooperative = to_flag(cooperative),
+                      .programmatic = to_flag(programmatic)};
+  if (!stream.is_none()) config.stream = to_stream(stream);
+  if (!cluster.is_none()) config.cluster = to_dim3(cluster, kernel.name(), "cluster");
+  return nb::steal(new_launcher(kernel, config, stream.ptr()));
+}
+
+PyCompiledKernel compile(const Kernel& kernel, const nb::args& examples, nb::handle arch) {
+  const std::string target = arch.is_none() ? "" : to_name(arch, "arch, such as \"sm_90a\"");
+  const Call call(PySequence_Fast_ITEMS(examples.ptr()), examples.size(), false);
+  PyCompiledKernel compiled;
+  without_gil([&] { compiled.kernel = kernel.compile(call.arguments(), target); });
+  return compiled;
+}
+
+void bind_compiled_kernel(nb::module_& module) {
+  using Self = const PyCompiledKernel&;
+  nb::class_<PyCompiledKernel>(module, "CompiledKernel", "One kernel, compiled for one target.")
+      .def_prop_ro("name", [](Self self) { return to_text(self.kernel->name()); })
+      .def_prop_ro("symbol", [](Self self) { return to_text(self.kernel->symbol()); })
+      .def_prop_ro("arch", [](Self self) { return to_text(self.kernel->arch()); })
+      .def_prop_ro("source", [](Self self) { return to_text(self.kernel->source()); })
+      .def_prop_ro("log", [](Self self) { return to_text(self.kernel->log()); })
+      .def_prop_ro("binary",
+                   [](Self self) {
+                     return nb::bytes(self.kernel->binary().data(), self.kernel->binary().size());
+                   })
+      .def_prop_ro("signature",
+                   [](Self self) {
+                     nb::list types;
+                     for (const std::string& type : self.kernel->signature().types())
+                       types.append(to_text(type));
+                     return nb::tuple(types);
+                   })
+      .def_prop_ro("registers", [](Self self) { return self.kernel->resources().registers; })
+      .def_prop_ro("shared_bytes", [](Self self) { return self.kernel->resources().shared_bytes; })
+      .def_prop_ro("stack_bytes", [](Self self) { return self.kernel->resources().stack_bytes; })
+      .def_prop_ro("spill_bytes", [](Self self) { return self.kernel->resources().spill_bytes; })
+      .def("__repr__", [](Self self) {
+        return to_text(cat("<kernlet.CompiledKernel ", self.kernel->name(),
+                           self.kernel->signature().to_string(), " for ", self.kernel->arch(),
+                           '>'));
+      });
+}
+
+}  // namespace
+
+void bind_kernel(nb::module_& module) {
+  bind_compiled_kernel(module);
+  static const PyType_Slot slots[] = {{Py_mp_subscript, reinterpret_cast<void*>(subscript)}, {}};
+  nb::class_<Kernel>(
+      module, "Kernel", nb::type_slots(slots), nb::is_weak_referenceable(),
+      "A CUDA C++ kernel, compiled at first use. Launch it as kernel[grid, block](...).")
+      .def(
+          "__init__",
+          [](Kernel* self, nb::handle source, nb::handle name, nb::handle options,
+             nb::handle include_dirs, nb::handle defines, nb::handle compiler) {
+            new (self) Kernel(to_source_text(source), to_name(name, "the kernel's name"),
+                              to_compile_options(options, include_dirs, defines, compiler));
+          },
+          "source"_a.none(), "name"_a.none(), nb::kw_only(), "options"_a.none() = nb::tuple(),
+          "include_dirs"_a.none() = nb::tuple(), "defines"_a = nb::none(), "compiler"_a = "nvrtc")
+      .def_static(
+          "from_file",
+          [](nb::handle path, nb::handle name, nb::handle options, nb::handle include_dirs,
+             nb::handle defines, nb::handle compiler) {
+            return Kernel::from_file(to_path(path, "the source file"),
+                                     to_name(name, "the kernel's name"),
+                                     to_compile_options(options, include_dirs, defines, compiler));
+          },
+          "path"_a.none(), "name"_a.none(), nb::kw_only(), "options"_a.none() = nb::tuple(),
+          "include_dirs"_a.none() = nb::tuple(), "defines"_a = nb::none(), "compiler"_a = "nvrtc",
+          "A kernel from a source file, which is read now. Includes beside it are found.")
+      .def_prop_ro("name", [](const Kernel& self) { return to_text(self.name()); })
+      .def("configure", configure, "grid"_a.none(), "block"_a.none(), nb::kw_only(),
+           "shared_bytes"_a.none() = 0, "stream"_a = nb::none(), "device"_a = nb::none(),
+           "cluster"_a = nb::none(), "cooperative"_a = false, "programmatic"_a = false,
+           "A reusable Launcher; call it with the kernel's arguments.")
+      .def("compile", compile, "example_args"_a, "arch"_a = nb::none(),
+           "Compiles now, and checks any example arguments. With arch it needs no GPU.")
+      .def("__call__",
+           [](const Kernel& self, const nb::args&, const nb::kwargs&) {
+             throw ArgumentTypeError(cat(self.name(),
+                                         ": a launch needs a grid and a block. Call it ",
+                                         "as kernel[grid, block](arguments)."));
+           })
+      .def("__repr__",
+           [](const Kernel& self) { return to_text(cat("<kernlet.Kernel ", self.name(), '>')); });
+}
+
+}  // namespace kernlet::python

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "bindings/objects.h"
+#include "kernlet/launch/kernel.h"
+
+namespace kernlet::python {
+
+/// A new kernlet.Launcher. It keeps `stream`, the object behind the configured handle, alive.
+PyObject* new_launcher(const Kernel& kernel, const LaunchConfig& config, PyObject* stream);
+
+}  // namespace kernlet::python

@@ -1,0 +1,57 @@
+#include "bindings/bind.h"
+#include "bindings/errors.h"
+#include "bindings/source_options.h"
+#include "kernlet/compile/toolchain.h"
+#include "kernlet/cuda/device.h"
+
+namespace kernlet::python {
+namespace {
+
+nb::object ceiling_divide(nb::handle a, nb::handle b) {
+  const std::optional<std::int64_t> divisor = to_integer(b);
+  if (!to_integer(a) || !divisor) {
+    throw ArgumentTypeError(
+        cat("cdiv takes two integers, got ", describe(a), " and ", describe(b), '.'));
+  }
+  if (*divisor == 0)
+    throw ArgumentValueError("cdiv cannot divide by 0. Pass a positive block size.");
+  return -(-nb::int_(a)).floor_div(nb::int_(b));
+}
+
+void bind_functions(nb::module_& module) {
+  module.def("cdiv", ceiling_divide, nb::arg("a").none(), nb::arg("b").none(),
+             "a / b, rounded up.");
+  module.def("gpu_count", gpu_count, "The number of GPUs; 0 without a driver. Initialises CUDA.");
+  module.def(
+      "synchronize", [] { without_gil(synchronize); },
+      "Waits for all work on every GPU that this process uses.");
+  module.def("_toolchain", [] {
+    const Toolchain& tools = toolchain();
+    nb::list folders;
+    for (const auto& folder : tools.include_dirs) folders.append(to_text(folder.string()));
+    return nb::make_tuple(to_text(tools.version), to_text(tools.nvrtc.string()), folders);
+  });
+}
+
+}  // namespace
+}  // namespace kernlet::python
+
+NB_MODULE(_core, module) {
+  using namespace kernlet::python;
+  // The readers keep their types for good, on purpose.
+  nb::set_leak_warnings(false);
+  module.attr("__version__") = KERNLET_VERSION;
+
+  // Classes take their __module__ from here, and users know them by the package's name.
+  const nb::object own_name = module.attr("__name__");
+  module.attr("__name__") = "kernlet";
+  bind_errors();
+  bind_functions(module);
+  bind_pointer(module);
+  bind_launcher(module);
+  bind_kernel(module);
+  bind_device_array(module);
+  module.attr("__name__") = own_name;
+
+  add_python_toolchain_roots();
+}

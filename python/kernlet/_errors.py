@@ -1,0 +1,46 @@
+"""The exceptions. The extension raises them."""
+
+
+class Error(Exception):
+    """The base of kernlet's errors. A refused call launches nothing."""
+
+    __module__ = "kernlet"
+
+
+class ArgumentTypeError(Error, TypeError):
+    """The count, kind, dtype or rank of the arguments is wrong."""
+
+    __module__ = "kernlet"
+
+
+class ArgumentValueError(Error, ValueError):
+    """A layout, alignment, device, shape or launch size is wrong."""
+
+    __module__ = "kernlet"
+
+
+class ArgumentOverflowError(Error, OverflowError):
+    """A number does not fit its parameter."""
+
+    __module__ = "kernlet"
+
+
+class CompileError(Error):
+    """The compiler refused the source. `log` is all that it printed."""
+
+    __module__ = "kernlet"
+    log: str = ""
+    source: str = ""
+
+
+class SetupError(Error):
+    """The driver, a GPU, a compiler or headers are missing."""
+
+    __module__ = "kernlet"
+
+
+class CudaError(Error):
+    """A driver call failed. `code` is its CUresult."""
+
+    __module__ = "kernlet"
+    code: int = 0
