@@ -18,7 +18,9 @@ std::string without_our_code(std::string_view log) {
   std::string kept;
   bool ours = false;
   for (const std::string_view line : split(log, '\n')) {
-    if (!line.empty() && line[0] != ' ') ours = is_ours(line) || contains(line, "detected in the");
+    if (!line.empty() && line[0] != ' ') {
+      ours = is_ours(line) || line.starts_with("Remark:") || contains(line, "detected in the");
+    }
     if (!ours) kept.append(line) += '\n';
   }
   return std::string(trim(kept));

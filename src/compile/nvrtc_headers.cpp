@@ -15,7 +15,7 @@ constexpr std::string_view kFromLibcudacxx[] = {
     "array",    "bit",     "concepts",    "functional", "initializer_list",
     "iterator", "limits",  "numbers",     "numeric",    "optional",
     "span",     "tuple",   "type_traits", "utility",    "cassert",
-    "cfloat",   "climits", "cstddef",     "cstdint"};
+    "climits",  "cstddef", "cstdint"};
 
 constexpr std::string_view kExposeInStd =
     "namespace cuda::std {}\nnamespace std { using namespace ::cuda::std; }\n";
@@ -31,6 +31,7 @@ constexpr EmbeddedHeader kOthers[] = {
     {"stdlib.h", "#include <cstdlib>\n"},
     {"string.h", "#include <cstring>\n"},
     {"stdbool.h", "\n"},
+    {"cfloat", "#include <kernlet/nvrtc/cfloat.cuh>\n"},
     {"cmath", "#include <kernlet/nvrtc/cmath.cuh>\n"},
     {"algorithm", "#include <kernlet/nvrtc/algorithm.cuh>\n"},
     {"complex", "#include <kernlet/nvrtc/complex.cuh>\n"},

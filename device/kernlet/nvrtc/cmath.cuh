@@ -2,17 +2,20 @@
 // macros. <cuda/std/cmath> would make sqrt(x) ambiguous after "using namespace std".
 #pragma once
 
+// libcu++ defines INFINITY and NAN again without asking, to the same values.
+#pragma nv_diag_suppress 47
+
 #ifndef INFINITY
-#define INFINITY (__builtin_huge_valf())
+#define INFINITY __builtin_bit_cast(float, 0x7f800000)
 #endif
 #ifndef NAN
-#define NAN (__builtin_nanf(""))
+#define NAN __builtin_bit_cast(float, 0x7fc00000)
 #endif
 #ifndef HUGE_VALF
-#define HUGE_VALF (__builtin_huge_valf())
+#define HUGE_VALF __builtin_bit_cast(float, 0x7f800000)
 #endif
 #ifndef HUGE_VAL
-#define HUGE_VAL (__builtin_huge_val())
+#define HUGE_VAL __builtin_bit_cast(double, 0x7ff0000000000000LL)
 #endif
 #ifndef M_PI
 #define M_PI 3.14159265358979323846
