@@ -1,0 +1,75 @@
+# demo, test, lint and format set up .venv themselves.
+# test-gpu and benchmark use the current environment, and fetch nothing.
+
+PYTHON ?= python3
+VENV ?= .venv
+JOBS ?= $(shell nproc)
+IN_VENV := PATH="$(abspath $(VENV))/bin:$$PATH"
+BUILD := pip install --quiet --no-build-isolation --no-deps --no-index
+CMAKE := cmake -S . -G Ninja --log-level=WARNING -DKERNLET_WERROR=ON
+CXX_FILES := $(shell find benchmarks device examples include python src tests \
+  -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
+
+.PHONY: demo test test-cpp test-python test-packaging test-gpu benchmark lint format clean \
+  package configure offline-build
+.NOTPARALLEL:
+
+demo: $(VENV)/demo.ready package
+	$(IN_VENV) python examples/demo.py
+
+test: lint test-cpp test-packaging test-python
+
+test-cpp: configure
+	$(IN_VENV) cmake --build build/tests -j $(JOBS) --target kernlet_tests
+	build/tests/tests/kernlet_tests --gtest_brief=1
+	$(IN_VENV) $(CMAKE) -B build/sanitize -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-g1 \
+	  -DKERNLET_BUILD_TESTS=ON -DKERNLET_SANITIZE=ON
+	$(IN_VENV) cmake --build build/sanitize -j $(JOBS) --target kernlet_tests
+	build/sanitize/tests/kernlet_tests --gtest_brief=1
+
+test-python: configure package
+	$(IN_VENV) cmake --build build/tests -j $(JOBS) --target stand_in_driver
+	$(IN_VENV) pytest -q -n $(JOBS) --maxprocesses 8 tests/python
+
+test-packaging: configure
+	$(IN_VENV) cmake --build build/tests -j $(JOBS) --target stand_in_driver src/all
+	$(IN_VENV) pytest -q tests/packaging
+
+lint: configure
+	$(IN_VENV) ruff format --check . && $(IN_VENV) ruff check . && $(IN_VENV) mypy
+	@$(IN_VENV) clang-format --dry-run --Werror $(CXX_FILES)
+	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | \
+	  $(IN_VENV) xargs -P $(JOBS) -n 4 clang-tidy -p build/tests --quiet
+
+format: $(VENV)/tests.ready
+	$(IN_VENV) ruff check --quiet --fix-only . && $(IN_VENV) ruff format --quiet .
+	@$(IN_VENV) clang-format -i $(CXX_FILES)
+
+test-gpu: offline-build
+	PYTHONPATH="$(CURDIR)/build/site:$$PYTHONPATH" $(PYTHON) -m pytest -q tests/gpu $(ARGS)
+
+benchmark: offline-build
+	PYTHONPATH="$(CURDIR)/build/site:$$PYTHONPATH" $(PYTHON) -m benchmarks $(ARGS)
+
+clean:
+	rm -rf build $(VENV)
+
+$(VENV)/%.ready: requirements/%.txt requirements/demo.txt
+	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet -r $<
+	touch $@
+.PRECIOUS: $(VENV)/%.ready
+
+package: $(VENV)/demo.ready
+	$(IN_VENV) $(BUILD) --config-settings=build-dir=build/package .
+
+# Everything is configured, since clang-tidy reads this folder's compile commands.
+configure: $(VENV)/tests.ready
+	$(IN_VENV) $(CMAKE) -B build/tests -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DKERNLET_BUILD_TESTS=ON \
+	  -DKERNLET_BUILD_PYTHON=ON -DKERNLET_BUILD_BENCHMARKS=ON \
+	  -DPython_EXECUTABLE="$(abspath $(VENV))/bin/python"
+
+# The package goes in build/site, so the environment is left as it was.
+offline-build:
+	$(PYTHON) -m $(BUILD) --upgrade --target build/site --config-settings=build-dir=build/offline \
+	  --config-settings=cmake.define.KERNLET_BUILD_BENCHMARKS=ON .

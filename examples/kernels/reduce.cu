@@ -1,0 +1,13 @@
+// One sum for each block. The block's size is a power of two, with a float of dynamic shared memory
+// for each thread.
+__global__ void block_sums(const float* x, float* sums, int n) {
+  extern __shared__ float partial[];
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  partial[threadIdx.x] = i < n ? x[i] : 0.0f;
+  __syncthreads();
+  for (int half = blockDim.x / 2; half > 0; half /= 2) {
+    if (threadIdx.x < half) partial[threadIdx.x] += partial[threadIdx.x + half];
+    __syncthreads();
+  }
+  if (threadIdx.x == 0) sums[blockIdx.x] = partial[0];
+}

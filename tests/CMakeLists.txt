@@ -1,0 +1,23 @@
+include(FetchContent)
+set(INSTALL_GTEST OFF)
+FetchContent_Declare(GTest
+  GIT_REPOSITORY https://github.com/google/googletest
+  GIT_TAG v1.15.2
+  GIT_SHALLOW ON
+  FIND_PACKAGE_ARGS CONFIG)
+FetchContent_MakeAvailable(GTest)
+
+file(GLOB sources CONFIGURE_DEPENDS driver/*.cpp)
+add_library(stand_in_driver SHARED ${sources})
+target_compile_options(stand_in_driver PRIVATE ${KERNLET_WARNINGS})
+target_include_directories(stand_in_driver SYSTEM PUBLIC ${KERNLET_CUDA_INCLUDE_DIR})
+# Its calls to itself must not reach a real driver that something else has loaded.
+target_link_options(stand_in_driver PRIVATE -Wl,-Bsymbolic-functions)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/*.cpp)
+add_executable(kernlet_tests ${sources})
+target_compile_options(kernlet_tests PRIVATE ${KERNLET_WARNINGS} -O0)
+target_compile_definitions(kernlet_tests PRIVATE STAND_IN_DRIVER="$<TARGET_FILE:stand_in_driver>")
+target_include_directories(kernlet_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(kernlet_tests PRIVATE kernlet::kernlet stand_in_driver GTest::gtest)
+add_test(NAME kernlet_tests COMMAND kernlet_tests)

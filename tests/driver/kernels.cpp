@@ -1,0 +1,151 @@
+// Libraries, kernels and launches.
+#include <deque>
+#include <utility>
+
+#include "cubin.h"
+#include "state.h"
+
+using namespace stand_in;
+
+struct CUkern_st {
+  std::string symbol;
+  KernelFacts facts;
+  int capability;
+  int shared_limit[kGpus];
+  bool large_clusters[kGpus] = {};
+};
+
+struct CUlib_st {
+  std::map<std::string, CUkern_st> kernels;
+};
+
+namespace {
+
+constexpr int kBlocksPerMultiprocessor = 2;
+
+std::string triple(unsigned x, unsigned y, unsigned z) {
+  return std::to_string(x) + ',' + std::to_string(y) + ',' + std::to_string(z);
+}
+
+std::string parameter_bytes(const CUkern_st& kernel, void** parameters) {
+  std::string text;
+  for (const std::size_t size : kernel.facts.parameter_sizes) {
+    const auto* bytes = static_cast<const unsigned char*>(*parameters++);
+    for (std::size_t i = 0; i < size; ++i) {
+      text += "0123456789abcdef"[bytes[i] >> 4];
+      text += "0123456789abcdef"[bytes[i] & 15];
+    }
+    text += ',';
+  }
+  return text;
+}
+
+}  // namespace
+
+CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option*, void**, unsigned,
+                           CUlibraryOption*, void**, unsigned) {
+  static auto& libraries = *new std::deque<CUlib_st>;
+  const std::scoped_lock lock(state().mutex);
+  const Cubin cubin(static_cast<const char*>(image));
+  *library = &libraries.emplace_back();
+  for (const auto& [symbol, facts] : cubin.kernels) {
+    const int limit = 48 * 1024 - facts.shared_bytes;
+    (*library)->kernels[symbol] = {symbol, facts, cubin.capability, {limit, limit}};
+  }
+  log("load capability=" + std::to_string(cubin.capability));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
+  if (!library->kernels.contains(name)) return CUDA_ERROR_NOT_FOUND;
+  *kernel = &library->kernels.at(name);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuKernelGetParamInfo(CUkernel kernel, std::size_t index, std::size_t* offset,
+                              std::size_t* size) {
+  if (index >= kernel->facts.parameter_sizes.size()) return CUDA_ERROR_INVALID_VALUE;
+  *offset = 0;
+  *size = kernel->facts.parameter_sizes[index];
+  return CUDA_SUCCESS;
+}
+
+CUresult cuKernelGetAttribute(int* value, CUfunction_attribute which, CUkernel kernel,
+                              CUdevice device) {
+  const std::scoped_lock lock(state().mutex);
+  *value = 0;
+  if (which == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) *value = kernel->facts.most_threads;
+  if (which == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) *value = kernel->facts.shared_bytes;
+  if (which == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+    *value = kernel->shared_limit[device];
+  return CUDA_SUCCESS;
+}
+
+CUresult cuKernelSetAttribute(CUfunction_attribute which, int value, CUkernel kernel,
+                              CUdevice device) {
+  const std::scoped_lock lock(state().mutex);
+  if (which == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) {
+    kernel->large_clusters[device] = value != 0;
+    return CUDA_SUCCESS;
+  }
+  if (which != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ||
+      value + kernel->facts.shared_bytes > kSharedLimit[device]) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  kernel->shared_limit[device] = value;
+  log("opt_in device=" + std::to_string(device) + " shared=" + std::to_string(value));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction, int, std::size_t) {
+  *blocks = kBlocksPerMultiprocessor;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** parameters,
+                          void**) {
+  const std::scoped_lock lock(state().mutex);
+  if (state().next_launch != CUDA_SUCCESS) return std::exchange(state().next_launch, CUDA_SUCCESS);
+  const CUkern_st& kernel = *reinterpret_cast<CUkernel>(function);
+  const int device = device_of(config->hStream);
+  if (device < 0) return CUDA_ERROR_INVALID_CONTEXT;
+  if (kernel.capability != kCapability[device]) return CUDA_ERROR_NO_BINARY_FOR_GPU;
+  const auto blocks = std::size_t{config->gridDimX} * config->gridDimY * config->gridDimZ;
+  if (blocks == 0 || std::cmp_greater(config->sharedMemBytes, kernel.shared_limit[device])) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  if (!state().logging) return CUDA_SUCCESS;
+
+  std::string extras;
+  for (unsigned i = 0; i < config->numAttrs; ++i) {
+    const CUlaunchAttributeValue& value = config->attrs[i].value;
+    if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
+      const auto& size = value.clusterDim;
+      if (size.x * size.y * size.z > 8 && !kernel.large_clusters[device])
+        return CUDA_ERROR_INVALID_CLUSTER_SIZE;
+      extras += " cluster=" + triple(size.x, size.y, size.z);
+    } else if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
+      if (blocks > std::size_t{kBlocksPerMultiprocessor} * kMultiprocessors) {
+        return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
+      }
+      extras += " cooperative=" + std::to_string(value.cooperative);
+    } else if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
+      extras += " programmatic=" + std::to_string(value.programmaticStreamSerializationAllowed);
+    }
+  }
+  log("launch symbol=" + kernel.symbol + " device=" + std::to_string(device) +
+      " stream=" + number(config->hStream) +
+      " grid=" + triple(config->gridDimX, config->gridDimY, config->gridDimZ) +
+      " block=" + triple(config->blockDimX, config->blockDimY, config->blockDimZ) +
+      " shared=" + std::to_string(config->sharedMemBytes) + extras +
+      " parameters=" + parameter_bytes(kernel, parameters));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
+                        CUstream stream, void** parameters, void** extra) {
+  const CUlaunchConfig config = {grid_x,  grid_y, grid_z, block_x, block_y,
+                                 block_z, shared, stream, nullptr, 0};
+  return cuLaunchKernelEx(&config, function, parameters, extra);
+}

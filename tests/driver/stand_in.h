@@ -1,0 +1,25 @@
+#pragma once
+
+// Controls of the stand-in for libcuda. It has two GPUs, of capability 9.0 and 8.0. It runs no
+// kernel, but keeps the driver's rules for contexts, streams and shared memory, and logs each call
+// that does work as a line of "name key=value ...".
+#pragma GCC visibility push(default)
+extern "C" {
+
+/// The lines since the last call. Valid until the next one.
+const char* stand_in_take_log();
+void stand_in_set_logging(bool on);
+
+void* stand_in_new_stream(int device);
+void stand_in_set_capturing(void* stream, bool on);
+
+/// For the calling thread; -1 means no context.
+void stand_in_set_current_device(int device);
+int stand_in_current_device();
+
+void stand_in_fail_next_launch(int code);
+int stand_in_live_allocations();
+int stand_in_live_events();
+bool stand_in_initialised();
+}
+#pragma GCC visibility pop

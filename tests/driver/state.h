@@ -1,0 +1,55 @@
+#pragma once
+
+// The driver's functions are exported under their real names.
+#pragma GCC visibility push(default)
+#include <cuda.h>
+#pragma GCC visibility pop
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+struct CUctx_st {
+  int device;
+  bool active = false;
+};
+
+namespace stand_in {
+
+constexpr int kGpus = 2;
+constexpr int kCapability[kGpus] = {90, 80};
+constexpr int kSharedLimit[kGpus] = {232448, 166912};
+constexpr int kMultiprocessors = 132;
+
+struct StreamState {
+  int device;
+  bool capturing = false;
+};
+
+struct Allocation {
+  std::size_t size;
+  int device;
+};
+
+struct State {
+  std::recursive_mutex mutex;  // Guards all of it.
+  CUctx_st contexts[kGpus] = {{0}, {1}};
+  std::map<CUstream, StreamState> streams;
+  std::map<CUdeviceptr, Allocation> allocations;
+  std::map<CUevent, CUstream> events;
+  std::string log;
+  bool logging = true;
+  bool initialised = false;
+  CUresult next_launch = CUDA_SUCCESS;
+};
+
+State& state();
+/// The calling thread's; -1 without a context.
+int current_device();
+/// The GPU that work in this stream runs on; -1 if there is none.
+int device_of(CUstream stream);
+void log(const std::string& line);
+std::string number(const void* handle);
+
+}  // namespace stand_in
