@@ -1,0 +1,1 @@
+"""Measures kernlet beside its peers. Run `make benchmark`."""
