@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(kernlet VERSION 0.1.0 LANGUAGES CXX)
 
-option(KERNLET_BUILD_PYTHON "Build the Python extension" ${SKBUILD})
+option(KERNLET_BUILD_PYTHON "Build the Python extension" OFF)
 option(KERNLET_BUILD_TESTS "Build the tests and the stand-in driver" OFF)
 option(KERNLET_BUILD_BENCHMARKS "Build the C++ half of the benchmarks" OFF)
 option(KERNLET_SANITIZE "Build with ASan and UBSan" OFF)

@@ -95,7 +95,8 @@ def _tvm_ffi_module() -> Any:
     for count in COUNTS:
         text += f"""{source(count)}
         void run{count}({listed(count, "tvm::ffi::TensorView a{}", "int a{}")}) {{
-          auto stream = static_cast<cudaStream_t>(TVMFFIEnvGetStream(kDLCUDA, a0.device().device_id));
+          int device = a0.device().device_id;
+          auto stream = static_cast<cudaStream_t>(TVMFFIEnvGetStream(kDLCUDA, device));
           k{count}<<<1, 32, 0, stream>>>({listed(count, "static_cast<float*>(a{}.data_ptr())")});
         }}\n"""
     functions = [f"run{count}" for count in COUNTS]

@@ -10,6 +10,13 @@ namespace {
 
 using namespace nb::literals;
 
+struct PyKernel : Kernel {
+  PyKernel(Kernel kernel) : Kernel(std::move(kernel)) {}
+
+  /// The last launcher that kernel[grid, block] gave. Once no one else holds it, it is given again.
+  nb::object spare;
+};
+
 struct PyCompiledKernel {
   std::shared_ptr<const CompiledKernel> kernel;
 };
@@ -19,21 +26,26 @@ struct PyCompiledKernel {
                               ". A stream or shared_bytes goes to kernel.configure()."));
 }
 
-PyObject* subscript(PyObject* self, PyObject* key) {
+PyObject* subscript(PyObject* object, PyObject* key) {
   return guarded([&] {
-    if (!nb::inst_ready(self)) throw ArgumentTypeError("This Kernel's __init__ has not run.");
-    const Kernel& kernel = *nb::inst_ptr<Kernel>(self);
-    if (!PyTuple_Check(key) || PyTuple_GET_SIZE(key) != 2) refuse_subscript(kernel, key);
-    return new_launcher(kernel,
-                        {.grid = to_dim3(PyTuple_GET_ITEM(key, 0), kernel.name(), "grid"),
-                         .block = to_dim3(PyTuple_GET_ITEM(key, 1), kernel.name(), "block")},
-                        nullptr);
+    if (!nb::inst_ready(object)) throw ArgumentTypeError("This Kernel's __init__ has not run.");
+    PyKernel& self = *nb::inst_ptr<PyKernel>(object);
+    if (!PyTuple_Check(key) || PyTuple_GET_SIZE(key) != 2) refuse_subscript(self, key);
+    const std::string& name = self.name();
+    const Dim3 grid = to_dim3(PyTuple_GET_ITEM(key, 0), name, "grid");
+    const Dim3 block = to_dim3(PyTuple_GET_ITEM(key, 1), name, "block");
+    if (self.spare.is_valid() && Py_REFCNT(self.spare.ptr()) == 1) [[likely]] {
+      launcher_in(self.spare.ptr()).resize(grid, block);
+    } else {
+      self.spare = nb::steal(new_launcher(self, {.grid = grid, .block = block}, nullptr));
+    }
+    return self.spare.inc_ref().ptr();
   });
 }
 
 bool to_flag(nb::handle object) { return static_cast<bool>(nb::bool_(object)); }
 
-nb::object configure(const Kernel& kernel, nb::handle grid, nb::handle block,
+nb::object configure(const PyKernel& kernel, nb::handle grid, nb::handle block,
                      nb::handle shared_bytes, nb::handle stream, nb::handle device,
                      nb::handle cluster, nb::handle cooperative, nb::handle programmatic) {
   const std::optional<std::int64_t> bytes = to_integer(shared_bytes);
@@ -52,7 +64,7 @@ nb::object configure(const Kernel& kernel, nb::handle grid, nb::handle block,
   return nb::steal(new_launcher(kernel, config, stream.ptr()));
 }
 
-PyCompiledKernel compile(const Kernel& kernel, const nb::args& examples, nb::handle arch) {
+PyCompiledKernel compile(const PyKernel& kernel, const nb::args& examples, nb::handle arch) {
   const std::string target = arch.is_none() ? "" : to_name(arch, "arch, such as \"sm_90a\"");
   const Call call(PySequence_Fast_ITEMS(examples.ptr()), examples.size(), false);
   PyCompiledKernel compiled;
@@ -95,22 +107,22 @@ void bind_compiled_kernel(nb::module_& module) {
 void bind_kernel(nb::module_& module) {
   bind_compiled_kernel(module);
   static const PyType_Slot slots[] = {{Py_mp_subscript, reinterpret_cast<void*>(subscript)}, {}};
-  nb::class_<Kernel>(
+  nb::class_<PyKernel>(
       module, "Kernel", nb::type_slots(slots), nb::is_weak_referenceable(),
       "A CUDA C++ kernel, compiled at first use. Launch it as kernel[grid, block](...).")
       .def(
           "__init__",
-          [](Kernel* self, nb::handle source, nb::handle name, nb::handle options,
+          [](PyKernel* self, nb::handle source, nb::handle name, nb::handle options,
              nb::handle include_dirs, nb::handle defines, nb::handle compiler) {
-            new (self) Kernel(to_source_text(source), to_name(name, "the kernel's name"),
-                              to_compile_options(options, include_dirs, defines, compiler));
+            new (self) PyKernel({to_source_text(source), to_name(name, "the kernel's name"),
+                                 to_compile_options(options, include_dirs, defines, compiler)});
           },
           "source"_a.none(), "name"_a.none(), nb::kw_only(), "options"_a.none() = nb::tuple(),
           "include_dirs"_a.none() = nb::tuple(), "defines"_a = nb::none(), "compiler"_a = "nvrtc")
       .def_static(
           "from_file",
           [](nb::handle path, nb::handle name, nb::handle options, nb::handle include_dirs,
-             nb::handle defines, nb::handle compiler) {
+             nb::handle defines, nb::handle compiler) -> PyKernel {
             return Kernel::from_file(to_path(path, "the source file"),
                                      to_name(name, "the kernel's name"),
                                      to_compile_options(options, include_dirs, defines, compiler));
@@ -118,7 +130,7 @@ void bind_kernel(nb::module_& module) {
           "path"_a.none(), "name"_a.none(), nb::kw_only(), "options"_a.none() = nb::tuple(),
           "include_dirs"_a.none() = nb::tuple(), "defines"_a = nb::none(), "compiler"_a = "nvrtc",
           "A kernel from a source file, which is read now. Includes beside it are found.")
-      .def_prop_ro("name", [](const Kernel& self) { return to_text(self.name()); })
+      .def_prop_ro("name", [](const PyKernel& self) { return to_text(self.name()); })
       .def("configure", configure, "grid"_a.none(), "block"_a.none(), nb::kw_only(),
            "shared_bytes"_a.none() = 0, "stream"_a = nb::none(), "device"_a = nb::none(),
            "cluster"_a = nb::none(), "cooperative"_a = false, "programmatic"_a = false,
@@ -126,13 +138,13 @@ void bind_kernel(nb::module_& module) {
       .def("compile", compile, "example_args"_a, "arch"_a = nb::none(),
            "Compiles now, and checks any example arguments. With arch it needs no GPU.")
       .def("__call__",
-           [](const Kernel& self, const nb::args&, const nb::kwargs&) {
+           [](const PyKernel& self, const nb::args&, const nb::kwargs&) {
              throw ArgumentTypeError(cat(self.name(),
                                          ": a launch needs a grid and a block. Call it ",
                                          "as kernel[grid, block](arguments)."));
            })
       .def("__repr__",
-           [](const Kernel& self) { return to_text(cat("<kernlet.Kernel ", self.name(), '>')); });
+           [](const PyKernel& self) { return to_text(cat("<kernlet.Kernel ", self.name(), '>')); });
 }
 
 }  // namespace kernlet::python

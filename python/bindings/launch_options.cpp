@@ -25,6 +25,11 @@ Device gpu_numbered(std::int64_t index) {
 
 Dim3 to_dim3(nb::handle object, std::string_view kernel, std::string_view what) {
   PyObject* sizes = object.ptr();
+  if (PyLong_CheckExact(sizes)) [[likely]] {
+    int overflow = 0;
+    const std::int64_t size = PyLong_AsLongLongAndOverflow(sizes, &overflow);
+    if (overflow == 0) return size;
+  }
   if (!PyTuple_Check(sizes) && !PyList_Check(sizes)) {
     if (const std::optional<std::int64_t> size = to_integer(object)) return *size;
     refuse_dim3(object, kernel, what);

@@ -19,10 +19,6 @@ struct PyLauncher {
 
 PyTypeObject* launcher_type = nullptr;
 
-Launcher& launcher_in(PyObject* self) {
-  return *std::launder(reinterpret_cast<Launcher*>(reinterpret_cast<PyLauncher*>(self)->storage));
-}
-
 [[noreturn, gnu::cold]] void refuse_keywords(const Launcher& launcher, PyObject* names) {
   throw ArgumentTypeError(cat(launcher.kernel().name(), ": got the keyword '",
                               to_string(PyTuple_GET_ITEM(names, 0)),
@@ -61,6 +57,10 @@ PyObject* represent(PyObject* self) {
 }
 
 }  // namespace
+
+Launcher& launcher_in(PyObject* self) {
+  return *std::launder(reinterpret_cast<Launcher*>(reinterpret_cast<PyLauncher*>(self)->storage));
+}
 
 PyObject* new_launcher(const Kernel& kernel, const LaunchConfig& config, PyObject* stream) {
   Launcher launcher(kernel, config);

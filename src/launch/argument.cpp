@@ -11,7 +11,7 @@ std::string Argument::describe() const {
     case Kind::Null:
       return origin_;
     case Kind::Array: {
-      const ArrayView& view = *pointer_.array;
+      const ArrayView& view = *array_;
       const std::string items =
           view.dtype() == DType::Record ? cat(" with items of ", view.item_size(), " bytes") : "";
       return detail::with_article(

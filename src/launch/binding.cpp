@@ -37,20 +37,11 @@ Mismatch check_array(const Parameter& parameter, const ArrayView& array) {
   return Mismatch::None;
 }
 
-Mismatch bind_pointer(const Parameter& parameter, const Argument& argument, void* slot) {
-  const void* address = nullptr;
-  if (argument.kind() == Kind::Array) [[likely]] {
-    const ArrayView& array = *argument.pointer().array;
-    if (const Mismatch found = check_array(parameter, array); found != Mismatch::None) return found;
-    if (!array.contiguous()) return Mismatch::Layout;
-    address = array.data();
-  } else if (argument.kind() == Kind::Unchecked) {
-    address = argument.pointer().address;
-  } else if (argument.kind() != Kind::Null) {
-    return Mismatch::Kind;
-  }
-  std::memcpy(slot, static_cast<const void*>(&address), sizeof address);
-  return Mismatch::None;
+Mismatch check_pointer(const Parameter& parameter, const Argument& argument) {
+  if (argument.kind() == Kind::Unchecked || argument.kind() == Kind::Null) return Mismatch::None;
+  if (argument.kind() != Kind::Array) return Mismatch::Kind;
+  const Mismatch found = check_array(parameter, *argument.array());
+  return found == Mismatch::None && !argument.array()->contiguous() ? Mismatch::Layout : found;
 }
 
 Mismatch bind_float(DType dtype, const Scalar& number, void* slot) {
@@ -84,29 +75,59 @@ Mismatch bind_number(DType dtype, const Argument& argument, void* slot) {
   return Mismatch::None;
 }
 
-Mismatch bind(const Parameter& parameter, const Argument& argument, void* slot) {
-  if (parameter.kind == Parameter::Kind::Pointer) return bind_pointer(parameter, argument, slot);
+/// The driver's parameter list is not const, though it only reads through it.
+void* in_place(const void* bytes) { return const_cast<void*>(bytes); }
+
+/// Fills the slot, or points it at bytes that are right already.
+Mismatch bind(const Parameter& parameter, const Argument& argument, void*& slot) {
+  if (parameter.kind == Parameter::Kind::Pointer) {
+    slot = in_place(&argument.address());
+    return check_pointer(parameter, argument);
+  }
   if (parameter.element.kind != Element::Kind::Number) return Mismatch::Kind;
   return bind_number(parameter.element.dtype, argument, slot);
 }
 
 }  // namespace
 
-Binding::Binding(std::string_view kernel, const Signature& signature, Arguments arguments)
-    : parameters_(stack_parameters_) {
+BindingPlan::BindingPlan(const Signature& signature) : signature_(signature) {
+  for (const Parameter& parameter : signature.parameters) {
+    const Element& element = parameter.element;
+    quick_.push_back({parameter.kind == Parameter::Kind::Pointer && element.dtype < DType::Record,
+                      parameter.is_const, element.dtype,
+                      static_cast<std::uint8_t>(element.alignment - 1)});
+  }
+}
+
+// Whatever this does not pass goes to check_pointer, which has the last word.
+inline bool BindingPlan::Quick::passes(const Argument& argument) const {
+  if (!applies || argument.kind() != Kind::Array) return false;
+  const ArrayView& array = *argument.array();
+  return array.dtype() == dtype && array.contiguous() && (is_const || !array.read_only()) &&
+         (reinterpret_cast<std::uintptr_t>(array.data()) & alignment_mask) == 0;
+}
+
+Binding::Binding(std::string_view kernel, const BindingPlan& plan, Arguments arguments) {
   const std::size_t count = arguments.size();
-  if (count != signature.parameters.size()) refuse_count(kernel, signature, count);
-  Slot* slots = stack_slots_;
+  if (count != plan.quick_.size()) refuse_count(kernel, plan.signature_, count);
+  void** parameters = stack_parameters_;
+  Slot* slot = stack_slots_;
   if (count > kOnStack) [[unlikely]] {
     heap_parameters_ = std::make_unique_for_overwrite<void*[]>(count);
     heap_slots_ = std::make_unique_for_overwrite<Slot[]>(count);
-    parameters_ = heap_parameters_.get();
-    slots = heap_slots_.get();
+    parameters = heap_parameters_.get();
+    slot = heap_slots_.get();
   }
+  parameters_ = parameters;
+  const BindingPlan::Quick* quick = plan.quick_.data();
   for (std::size_t i = 0; i < count; ++i) {
-    const Parameter& parameter = signature.parameters[i];
-    parameters_[i] = &slots[i];
-    const Mismatch mismatch = bind(parameter, arguments[i], parameters_[i]);
+    if (quick[i].passes(arguments[i])) [[likely]] {
+      parameters[i] = in_place(&arguments[i].address());
+      continue;
+    }
+    const Parameter& parameter = plan.signature_.parameters[i];
+    parameters[i] = slot++;
+    const Mismatch mismatch = bind(parameter, arguments[i], parameters[i]);
     if (mismatch != Mismatch::None) [[unlikely]] {
       refuse_argument(position(kernel, i, count), parameter, arguments[i], mismatch);
     }

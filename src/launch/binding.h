@@ -3,18 +3,41 @@
 #include <cstddef>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "kernlet/compile/signature.h"
 #include "kernlet/launch/argument.h"
 
 namespace kernlet::detail {
 
+/// A signature, with its plain pointers' demands packed into four bytes each. The driver's call
+/// empties much of the CPU's nearest cache, so a launch costs what it touches.
+class BindingPlan {
+ public:
+  explicit BindingPlan(const Signature& signature);
+
+ private:
+  friend class Binding;
+
+  struct Quick {
+    bool applies;
+    bool is_const;
+    DType dtype;
+    std::uint8_t alignment_mask;
+
+    bool passes(const Argument& argument) const;
+  };
+
+  const Signature& signature_;
+  std::vector<Quick> quick_;
+};
+
 /// Arguments, checked against a signature and converted to its parameters. Ordinary signatures fit
 /// on the stack. It may point into the arguments.
 class Binding {
  public:
   /// Throws one of the argument errors, which names `kernel`.
-  Binding(std::string_view kernel, const Signature& signature, Arguments arguments);
+  Binding(std::string_view kernel, const BindingPlan& plan, Arguments arguments);
   Binding(const Binding&) = delete;
   Binding& operator=(const Binding&) = delete;
   ~Binding() = default;

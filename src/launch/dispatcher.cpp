@@ -17,8 +17,8 @@ const Variant& Dispatcher::add(Device device) {
   if (const Variant* found = find(device)) return *found;
   std::shared_ptr<const CompiledKernel> compiled = compile(arch_of(device));
   const Executable* executable = &compiled->on(device);
-  owned_ =
-      std::make_unique<const Variant>(device, std::move(compiled), executable, std::move(owned_));
+  owned_ = std::make_unique<const Variant>(device, compiled, BindingPlan(compiled->signature()),
+                                           executable, std::move(owned_));
   first_.store(owned_.get(), std::memory_order_release);
   return *owned_;
 }

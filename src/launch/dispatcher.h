@@ -8,6 +8,7 @@
 
 #include "kernlet/compile/source.h"
 #include "kernlet/launch/compiled_kernel.h"
+#include "launch/binding.h"
 #include "launch/executable.h"
 
 namespace kernlet::detail {
@@ -16,6 +17,7 @@ namespace kernlet::detail {
 struct Variant {
   Device device;
   std::shared_ptr<const CompiledKernel> compiled;
+  BindingPlan plan;
   const Executable* executable;
   std::unique_ptr<const Variant> next;
 };

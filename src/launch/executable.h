@@ -2,6 +2,7 @@
 
 #include "kernlet/launch/argument.h"
 #include "kernlet/launch/launch_config.h"
+#include "launch/survey.h"
 
 namespace kernlet::detail {
 
@@ -14,7 +15,8 @@ class Executable {
   Executable& operator=(const Executable&) = delete;
 
   /// `parameters` points to each parameter's bytes, bound from the checked `arguments`.
-  virtual void run(const LaunchConfig& config, Arguments arguments, void** parameters) const = 0;
+  virtual void run(const LaunchConfig& config, const Survey& survey, Arguments arguments,
+                   void** parameters) const = 0;
 };
 
 }  // namespace kernlet::detail

@@ -41,7 +41,8 @@ void GpuExecutable::set_attribute(CUfunction_attribute which, int value) const {
         name_);
 }
 
-void GpuExecutable::run(const LaunchConfig& config, Arguments arguments, void** parameters) const {
+void GpuExecutable::run(const LaunchConfig& config, const Survey& survey, Arguments arguments,
+                        void** parameters) const {
   if (config.block.count() > most_threads_) refuse_block(config.block);
   const ContextScope scope(gpu_);
   if (config.shared_bytes > shared_limit_.load(std::memory_order_acquire)) {
@@ -51,7 +52,7 @@ void GpuExecutable::run(const LaunchConfig& config, Arguments arguments, void** 
   if (config.stream) require_stream_here(*config.stream);
   if (config.grid.count() == 0) return;
 
-  const StreamPlan streams(config, arguments);
+  const StreamPlan streams(config, survey, arguments);
   streams.order_before();
   launch(config, streams.stream(), parameters);
   streams.order_after();

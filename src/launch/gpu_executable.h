@@ -14,7 +14,8 @@ class GpuExecutable final : public Executable {
  public:
   GpuExecutable(std::string name, CUkernel kernel, Device device);
 
-  void run(const LaunchConfig& config, Arguments arguments, void** parameters) const override;
+  void run(const LaunchConfig& config, const Survey& survey, Arguments arguments,
+           void** parameters) const override;
 
  private:
   int attribute(CUfunction_attribute which) const;

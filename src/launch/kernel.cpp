@@ -6,15 +6,15 @@
 #include "launch/binding.h"
 #include "launch/dispatcher.h"
 #include "launch/kernel_name.h"
-#include "launch/placement.h"
+#include "launch/limits.h"
+#include "launch/survey.h"
 
 namespace kernlet {
 namespace {
 
 using detail::cat;
 
-Device launch_device(const std::string& kernel, const LaunchConfig& config, Arguments arguments) {
-  Device device = detail::common_device(kernel, config.device, arguments);
+Device launch_device(const std::string& kernel, const LaunchConfig& config, Device device) {
   if (device.is_any() && config.stream) device = device_of(*config.stream);
   if (device.is_any()) device = current_gpu();
   if (device.is_host()) [[unlikely]] {
@@ -34,23 +34,32 @@ const std::string& Kernel::name() const { return dispatcher_->name(); }
 
 std::shared_ptr<const CompiledKernel> Kernel::compile(Arguments examples,
                                                       const std::string& arch) const {
+  const detail::Survey survey(name(), Device::any(), arch.empty() ? examples : Arguments{});
   auto compiled =
-      dispatcher_->compile(arch.empty() ? arch_of(launch_device(name(), {}, examples)) : arch);
-  if (!examples.empty()) detail::Binding(name(), compiled->signature(), examples);
+      dispatcher_->compile(arch.empty() ? arch_of(launch_device(name(), {}, survey.device)) : arch);
+  if (!examples.empty())
+    detail::Binding(name(), detail::BindingPlan(compiled->signature()), examples);
   return compiled;
 }
 
 Launcher::Launcher(Kernel kernel, const LaunchConfig& config)
     : kernel_(std::move(kernel)), config_(config) {
-  config_.validate(kernel_.name());
+  detail::check_limits(kernel_.name(), config_, config_.grid, config_.block);
+}
+
+void Launcher::resize(const Dim3& grid, const Dim3& block) {
+  detail::check_limits(kernel_.name(), config_, grid, block);
+  config_.grid = grid;
+  config_.block = block;
 }
 
 void Launcher::launch(Arguments arguments) const {
   detail::Dispatcher& dispatcher = *kernel_.dispatcher_;
+  const detail::Survey survey(dispatcher.name(), config_.device, arguments);
   const detail::Variant& variant =
-      dispatcher.variant(launch_device(dispatcher.name(), config_, arguments));
-  const detail::Binding binding(variant.compiled->name(), variant.compiled->signature(), arguments);
-  variant.executable->run(config_, arguments, binding.parameters());
+      dispatcher.variant(launch_device(dispatcher.name(), config_, survey.device));
+  const detail::Binding binding(variant.compiled->name(), variant.plan, arguments);
+  variant.executable->run(config_, survey, arguments, binding.parameters());
 }
 
 }  // namespace kernlet

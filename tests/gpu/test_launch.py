@@ -118,7 +118,8 @@ __global__ void DIMS k(int* out) {
   auto cluster = cooperative_groups::this_cluster();
   mine = blockIdx.x;
   cluster.sync();
-  out[blockIdx.x] = *cluster.map_shared_rank(&mine, (cluster.block_rank() + 1) % cluster.num_blocks());
+  int neighbour = (cluster.block_rank() + 1) % cluster.num_blocks();
+  out[blockIdx.x] = *cluster.map_shared_rank(&mine, neighbour);
   cluster.sync();
 }"""
 

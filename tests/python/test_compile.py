@@ -142,7 +142,7 @@ def test_files_as_people_save_them(tmp_path, monkeypatch, encoding):
     main = '// café\n#include "types.h"\n#include "sub/types.h"\n__global__ void k(A* a, B* b) {}\n'
     files = {
         "k é.cu": main,
-        "types.h": "#pragma once\n// é\n#define TYPE \\\n  float\nstruct Once {};\nusing A = TYPE;\n",
+        "types.h": "#pragma once\n// é\n#define F \\\n  float\nstruct Once {};\nusing A = F;\n",
         "sub/types.h": '#include "../types.h" // é\n#include "more.h"\n',
         "sub/more.h": "using B = int;",
         "bad.cu": "// é\n\n__global__ void k() { oops; } // é\n",

@@ -47,6 +47,17 @@ def test_bad_sizes(grid, block, error, words):
     assert isinstance(caught.value, kl.Error)
 
 
+def test_launchers_that_are_held_keep_their_sizes(driver):
+    kernel = taking("")
+    kernel[9, 9]()
+    held = [kernel[size, size] for size in (1, 2, 3)]
+    with pytest.raises(ValueError, match="block"):
+        kernel[4, 0]
+    for launch in held:
+        launch()
+    assert [call.grid[0] for call in driver.calls("launch")] == [9, 1, 2, 3]
+
+
 def test_the_subscript_takes_two_things():
     for key in (1, (1, 1, 0)):
         with pytest.raises(kl.ArgumentTypeError, match=r"kernel\[grid, block\]"):

@@ -9,7 +9,8 @@ BODIES = {
     "cuda.h cuda_runtime.h": "x[0] = sizeof(CUtensorMap);",
     "cooperative_groups.h cooperative_groups/reduce.h": """
         namespace cg = cooperative_groups;
-        x[0] = cg::reduce(cg::tiled_partition<32>(cg::this_thread_block()), x[0], cg::plus<float>());
+        auto warp = cg::tiled_partition<32>(cg::this_thread_block());
+        x[0] = cg::reduce(warp, x[0], cg::plus<float>());
         cg::this_grid().sync();""",
     "cuda_fp16.h cstdint type_traits cmath cub/cub.cuh": """
         using Reduce = cub::BlockReduce<float, 128>;

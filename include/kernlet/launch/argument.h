@@ -42,12 +42,16 @@ class Argument {
 
   /// Uninitialised.
   Argument() {}  // NOLINT(modernize-use-equals-default): "= default" would zero it on hot paths
-  Argument(std::nullptr_t, const char* origin = "nullptr") : Argument(Kind::Null, origin) {}
+  Argument(std::nullptr_t, const char* origin = "nullptr") : Argument(Kind::Null, origin) {
+    address_ = nullptr;
+  }
   Argument(const ArrayView& array, const char* origin = "array") : Argument(Kind::Array, origin) {
-    pointer_ = Pointer(array);
+    array_ = &array;
+    address_ = array.data();
   }
   Argument(Pointer pointer, const char* origin = "Pointer") : Argument(Kind::Unchecked, origin) {
-    pointer_ = pointer;
+    array_ = pointer.array;
+    address_ = pointer.address;
   }
   Argument(Scalar number, const char* origin = "number") : Argument(Kind::Number, origin) {
     number_ = number;
@@ -73,11 +77,9 @@ class Argument {
   bool is_literal() const { return literal_; }
 
   /// Null unless this is an array, or a Pointer made from one.
-  const ArrayView* array() const {
-    return kind_ == Kind::Array || kind_ == Kind::Unchecked ? pointer_.array : nullptr;
-  }
+  const ArrayView* array() const { return array_; }
   // Each of these is valid for its own kind alone.
-  const Pointer& pointer() const { return pointer_; }
+  const void* const& address() const { return address_; }  ///< Of Null, Array and Unchecked.
   const Scalar& number() const { return number_; }
   const HugeInteger& huge_integer() const { return huge_; }
   const Refusal& refusal() const { return *refusal_; }
@@ -86,13 +88,15 @@ class Argument {
   std::string describe() const;
 
  private:
-  Argument(Kind kind, const char* origin) : kind_(kind), literal_(false), origin_(origin) {}
+  Argument(Kind kind, const char* origin)
+      : kind_(kind), literal_(false), origin_(origin), array_(nullptr) {}
 
   Kind kind_;
   bool literal_;
   const char* origin_;
+  const ArrayView* array_;
   union {
-    Pointer pointer_;
+    const void* address_;
     Scalar number_;
     HugeInteger huge_;
     const Refusal* refusal_;

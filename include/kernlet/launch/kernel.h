@@ -62,6 +62,9 @@ class Launcher {
 
   void launch(Arguments arguments) const;
 
+  /// Changes the grid and the block. No other thread may be using this launcher.
+  void resize(const Dim3& grid, const Dim3& block);
+
   const Kernel& kernel() const { return kernel_; }
   const LaunchConfig& config() const { return config_; }
 

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "kernlet/base/place.h"
 
@@ -38,9 +37,6 @@ struct LaunchConfig {
   bool cooperative = false;
   /// May start before the previous kernel in the stream ends. Needs capability 9.0.
   bool programmatic = false;
-
-  /// Checks the limits that are the same on every GPU. Throws ArgumentValueError.
-  void validate(std::string_view kernel) const;
 };
 
 /// a / b, rounded up.

@@ -1,4 +1,4 @@
-#include "launch/placement.h"
+#include "launch/survey.h"
 
 #include "base/text.h"
 #include "kernlet/base/error.h"
@@ -22,15 +22,29 @@ namespace {
 
 }  // namespace
 
-Device common_device(std::string_view kernel, Device wanted, Arguments arguments) {
-  Device device = wanted;
+Survey::Survey(std::string_view kernel, Device wanted, Arguments arguments) {
+  // Locals, so that the loop keeps them in registers.
+  Device place = wanted;
+  Streams count = Streams::None;
+  Stream first = nullptr;
   for (const Argument& argument : arguments) {
     const ArrayView* array = argument.array();
-    if (!array || array->device() == device || array->device().is_any()) continue;
-    if (!device.is_any()) refuse_mixed(kernel, wanted, arguments);
-    device = array->device();
+    if (!array) continue;
+    if (array->device() != place && !array->device().is_any()) [[unlikely]] {
+      if (!place.is_any()) refuse_mixed(kernel, wanted, arguments);
+      place = array->device();
+    }
+    if (array->stream_role() == StreamRole::None) continue;
+    if (count == Streams::None) {
+      count = Streams::One;
+      first = array->stream();
+    } else if (array->stream() != first) {
+      count = Streams::Several;
+    }
   }
-  return device;
+  device = place;
+  streams = count;
+  stream = first;
 }
 
 }  // namespace kernlet::detail

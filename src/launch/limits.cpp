@@ -1,4 +1,4 @@
-#include "kernlet/launch/launch_config.h"
+#include "launch/limits.h"
 
 #include "base/text.h"
 #include "kernlet/base/error.h"
@@ -48,13 +48,15 @@ void validate_cluster(std::string_view kernel, const Dim3& cluster, const Dim3& 
 
 std::string Dim3::to_string() const { return cat('(', x, ", ", y, ", ", z, ')'); }
 
-void LaunchConfig::validate(std::string_view kernel) const {
+void detail::check_limits(std::string_view kernel, const LaunchConfig& config, const Dim3& grid,
+                          const Dim3& block) {
   if (!within(grid, 0, kLargestGrid)) refuse_grid(kernel, grid);
   if (!within(block, 1, kLargestBlock) || block.count() > kMostThreads) refuse_block(kernel, block);
-  if (shared_bytes < 0) [[unlikely]] {
-    throw ArgumentValueError(cat(kernel, ": shared_bytes is ", shared_bytes, ". Give 0 or more."));
+  if (config.shared_bytes < 0) [[unlikely]] {
+    throw ArgumentValueError(
+        cat(kernel, ": shared_bytes is ", config.shared_bytes, ". Give 0 or more."));
   }
-  if (cluster) validate_cluster(kernel, *cluster, grid);
+  if (config.cluster) validate_cluster(kernel, *config.cluster, grid);
 }
 
 }  // namespace kernlet
