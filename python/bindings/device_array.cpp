@@ -33,9 +33,9 @@ struct PyDeviceArray {
 
 template <class Make>
 PyDeviceArray make_array(Make&& make, nb::handle dtype) {
-  std::optional<DeviceArray> array;
-  without_gil([&] { array.emplace(make()); });
-  PyDeviceArray result{std::move(array).value(), {}};
+  std::unique_ptr<DeviceArray> array;
+  without_gil([&] { array = std::make_unique<DeviceArray>(make()); });
+  PyDeviceArray result{std::move(*array), {}};
   if (result.view().dtype() == DType::Record && !dtype.is_none()) {
     result.record_dtype = nb::module_::import_("numpy").attr("dtype")(dtype);
   }

@@ -18,7 +18,7 @@ bool is_subclass(PyTypeObject* type, const char* module, const char* name) {
 
 std::string type_label(PyTypeObject* type) {
   const nb::handle handle(reinterpret_cast<PyObject*>(type));
-  const std::string name = to_string(handle.attr("__name__"));
+  std::string name = to_string(handle.attr("__name__"));
   const std::string module = to_string(nb::getattr(handle, "__module__", nb::str("builtins")));
   if (module == "builtins" || module == "__main__") return name;
   return cat(module.substr(0, module.find('.')), '.', name);

@@ -2,8 +2,6 @@
 
 #include <elf.h>
 
-#include <cstring>
-
 namespace kernlet::detail {
 namespace {
 
@@ -17,8 +15,7 @@ std::string_view slice(std::string_view bytes, std::size_t offset, std::size_t s
 template <class T>
 T read(std::string_view bytes, std::size_t offset) {
   T value{};
-  const std::string_view part = slice(bytes, offset, sizeof(T));
-  if (!part.empty()) std::memcpy(&value, part.data(), sizeof(T));
+  slice(bytes, offset, sizeof(T)).copy(reinterpret_cast<char*>(&value), sizeof(T));
   return value;
 }
 

@@ -15,7 +15,7 @@ class Executable {
   Executable& operator=(const Executable&) = delete;
 
   /// `parameters` points to each parameter's bytes, bound from the checked `arguments`.
-  virtual void run(const LaunchConfig& config, const Survey& survey, Arguments arguments,
+  virtual void run(const LaunchConfig& config, Survey survey, Arguments arguments,
                    void** parameters) const = 0;
 };
 

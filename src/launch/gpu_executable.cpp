@@ -22,6 +22,7 @@ bool needs_attributes(const LaunchConfig& config) {
 GpuExecutable::GpuExecutable(std::string name, CUkernel kernel, Device device)
     : cuda_(driver()),
       gpu_(Gpu::get(device)),
+      context_(gpu_.context()),
       name_(std::move(name)),
       kernel_(kernel),
       device_(device),
@@ -41,8 +42,23 @@ void GpuExecutable::set_attribute(CUfunction_attribute which, int value) const {
         name_);
 }
 
-void GpuExecutable::run(const LaunchConfig& config, const Survey& survey, Arguments arguments,
+void GpuExecutable::run(const LaunchConfig& config, Survey survey, Arguments arguments,
                         void** parameters) const {
+  // Most launches need nothing but the call.
+  CUcontext current = nullptr;
+  cuda_.cuCtxGetCurrent(&current);
+  if (current == context_ && !config.stream && !survey.streams_differ &&
+      !needs_attributes(config) && config.block.count() <= most_threads_ &&
+      config.shared_bytes <= shared_limit_.load(std::memory_order_acquire) &&
+      config.grid.count() != 0) [[likely]] {
+    launch(config, survey.stream, parameters);
+  } else {
+    prepare_and_launch(config, arguments, parameters);
+  }
+}
+
+void GpuExecutable::prepare_and_launch(const LaunchConfig& config, Arguments arguments,
+                                       void** parameters) const {
   if (config.block.count() > most_threads_) refuse_block(config.block);
   const ContextScope scope(gpu_);
   if (config.shared_bytes > shared_limit_.load(std::memory_order_acquire)) {
@@ -52,13 +68,14 @@ void GpuExecutable::run(const LaunchConfig& config, const Survey& survey, Argume
   if (config.stream) require_stream_here(*config.stream);
   if (config.grid.count() == 0) return;
 
-  const StreamPlan streams(config, survey, arguments);
+  const StreamPlan streams(config, arguments);
   streams.order_before();
   launch(config, streams.stream(), parameters);
   streams.order_after();
 }
 
-void GpuExecutable::launch(const LaunchConfig& config, Stream stream, void** parameters) const {
+inline void GpuExecutable::launch(const LaunchConfig& config, Stream stream,
+                                  void** parameters) const {
   const Dim3& grid = config.grid;
   const Dim3& block = config.block;
   const CUresult result =

@@ -14,7 +14,7 @@ class GpuExecutable final : public Executable {
  public:
   GpuExecutable(std::string name, CUkernel kernel, Device device);
 
-  void run(const LaunchConfig& config, const Survey& survey, Arguments arguments,
+  void run(const LaunchConfig& config, Survey survey, Arguments arguments,
            void** parameters) const override;
 
  private:
@@ -22,17 +22,20 @@ class GpuExecutable final : public Executable {
   void set_attribute(CUfunction_attribute which, int value) const;
   CUfunction function() const { return reinterpret_cast<CUfunction>(kernel_); }
 
+  [[gnu::noinline]] void prepare_and_launch(const LaunchConfig& config, Arguments arguments,
+                                            void** parameters) const;
   void require_stream_here(Stream stream) const;
   void raise_shared_limit(std::int64_t bytes) const;
   void prepare_attributes(const LaunchConfig& config) const;
   void launch(const LaunchConfig& config, Stream stream, void** parameters) const;
-  CUresult launch_with_attributes(const LaunchConfig& config, Stream stream,
-                                  void** parameters) const;
+  [[gnu::noinline]] CUresult launch_with_attributes(const LaunchConfig& config, Stream stream,
+                                                    void** parameters) const;
   [[noreturn, gnu::cold]] void refuse_block(const Dim3& block) const;
   [[noreturn, gnu::cold]] void explain(CUresult result, const LaunchConfig& config) const;
 
   const Driver& cuda_;
   const Gpu& gpu_;
+  CUcontext context_;
   std::string name_;
   CUkernel kernel_;
   Device device_;

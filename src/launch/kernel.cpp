@@ -14,7 +14,8 @@ namespace {
 
 using detail::cat;
 
-Device launch_device(const std::string& kernel, const LaunchConfig& config, Device device) {
+[[gnu::noinline]] Device launch_device(const std::string& kernel, const LaunchConfig& config,
+                                       Device device) {
   if (device.is_any() && config.stream) device = device_of(*config.stream);
   if (device.is_any()) device = current_gpu();
   if (device.is_host()) [[unlikely]] {
@@ -56,8 +57,9 @@ void Launcher::resize(const Dim3& grid, const Dim3& block) {
 void Launcher::launch(Arguments arguments) const {
   detail::Dispatcher& dispatcher = *kernel_.dispatcher_;
   const detail::Survey survey(dispatcher.name(), config_.device, arguments);
-  const detail::Variant& variant =
-      dispatcher.variant(launch_device(dispatcher.name(), config_, survey.device));
+  const detail::Variant& variant = dispatcher.variant(
+      survey.device.is_gpu() ? survey.device
+                             : launch_device(dispatcher.name(), config_, survey.device));
   const detail::Binding binding(variant.compiled->name(), variant.plan, arguments);
   variant.executable->run(config_, survey, arguments, binding.parameters());
 }

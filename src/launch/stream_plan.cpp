@@ -20,11 +20,8 @@ Stream preferred_stream(Arguments arguments) {
 
 }  // namespace
 
-StreamPlan::StreamPlan(const LaunchConfig& config, const Survey& survey, Arguments arguments)
-    : stream_(config.stream.value_or(survey.stream)) {
-  if (survey.streams == Survey::Streams::None) return;
-  if (survey.streams == Survey::Streams::One && stream_ == survey.stream) return;
-  if (!config.stream) stream_ = preferred_stream(arguments);
+StreamPlan::StreamPlan(const LaunchConfig& config, Arguments arguments)
+    : stream_(config.stream ? *config.stream : preferred_stream(arguments)) {
   for (const Argument& argument : arguments) {
     const ArrayView* array = argument.array();
     if (!array || array->stream_role() == StreamRole::None) continue;

@@ -4,7 +4,6 @@
 
 #include "kernlet/launch/argument.h"
 #include "kernlet/launch/launch_config.h"
-#include "launch/survey.h"
 
 namespace kernlet::detail {
 
@@ -14,7 +13,7 @@ namespace kernlet::detail {
 /// owner's; else the legacy default. It needs a current context on the launch's GPU.
 class StreamPlan {
  public:
-  StreamPlan(const LaunchConfig& config, const Survey& survey, Arguments arguments);
+  StreamPlan(const LaunchConfig& config, Arguments arguments);
 
   Stream stream() const { return stream_; }
 

@@ -10,7 +10,7 @@ TEST(ElfImage, ReadsAVariableAndSurvivesDamage) {
   const Kernel kernel(
       R"(__device__ char word[] = "hello"; __global__ void k(char* x) { *x = word[*x]; })", "k");
   const std::string image(kernel.compile({}, "sm_80")->binary());
-  EXPECT_EQ(detail::elf_symbol_bytes(image, "word"), std::string_view("hello", 6));
+  EXPECT_EQ(detail::elf_symbol_bytes(image, "word"), std::string("hello") + '\0');
   EXPECT_FALSE(detail::elf_symbol_bytes(image, "wor"));
 
   std::mt19937 random(1);
