@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernlet/base/arithmetic.h"
 #include "kernlet/base/array_view.h"
 #include "kernlet/base/error.h"
 #include "kernlet/base/scalar.h"

@@ -9,5 +9,6 @@ void bind_device_array(nb::module_& module);
 void bind_kernel(nb::module_& module);
 void bind_launcher(nb::module_& module);
 void bind_pointer(nb::module_& module);
+void bind_scalars(nb::module_& module);
 
 }  // namespace kernlet::python

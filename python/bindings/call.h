@@ -14,7 +14,7 @@ namespace kernlet::python {
 class Call {
  public:
   /// Libraries are not asked for their current streams if the launch has its own.
-  Call(PyObject* const* objects, std::size_t count, bool wants_streams);
+  Call(PyObject* const* objects, std::size_t count, bool wants_streams = false);
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call() = default;

@@ -52,7 +52,7 @@ PyDeviceArray empty(nb::handle shape, nb::handle dtype, nb::handle device) {
 
 PyDeviceArray copy_to_device(nb::handle array, nb::handle device) {
   PyObject* object = array.ptr();
-  const Call call(&object, 1, false);
+  const Call call(&object, 1);
   const ArrayView& source = call.array("to_device");
   const nb::object dtype = nb::getattr(array, "dtype", nb::none());
   if (source.dtype() == DType::Other) {
@@ -66,7 +66,7 @@ PyDeviceArray copy_to_device(nb::handle array, nb::handle device) {
 nb::object to_numpy(const PyDeviceArray& self) {
   nb::object host = nb::module_::import_("numpy").attr("empty")(self.shape(), self.dtype());
   PyObject* object = host.ptr();
-  const Call call(&object, 1, false);
+  const Call call(&object, 1);
   auto* bytes = static_cast<std::byte*>(call.array("to_numpy").data());
   without_gil([&] { self.array.copy_to({bytes, self.array.byte_size()}); });
   return host;

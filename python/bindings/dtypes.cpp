@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "bindings/scalars.h"
+
 namespace kernlet::python {
 namespace {
 
@@ -38,6 +40,7 @@ ItemType numpy_item_type(PyObject* dtype) {
 }
 
 ItemType to_item_type(nb::handle dtype) {
+  if (const std::optional<DType> ours = dtype_of_class(dtype)) return {*ours, size_of(*ours)};
   ItemType type{DType::Other, 0};
   const bool from_torch = is_subclass(Py_TYPE(dtype.ptr()), "torch", "dtype");
   if (from_torch || PyUnicode_Check(dtype.ptr())) {

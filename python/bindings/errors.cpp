@@ -9,6 +9,7 @@ const char* class_name(const Error& error) {
   if (dynamic_cast<const ArgumentTypeError*>(&error)) return "ArgumentTypeError";
   if (dynamic_cast<const ArgumentValueError*>(&error)) return "ArgumentValueError";
   if (dynamic_cast<const ArgumentOverflowError*>(&error)) return "ArgumentOverflowError";
+  if (dynamic_cast<const DivisionByZeroError*>(&error)) return "DivisionByZeroError";
   if (dynamic_cast<const CompileError*>(&error)) return "CompileError";
   if (dynamic_cast<const SetupError*>(&error)) return "SetupError";
   if (dynamic_cast<const CudaError*>(&error)) return "CudaError";

@@ -47,6 +47,7 @@ NB_MODULE(_core, module) {
   module.attr("__name__") = "kernlet";
   bind_errors();
   bind_functions(module);
+  bind_scalars(module);
   bind_pointer(module);
   bind_launcher(module);
   bind_kernel(module);

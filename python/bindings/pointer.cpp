@@ -12,7 +12,7 @@ struct PyPointer {
 
 PyPointer make_pointer(nb::handle target) {
   PyObject* object = target.ptr();
-  const Call call(&object, 1, false);
+  const Call call(&object, 1);
   const Argument& argument = call.arguments()[0];
   if (argument.kind() == Argument::Kind::Number || argument.kind() == Argument::Kind::HugeInteger) {
     return {{}, to_address(target, "a Pointer's address")};

@@ -25,6 +25,12 @@ class ArgumentOverflowError(Error, OverflowError):
     __module__ = "kernlet"
 
 
+class DivisionByZeroError(Error, ZeroDivisionError):
+    """Arithmetic on typed scalars divided by zero."""
+
+    __module__ = "kernlet"
+
+
 class CompileError(Error):
     """The compiler refused the source. `log` is all that it printed."""
 

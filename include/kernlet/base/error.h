@@ -30,6 +30,12 @@ class ArgumentOverflowError : public Error {
   using Error::Error;
 };
 
+/// Arithmetic on scalars divided by zero.
+class DivisionByZeroError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// The compiler refused the source.
 class CompileError : public Error {
  public:

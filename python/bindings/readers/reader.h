@@ -38,6 +38,7 @@ Reader& reader_for(PyObject* object);
 using ReaderPtr = std::unique_ptr<Reader>;
 ReaderPtr pointer_reader(PyObject* object);
 ReaderPtr device_array_reader(PyObject* object);
+ReaderPtr typed_scalar_reader(PyObject* object);
 ReaderPtr numpy_scalar_reader(PyObject* object);
 ReaderPtr builtin_number_reader(PyObject* object);
 ReaderPtr torch_reader(PyObject* object);

@@ -23,9 +23,9 @@ class UnknownReader final : public Reader {
 ReaderPtr choose(PyObject* object) {
   if (object == Py_None) return std::make_unique<NoneReader>(Py_TYPE(object));
   // The particular before the general: numpy.float64 is also a float, and arrays have __index__.
-  for (const auto make : {pointer_reader, device_array_reader, numpy_scalar_reader,
-                          builtin_number_reader, torch_reader, cupy_reader, numpy_array_reader,
-                          exchange_table_reader, other_number_reader}) {
+  for (const auto make : {pointer_reader, device_array_reader, typed_scalar_reader,
+                          numpy_scalar_reader, builtin_number_reader, torch_reader, cupy_reader,
+                          numpy_array_reader, exchange_table_reader, other_number_reader}) {
     if (ReaderPtr reader = make(object)) return reader;
   }
   return std::make_unique<UnknownReader>(Py_TYPE(object));
