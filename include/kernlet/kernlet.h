@@ -8,3 +8,4 @@
 #include "kernlet/cuda/device.h"
 #include "kernlet/cuda/device_array.h"
 #include "kernlet/launch/kernel.h"
+#include "kernlet/launch/module.h"

@@ -13,17 +13,20 @@ using detail::cat;
 
 [[noreturn, gnu::cold]] void refuse(const char* reason) { throw ArgumentValueError(reason); }
 
-Device device_at(dlpack::Location location) {
-  switch (location.device_type) {
-    case dlpack::kCuda:
-    case dlpack::kCudaManaged:
-      return Device::gpu(location.device_id);
-    case dlpack::kCpu:
-    case dlpack::kCudaHost:
-      return Device::host();
-    default:
-      refuse("The array is on neither a CUDA GPU nor the host. Move it to one of them.");
+constexpr dlpack::DataType kSingleFp4 = {17, 4, 1};
+
+/// JAX counts FP4 values, where torch counts the bytes that hold two.
+[[gnu::noinline]] void assign_packed_fp4(ArrayView& view, dlpack::Tensor tensor) {
+  view.assign(&view, DType::Uint8, 1, Device::any(), tensor.ndim, tensor.shape, tensor.strides, 1);
+  if (tensor.ndim == 0 || !view.contiguous() || tensor.shape[tensor.ndim - 1] % 2 != 0) {
+    refuse("FP4 values are passed in pairs. Make the array C-contiguous, with an even last axis.");
   }
+  std::vector<std::int64_t> shape(tensor.shape, tensor.shape + tensor.ndim);
+  shape.back() /= 2;
+  tensor.shape = shape.data();
+  tensor.strides = nullptr;
+  tensor.dtype.lanes = 2;
+  view.assign(tensor);
 }
 
 }  // namespace
@@ -77,13 +80,17 @@ void ArrayView::assign(void* data, DType dtype, std::uint32_t item_size, Device 
 }
 
 void ArrayView::assign(const dlpack::Tensor& tensor) {
+  if (tensor.dtype == kSingleFp4) [[unlikely]] {
+    assign_packed_fp4(*this, tensor);
+    return;
+  }
   const std::uint32_t bits = std::uint32_t{tensor.dtype.bits} * tensor.dtype.lanes;
   if (bits == 0 || bits % 8 != 0) {
     refuse("The array's items are not whole bytes. Pass its packed bytes as uint8.");
   }
   void* data = tensor.data ? static_cast<char*>(tensor.data) + tensor.byte_offset : nullptr;
-  assign(data, dlpack::to_dtype(tensor.dtype), bits / 8, device_at(tensor.device), tensor.ndim,
-         tensor.shape, tensor.strides, bits / 8);
+  assign(data, dlpack::to_dtype(tensor.dtype), bits / 8, dlpack::to_device(tensor.device),
+         tensor.ndim, tensor.shape, tensor.strides, bits / 8);
 }
 
 std::string ArrayView::shape_text() const {

@@ -3,6 +3,8 @@
 #include <array>
 #include <bit>
 
+#include "kernlet/base/error.h"
+
 namespace kernlet::dlpack {
 namespace {
 
@@ -38,6 +40,14 @@ constexpr auto kByCodeAndWidth = [] {
 }();
 
 }  // namespace
+
+Device to_device(Location location) {
+  if (location.device_type == kCuda || location.device_type == kCudaManaged)
+    return Device::gpu(location.device_id);
+  if (location.device_type == kCpu || location.device_type == kCudaHost) return Device::host();
+  throw ArgumentValueError(
+      "The array is on neither a CUDA GPU nor the host. Move it to one of them.");
+}
 
 DType to_dtype(DataType type) {
   const std::uint8_t index = kByCodeAndWidth[type.code % 32][std::countr_zero(type.bits)];

@@ -32,6 +32,16 @@ std::string_view contents(std::string_view image, const Elf64_Shdr& section) {
 
 }  // namespace
 
+bool is_whole_cubin(std::string_view image) {
+  const auto header = read<Elf64_Ehdr>(image, 0);
+  if (!image.starts_with(ELFMAG) || header.e_machine != EM_CUDA) return false;
+  const auto inside = [&](std::size_t offset, std::size_t size) {
+    return slice(image, offset, size).size() == size;
+  };
+  return inside(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)) &&
+         inside(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr));
+}
+
 std::optional<std::string_view> elf_symbol_bytes(std::string_view image, std::string_view name) {
   if (!image.starts_with(ELFMAG)) return std::nullopt;
   for (std::size_t i = 0, count = read<Elf64_Ehdr>(image, 0).e_shnum; i < count; ++i) {

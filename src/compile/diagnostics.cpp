@@ -50,19 +50,30 @@ std::string name_fault(const Source& source, std::string_view name, std::string_
   if (contains(log, "non-__global__")) {
     return cat('\'', name, "' is not a kernel. Declare it __global__.");
   }
-  if (contains(log, "is undefined") || contains(log, "has no member") ||
-      contains(log, "must be a class or namespace name")) {
+  if (contains(log, "is undefined") || contains(log, "global scope has no") ||
+      contains(log, "has no member") || contains(log, "must be a class or namespace name")) {
     const std::vector<std::string_view> names = apparent_kernels(source.text());
     return cat("The source has no kernel '", name, "'. Check the spelling and the namespace",
                names.empty() ? "; nothing in it is declared __global__"
                              : cat("; it declares ", join(names, ", ")),
                ".\n\n", log.substr(0, log.find("\n\n")));
   }
+  if (only_name_is_ambiguous(log) || contains(log, "no instance of")) {
+    return cat(
+        "'", name, "' does not pick one kernel. Give a template all its arguments, as in ",
+        "\"sum<float, 256>\", and an overload its parameters, as in \"scale(float*, int)\".\n\n",
+        log.substr(0, log.find("\n\n")));
+  }
   return cat("Either '", name, "' does not name one kernel, or a brace or #if is left open.\n\n",
              log);
 }
 
 }  // namespace
+
+bool only_name_is_ambiguous(std::string_view log) {
+  return !contains(without_our_code(log), "error") &&
+         contains(log, "cannot determine which instance");
+}
 
 void throw_compile_error(const Source& source, std::string_view name, std::string_view arch,
                          const std::string& log) {

@@ -13,6 +13,11 @@ std::uint32_t number(std::string_view field) {
   return static_cast<std::uint32_t>(detail::leading_int(field));
 }
 
+Parameter::Kind kind_of(std::string_view letter) {
+  if (letter == "W") return Parameter::Kind::View;
+  return letter == "P" ? Parameter::Kind::Pointer : Parameter::Kind::Value;
+}
+
 DType builtin_dtype(char letter, std::uint32_t size) {
   if (letter == 'b') return DType::Bool;
   if (letter == 'f') return size == 4 ? DType::Float32 : DType::Float64;
@@ -48,7 +53,7 @@ Signature Signature::parse(std::string_view description) {
     const std::vector<std::string_view> field = detail::split(line, '\t');
     if (field.size() != 11 || field[6].empty()) throw malformed();
     signature.parameters.push_back({
-        .kind = field[0] == "P" ? Parameter::Kind::Pointer : Parameter::Kind::Value,
+        .kind = kind_of(field[0]),
         .is_const = field[1] == "1",
         .rank = detail::leading_int(field[2]),
         .size = number(field[3]),

@@ -1,6 +1,7 @@
 #include "compile/type_names.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "base/text.h"
 
@@ -45,6 +46,59 @@ constexpr Known kVectorStems[] = {
     {"long", DType::Int64},    {"ulong", DType::Uint64},     {"longlong", DType::Int64},
     {"float", DType::Float32}, {"ulonglong", DType::Uint64}, {"double", DType::Float64},
 };
+
+struct Spelling {
+  DType dtype;
+  std::string_view type;
+  std::string_view header{};
+};
+
+// The first for each dtype is the one that is deduced.
+constexpr Spelling kSpellings[] = {
+    {DType::Bool, "bool"},
+    {DType::Int8, "signed char"},
+    {DType::Int8, "char"},
+    {DType::Int16, "short"},
+    {DType::Int32, "int"},
+    {DType::Int64, "long long"},
+    {DType::Int64, "long"},
+    {DType::Uint8, "unsigned char"},
+    {DType::Uint16, "unsigned short"},
+    {DType::Uint32, "unsigned int"},
+    {DType::Uint64, "unsigned long long"},
+    {DType::Uint64, "unsigned long"},
+    {DType::Float32, "float"},
+    {DType::Float64, "double"},
+    {DType::Float16, "__half", "cuda_fp16.h"},
+    {DType::BFloat16, "__nv_bfloat16", "cuda_bf16.h"},
+    {DType::Float8E4M3FN, "__nv_fp8_e4m3", "cuda_fp8.h"},
+    {DType::Float8E5M2, "__nv_fp8_e5m2", "cuda_fp8.h"},
+    {DType::Float8E8M0FNU, "__nv_fp8_e8m0", "cuda_fp8.h"},
+    {DType::Float4E2M1FNx2, "__nv_fp4x2_e2m1", "cuda_fp4.h"},
+    {DType::Complex64, "cuda::std::complex<float>", "cuda/std/complex"},
+    {DType::Complex128, "cuda::std::complex<double>", "cuda/std/complex"},
+};
+
+/// The kind, dtype and lanes of one of CUDA's or CUTLASS's number and vector types.
+std::optional<Element> known_struct(std::string_view name) {
+  const auto element = [](DType dtype, int lanes, bool vector) {
+    return Element{.kind = vector ? Element::Kind::Vector : Element::Kind::Number,
+                   .dtype = dtype,
+                   .lanes = static_cast<std::uint8_t>(lanes),
+                   .size = size_of(dtype) * lanes,
+                   .name = {}};
+  };
+  for (const Known& known : kStructs) {
+    if (name == known.name) return element(known.dtype, known.lanes, known.lanes > 1);
+  }
+  if (name.ends_with("4_16a") || name.ends_with("4_32a")) name.remove_suffix(4);
+  if (name.empty() || name.back() < '1' || name.back() > '4') return std::nullopt;
+  for (const Known& stem : kVectorStems) {
+    if (name.substr(0, name.size() - 1) == stem.name)
+      return element(stem.dtype, name.back() - '0', true);
+  }
+  return std::nullopt;
+}
 
 bool is_integer_word(std::string_view word) {
   return word == "signed" || word == "unsigned" || word == "short" || word == "long" ||
@@ -100,23 +154,72 @@ std::string canonical_type(std::string_view printed) {
 }
 
 void recognise_struct(Element& element) {
-  const auto adopt = [&](DType dtype, std::uint8_t lanes, bool vector) {
-    // A user's own type may have one of these names.
-    if (element.size != size_of(dtype) * lanes) return;
-    element.kind = vector ? Element::Kind::Vector : Element::Kind::Number;
-    element.dtype = dtype;
-    element.lanes = lanes;
-  };
-  std::string_view name = element.name;
-  for (const Known& known : kStructs) {
-    if (name == known.name) adopt(known.dtype, known.lanes, known.lanes > 1);
+  const std::optional<Element> known = known_struct(element.name);
+  // A user's own type may have one of these names.
+  if (!known || known->size != element.size) return;
+  element.kind = known->kind;
+  element.dtype = known->dtype;
+  element.lanes = known->lanes;
+}
+
+Element element_named(std::string name) {
+  Element element = known_struct(name).value_or(Element{});
+  if (const auto* builtin = std::ranges::find(kSpellings, name, &Spelling::type);
+      builtin != std::end(kSpellings)) {
+    element = {.kind = Element::Kind::Number,
+               .dtype = builtin->dtype,
+               .size = size_of(builtin->dtype),
+               .name = {}};
   }
-  if (name.ends_with("4_16a") || name.ends_with("4_32a")) name.remove_suffix(4);
-  if (name.empty() || name.back() < '1' || name.back() > '4') return;
-  for (const Known& stem : kVectorStems) {
-    if (name.substr(0, name.size() - 1) != stem.name) continue;
-    adopt(stem.dtype, static_cast<std::uint8_t>(name.back() - '0'), true);
+  if (name == "void") element.kind = Element::Kind::Void;
+  if (element.size > 0) {
+    element.alignment = element.lanes == 3
+                            ? size_of(element.dtype)
+                            : std::min(element.size, name.ends_with("_32a") ? 32U : 16U);
   }
+  element.name = std::move(name);
+  return element;
+}
+
+std::string_view cpp_type(DType dtype) {
+  const auto* found = std::ranges::find(kSpellings, dtype, &Spelling::dtype);
+  return found == std::end(kSpellings) ? "" : found->type;
+}
+
+std::vector<std::string_view> headers_for(std::string_view text) {
+  std::vector<std::string_view> headers;
+  for (const Spelling& spelling : kSpellings) {
+    if (!spelling.header.empty() && contains(text, spelling.type))
+      headers.push_back(spelling.header);
+  }
+  return headers;
+}
+
+std::vector<std::string> split_list(std::string_view text) {
+  std::vector<std::string> parts;
+  if (trim(text).empty()) return parts;
+  int round = 0;
+  int angle = 0;
+  std::size_t start = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    round += (text[i] == '(' || text[i] == '{') - (text[i] == ')' || text[i] == '}');
+    if (round == 0) angle += (text[i] == '<') - (text[i] == '>');
+    if (text[i] != ',' || round != 0 || angle != 0) continue;
+    parts.emplace_back(trim(text.substr(start, i - start)));
+    start = i + 1;
+  }
+  parts.emplace_back(trim(text.substr(start)));
+  return parts;
+}
+
+std::size_t opening_parenthesis(std::string_view text) {
+  if (!text.ends_with(')')) return std::string_view::npos;
+  int depth = 0;
+  for (std::size_t i = text.size(); i-- > 0;) {
+    depth += (text[i] == ')') - (text[i] == '(');
+    if (depth == 0) return i;
+  }
+  return std::string_view::npos;
 }
 
 }  // namespace kernlet::detail

@@ -35,7 +35,8 @@ Device device_of(const void* address) {
   void* answers[] = {&memory_type, &managed, &index};
   check(driver().cuPointerGetAttributes(3, wanted, answers, reinterpret_cast<CUdeviceptr>(address)),
         "cuPointerGetAttributes");
-  return memory_type == CU_MEMORYTYPE_DEVICE || managed ? Device::gpu(index) : Device::host();
+  if (memory_type == CU_MEMORYTYPE_DEVICE || managed) return Device::gpu(index);
+  return memory_type == CU_MEMORYTYPE_HOST ? Device::any() : Device::host();
 }
 
 Device device_of(Stream stream) {
@@ -60,9 +61,7 @@ void synchronize() {
     int active = 0;
     check(driver().cuDevicePrimaryCtxGetState(gpu.handle(), &flags, &active),
           "cuDevicePrimaryCtxGetState");
-    if (!active) continue;
-    const ContextScope scope(gpu);
-    check(driver().cuCtxSynchronize(), "cuCtxSynchronize");
+    if (active) gpu.wait();
   }
 }
 

@@ -52,11 +52,6 @@ void gather(const ArrayView& array, std::size_t axis, const char* from, std::vec
   }
 }
 
-void wait_for(Device gpu) {
-  const ContextScope scope(Gpu::get(gpu));
-  check(driver().cuCtxSynchronize(), "cuCtxSynchronize");
-}
-
 Extents copyable_shape(const ArrayView& source) {
   require_rank(source.rank());
   if (source.device().is_gpu() && !source.contiguous()) {
@@ -92,12 +87,9 @@ DeviceArray::DeviceArray(const ArrayView& source, Device device)
     packed.reserve(byte_size());
     gather(source, 0, static_cast<const char*>(source.data()), packed);
   }
-  if (source.device().is_gpu()) wait_for(source.device());
-  const ContextScope scope(Gpu::get(view_.device()));
+  if (source.device().is_gpu()) Gpu::get(source.device()).wait();
   const void* from = source.contiguous() ? source.data() : packed.data();
-  check(driver().cuMemcpy(address(view_.data()), address(from), byte_size()), "cuMemcpy");
-  // cuMemcpy may return while the bytes are still on their way.
-  check(driver().cuStreamSynchronize(nullptr), "cuStreamSynchronize");
+  Gpu::get(view_.device()).copy_in_order(view_.data(), from, byte_size());
 }
 
 void DeviceArray::copy_to(std::span<std::byte> host) const {
@@ -105,10 +97,7 @@ void DeviceArray::copy_to(std::span<std::byte> host) const {
     throw ArgumentValueError(cat("The array has ", detail::counted(byte_size(), "byte"),
                                  " and the destination has ", host.size(), ". Make them equal."));
   }
-  if (host.empty()) return;
-  wait_for(view_.device());
-  const ContextScope scope(Gpu::get(view_.device()));
-  check(driver().cuMemcpy(address(host.data()), address(view_.data()), host.size()), "cuMemcpy");
+  if (!host.empty()) Gpu::get(view_.device()).copy_in_order(host.data(), view_.data(), host.size());
 }
 
 void DeviceArray::hand_to(Stream stream) const {

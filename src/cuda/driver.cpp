@@ -74,6 +74,9 @@ std::string_view advice(CUresult result) {
       return " CUDA does not survive a fork: use the 'spawn' start method, or fork before the "
              "first "
              "launch.";
+    case CUDA_ERROR_NO_BINARY_FOR_GPU:
+    case CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
+      return " Build the binary as a cubin for this GPU.";
     case CUDA_ERROR_OUT_OF_MEMORY:
       return " Free GPU memory, or ask for less.";
     case CUDA_ERROR_ILLEGAL_ADDRESS:

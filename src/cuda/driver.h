@@ -21,15 +21,20 @@ namespace kernlet::detail {
   X(cuDevicePrimaryCtxRetain)                    \
   X(cuEventCreate)                               \
   X(cuEventDestroy)                              \
+  X(cuEventQuery)                                \
   X(cuEventRecord)                               \
   X(cuGetErrorName)                              \
   X(cuGetErrorString)                            \
   X(cuInit)                                      \
   X(cuKernelGetAttribute)                        \
+  X(cuKernelGetName)                             \
   X(cuKernelGetParamInfo)                        \
   X(cuKernelSetAttribute)                        \
   X(cuLaunchKernel)                              \
   X(cuLaunchKernelEx)                            \
+  X(cuLibraryEnumerateKernels)                   \
+  X(cuLibraryGetGlobal)                          \
+  X(cuLibraryGetKernelCount)                     \
   X(cuLibraryGetKernel)                          \
   X(cuLibraryLoadData)                           \
   X(cuMemAlloc)                                  \
@@ -40,7 +45,9 @@ namespace kernlet::detail {
   X(cuStreamGetCtx)                              \
   X(cuStreamIsCapturing)                         \
   X(cuStreamSynchronize)                         \
-  X(cuStreamWaitEvent)
+  X(cuStreamWaitEvent)                           \
+  X(cuTensorMapEncodeTiled)                      \
+  X(cuThreadExchangeStreamCaptureMode)
 
 /// The functions of libcuda, which is opened at run time.
 struct Driver {

@@ -42,6 +42,21 @@ CUcontext Gpu::context() const {
   return context;
 }
 
+void Gpu::wait() const {
+  const ContextScope scope(*this);
+  check(driver().cuCtxSynchronize(), "cuCtxSynchronize");
+}
+
+void Gpu::copy_in_order(void* to, const void* from, std::size_t size) const {
+  const ContextScope scope(*this);
+  wait();
+  check(driver().cuMemcpy(reinterpret_cast<CUdeviceptr>(to), reinterpret_cast<CUdeviceptr>(from),
+                          size),
+        "cuMemcpy");
+  // cuMemcpy may return while the bytes are still on their way.
+  check(driver().cuStreamSynchronize(nullptr), "cuStreamSynchronize");
+}
+
 std::string arch_for_capability(int major, int minor) {
   return cat("sm_", major, minor, major >= 9 ? "a" : "");
 }

@@ -22,6 +22,11 @@ class Gpu {
   /// first use, since a context costs time and memory.
   CUcontext context() const;
 
+  /// Waits for all the GPU's work.
+  void wait() const;
+  /// Copies after all the GPU's earlier work and before any later, on whichever stream.
+  void copy_in_order(void* to, const void* from, std::size_t size) const;
+
  private:
   CUdevice handle_ = 0;
   mutable std::atomic<CUcontext> context_ = nullptr;

@@ -23,6 +23,15 @@ void Event::hold_back(Stream stream) const {
   check(cuda_.cuStreamWaitEvent(stream, handle_, 0), "cuStreamWaitEvent");
 }
 
+bool Event::reached() const {
+  // In the default mode, asking would ruin a graph capture in progress on any stream.
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  cuda_.cuThreadExchangeStreamCaptureMode(&mode);
+  const CUresult result = cuda_.cuEventQuery(handle_);
+  cuda_.cuThreadExchangeStreamCaptureMode(&mode);
+  return result != CUDA_ERROR_NOT_READY;
+}
+
 void order_streams(Stream leader, Stream follower) {
   if (!same_stream(leader, follower)) Event(leader).hold_back(follower);
 }

@@ -29,6 +29,9 @@ class Event {
   /// Later work in `stream` waits for this point. The host does not.
   void hold_back(Stream stream) const;
 
+  /// Whether the GPU has passed this point, or has failed.
+  bool reached() const;
+
  private:
   const Driver& cuda_;
   CUevent handle_ = nullptr;

@@ -23,6 +23,10 @@ std::string Argument::describe() const {
       return cat("the ", origin_, ' ', number_.to_string());
     case Kind::HugeInteger:
       return cat("an ", origin_, " near ", huge_.nearest);
+    case Kind::Tuple:
+      return cat(detail::with_article(origin_), " of ", detail::counted(range_.size, "item"));
+    case Kind::Bytes:
+      return cat(detail::with_article(origin_), " of ", detail::counted(range_.size, "byte"));
     case Kind::Refused:
       return refusal_->got;
   }

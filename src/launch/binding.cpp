@@ -1,30 +1,18 @@
 #include "launch/binding.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
-
-#include "launch/mismatch.h"
 
 namespace kernlet::detail {
 namespace {
 
 using Kind = Argument::Kind;
 
-bool holds_items(const Element& element, const ArrayView& array) {
-  if (array.dtype() == element.dtype && element.dtype < DType::Record) return true;
-  switch (element.kind) {
-    case Element::Kind::Void:
-      return true;
-    case Element::Kind::Struct:
-      return array.dtype() == DType::Record && array.item_size() == element.size;
-    case Element::Kind::Vector:
-      // cuComplex and cuDoubleComplex are float2 and double2.
-      return element.lanes == 2 &&
-             ((element.dtype == DType::Float32 && array.dtype() == DType::Complex64) ||
-              (element.dtype == DType::Float64 && array.dtype() == DType::Complex128));
-    default:
-      return false;
-  }
+/// cuComplex and cuDoubleComplex are float2 and double2.
+DType complex_twin(const Element& element) {
+  if (element.lanes == 2 && element.dtype == DType::Float32) return DType::Complex64;
+  return element.lanes == 2 && element.dtype == DType::Float64 ? DType::Complex128 : DType::Other;
 }
 
 Mismatch check_array(const Parameter& parameter, const ArrayView& array) {
@@ -78,17 +66,103 @@ Mismatch bind_number(DType dtype, const Argument& argument, void* slot) {
 /// The driver's parameter list is not const, though it only reads through it.
 void* in_place(const void* bytes) { return const_cast<void*>(bytes); }
 
-/// Fills the slot, or points it at bytes that are right already.
-Mismatch bind(const Parameter& parameter, const Argument& argument, void*& slot) {
-  if (parameter.kind == Parameter::Kind::Pointer) {
-    slot = in_place(&argument.address());
-    return check_pointer(parameter, argument);
+// In the layout of device/kernlet/view.cuh.
+Mismatch bind_view(const Parameter& parameter, const Argument& argument, void* slot) {
+  if (argument.kind() != Kind::Array) return Mismatch::Kind;
+  const ArrayView& array = *argument.array();
+  if (array.item_size() != parameter.element.size || !holds_items(parameter.element, array))
+    return Mismatch::DType;
+  if (array.rank() != parameter.rank) return Mismatch::Rank;
+  if (const Mismatch found = check_array(parameter, array); found != Mismatch::None) return found;
+  std::int64_t words[sizeof(Slot) / 8] = {reinterpret_cast<std::intptr_t>(array.data())};
+  for (int axis = 0; axis < parameter.rank; ++axis) {
+    const std::int64_t size = array.shape()[axis];
+    const std::int64_t stride = array.byte_strides()[axis];
+    if (stride % array.item_size() != 0 && size > 1 && array.count() > 0) return Mismatch::Layout;
+    words[1 + axis] = size;
+    words[1 + parameter.rank + axis] = stride / array.item_size();
   }
-  if (parameter.element.kind != Element::Kind::Number) return Mismatch::Kind;
-  return bind_number(parameter.element.dtype, argument, slot);
+  std::memcpy(slot, words, sizeof words);
+  return Mismatch::None;
+}
+
+Mismatch bind_vector(const Element& element, const Argument& argument, void* slot) {
+  if (argument.kind() == Kind::Number && is_complex(argument.number().dtype()) &&
+      complex_twin(element) != DType::Other) {
+    return bind_number(complex_twin(element), argument, slot);
+  }
+  if (argument.kind() != Kind::Tuple || argument.items().size() != element.lanes)
+    return Mismatch::Kind;
+  auto* lane = static_cast<std::byte*>(slot);
+  for (const Argument& item : argument.items()) {
+    if (const Mismatch found = bind_number(element.dtype, item, lane); found != Mismatch::None)
+      return found;
+    lane += size_of(element.dtype);
+  }
+  return Mismatch::None;
+}
+
+Mismatch bind_bytes(const Parameter& parameter, const Argument& argument, void*& bound) {
+  if (argument.kind() != Kind::Bytes || argument.bytes().size() != parameter.size)
+    return Mismatch::Kind;
+  bound = in_place(argument.bytes().data());
+  return Mismatch::None;
+}
+
+// With no type to convert to, the argument must bring its own.
+Mismatch bind_sized(const Parameter& parameter, const Argument& argument, void*& bound) {
+  if (argument.kind() == Kind::Bytes) return bind_bytes(parameter, argument, bound);
+  if (argument.kind() == Kind::Number) {
+    bound = in_place(argument.number().bytes());
+    const bool fits =
+        !argument.is_literal() && size_of(argument.number().dtype()) == parameter.size;
+    return fits ? Mismatch::None : Mismatch::Kind;
+  }
+  if (parameter.size != sizeof(void*)) return Mismatch::Kind;
+  static const Parameter any_pointer{.kind = Parameter::Kind::Pointer,
+                                     .element = {.kind = Element::Kind::Void, .name = {}},
+                                     .type = {}};
+  bound = in_place(&argument.address());
+  return check_pointer(any_pointer, argument);
 }
 
 }  // namespace
+
+bool holds_items(const Element& element, const ArrayView& array) {
+  if (element.kind == Element::Kind::Void) return true;
+  if (array.dtype() == DType::Other) return false;
+  if (element.kind == Element::Kind::Struct)
+    return array.dtype() == DType::Record && array.item_size() == element.size;
+  return array.dtype() == element.dtype || array.dtype() == complex_twin(element);
+}
+
+Mismatch bind(const Parameter& parameter, const Argument& argument, void*& bound) {
+  switch (parameter.kind) {
+    case Parameter::Kind::Pointer:
+      bound = in_place(&argument.address());
+      return check_pointer(parameter, argument);
+    case Parameter::Kind::View:
+      return bind_view(parameter, argument, bound);
+    case Parameter::Kind::Sized:
+      return bind_sized(parameter, argument, bound);
+    case Parameter::Kind::Value:
+      break;
+  }
+  const Element& element = parameter.element;
+  if (element.kind == Element::Kind::Number) return bind_number(element.dtype, argument, bound);
+  if (element.kind == Element::Kind::Vector) return bind_vector(element, argument, bound);
+  return bind_bytes(parameter, argument, bound);
+}
+
+bool takes_types(const Signature& signature, Arguments arguments) {
+  return std::ranges::equal(signature.parameters, arguments,
+                            [](const Parameter& parameter, const Argument& argument) {
+                              Slot slot;
+                              void* bound = &slot;
+                              const Mismatch mismatch = bind(parameter, argument, bound);
+                              return mismatch != Mismatch::Kind && mismatch != Mismatch::DType;
+                            });
+}
 
 BindingPlan::BindingPlan(const Signature& signature) : signature_(signature) {
   for (const Parameter& parameter : signature.parameters) {

@@ -7,8 +7,23 @@
 
 #include "kernlet/compile/signature.h"
 #include "kernlet/launch/argument.h"
+#include "launch/mismatch.h"
 
 namespace kernlet::detail {
+
+/// Room for any parameter that is converted; the others are used where they lie.
+struct Slot {
+  alignas(8) std::byte bytes[8 + 16 * ArrayView::kMaxRank];
+};
+
+/// Checks one argument. Fills the Slot that `bound` points to, or points it at bytes that are right
+/// already.
+Mismatch bind(const Parameter& parameter, const Argument& argument, void*& bound);
+
+bool holds_items(const Element& element, const ArrayView& array);
+
+/// Whether the count, kinds and dtypes are right, whatever the values and layouts.
+bool takes_types(const Signature& signature, Arguments arguments);
 
 /// A signature, with its plain pointers' demands packed into four bytes each. The driver's call
 /// empties much of the CPU's nearest cache, so a launch costs what it touches.
@@ -46,10 +61,6 @@ class Binding {
   void** parameters() const { return parameters_; }
 
  private:
-  /// Room for any parameter that is converted; larger ones are used where they lie.
-  struct Slot {
-    alignas(8) std::byte bytes[136];
-  };
   static constexpr std::size_t kOnStack = 48;
 
   void** parameters_;

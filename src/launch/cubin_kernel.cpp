@@ -8,46 +8,79 @@
 namespace kernlet::detail {
 namespace {
 
-std::vector<std::size_t> parameter_sizes(CUkernel kernel) {
-  std::vector<std::size_t> sizes;
-  std::size_t offset = 0;
-  std::size_t size = 0;
-  while (driver().cuKernelGetParamInfo(kernel, sizes.size(), &offset, &size) == CUDA_SUCCESS) {
-    sizes.push_back(size);
+class CubinKernel final : public CompiledKernel {
+ public:
+  CubinKernel(Description description, std::shared_ptr<const CubinImage> image)
+      : CompiledKernel(std::move(description)), image_(std::move(image)) {}
+
+  std::string_view binary() const override { return image_->bytes(); }
+
+ private:
+  std::unique_ptr<Executable> load(Device device) const override {
+    const ContextScope scope(Gpu::get(device));
+    CUkernel kernel = nullptr;
+    check(driver().cuLibraryGetKernel(&kernel, image_->library(name()), symbol().c_str()),
+          "cuLibraryGetKernel", name());
+
+    // The driver copies as many bytes as the binary says, so both must agree.
+    std::vector<std::size_t> expected;
+    for (const Parameter& parameter : signature().parameters) expected.push_back(parameter.size);
+    if (const std::vector<std::size_t> sizes = parameter_sizes(kernel); sizes != expected) {
+      throw Error(cat(name(), ": the binary's parameters have sizes (", join(sizes, ", "),
+                      "), which do not match ", signature().to_string(),
+                      ". Please report this, with the source."));
+    }
+    return std::make_unique<GpuExecutable>(name(), kernel, device);
   }
-  return sizes;
-}
+
+  std::shared_ptr<const CubinImage> image_;
+};
 
 }  // namespace
 
-CUlibrary CubinImage::library(std::string_view kernel) const {
+std::vector<std::size_t> parameter_sizes(CUkernel kernel) {
+  std::vector<std::size_t> sizes;
+  while (true) {
+    std::size_t offset = 0;
+    std::size_t size = 0;
+    const CUresult result = driver().cuKernelGetParamInfo(kernel, sizes.size(), &offset, &size);
+    if (result == CUDA_ERROR_INVALID_VALUE) return sizes;
+    check(result, "cuKernelGetParamInfo");
+    sizes.push_back(size);
+  }
+}
+
+std::shared_ptr<const CompiledKernel> CubinImage::kernel(
+    CompiledKernel::Description description) const {
+  return std::make_shared<const CubinKernel>(
+      std::move(description), std::static_pointer_cast<const CubinImage>(shared_from_this()));
+}
+
+std::optional<Image::Storage> CubinImage::variable(const std::string& symbol, Device device) const {
+  const ContextScope scope(Gpu::get(device));
+  CUdeviceptr address = 0;
+  std::size_t size = 0;
+  const CUresult result =
+      driver().cuLibraryGetGlobal(&address, &size, library(symbol), symbol.c_str());
+  if (result == CUDA_ERROR_NOT_FOUND) return std::nullopt;
+  check(result, "cuLibraryGetGlobal", symbol);
+  return Storage{reinterpret_cast<void*>(address), size};
+}
+
+void CubinImage::copy(void* to, const void* from, std::size_t size, Device device) const {
+  Gpu::get(device).copy_in_order(to, from, size);
+}
+
+CUlibrary CubinImage::library(std::string_view user) const {
   const std::scoped_lock lock(mutex_);
   if (!library_) {
     CUlibrary loaded = nullptr;
-    check(driver().cuLibraryLoadData(&loaded, bytes_.c_str(), nullptr, nullptr, 0, nullptr, nullptr,
-                                     0),
-          "cuLibraryLoadData", kernel);
+    check(driver().cuLibraryLoadData(&loaded, bytes().c_str(), nullptr, nullptr, 0, nullptr,
+                                     nullptr, 0),
+          "cuLibraryLoadData", user);
     library_ = loaded;
   }
   return library_;
-}
-
-std::unique_ptr<Executable> CubinKernel::load(Device device) const {
-  const Gpu& gpu = Gpu::get(device);
-  const ContextScope scope(gpu);
-  CUkernel kernel = nullptr;
-  check(driver().cuLibraryGetKernel(&kernel, image_->library(name()), symbol().c_str()),
-        "cuLibraryGetKernel", name());
-
-  // The driver copies as many bytes as the binary says, so both must agree.
-  std::vector<std::size_t> expected;
-  for (const Parameter& parameter : signature().parameters) expected.push_back(parameter.size);
-  if (const std::vector<std::size_t> sizes = parameter_sizes(kernel); sizes != expected) {
-    throw Error(cat(name(), ": the binary's parameters have sizes (", join(sizes, ", "),
-                    "), which do not match ", signature().to_string(),
-                    ". Please report this, with the source."));
-  }
-  return std::make_unique<GpuExecutable>(name(), kernel, device);
 }
 
 }  // namespace kernlet::detail

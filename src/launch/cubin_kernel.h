@@ -1,41 +1,34 @@
 #pragma once
 
-#include <memory>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "cuda/driver.h"
-#include "kernlet/launch/compiled_kernel.h"
+#include "launch/image.h"
 
 namespace kernlet::detail {
 
-/// A GPU binary. The kernels that came from one compile share it, and so share its variables.
-class CubinImage {
+/// Code for GPUs: a cubin, a fatbin or PTX.
+class CubinImage final : public Image {
  public:
-  explicit CubinImage(std::string bytes) : bytes_(std::move(bytes)) {}
+  using Image::Image;
 
-  const std::string& bytes() const { return bytes_; }
+  std::shared_ptr<const CompiledKernel> kernel(
+      CompiledKernel::Description description) const override;
+  std::optional<Storage> variable(const std::string& symbol, Device device) const override;
+  void copy(void* to, const void* from, std::size_t size, Device device) const override;
+
   /// Loads it at first use. It is never unloaded: a CUDA graph that captured one of its kernels may
-  /// outlive every object of ours.
-  CUlibrary library(std::string_view kernel) const;
+  /// outlive every object of ours. `user` is for errors.
+  CUlibrary library(std::string_view user) const;
 
  private:
-  std::string bytes_;
   mutable std::mutex mutex_;  // Guards library_.
   mutable CUlibrary library_ = nullptr;
 };
 
-class CubinKernel final : public CompiledKernel {
- public:
-  CubinKernel(Description description, std::shared_ptr<const CubinImage> image)
-      : CompiledKernel(std::move(description)), image_(std::move(image)) {}
-
-  std::string_view binary() const override { return image_->bytes(); }
-
- private:
-  std::unique_ptr<Executable> load(Device device) const override;
-
-  std::shared_ptr<const CubinImage> image_;
-};
+/// What the driver copies for each parameter.
+std::vector<std::size_t> parameter_sizes(CUkernel kernel);
 
 }  // namespace kernlet::detail

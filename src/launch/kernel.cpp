@@ -1,12 +1,13 @@
 #include "kernlet/launch/kernel.h"
 
 #include "base/text.h"
+#include "compile/type_names.h"
 #include "kernlet/base/error.h"
 #include "kernlet/cuda/device.h"
 #include "launch/binding.h"
 #include "launch/dispatcher.h"
-#include "launch/kernel_name.h"
 #include "launch/limits.h"
+#include "launch/source_resolver.h"
 #include "launch/survey.h"
 
 namespace kernlet {
@@ -27,19 +28,45 @@ using detail::cat;
 
 }  // namespace
 
+TemplateArgument::TemplateArgument(DType dtype) : text_(detail::cpp_type(dtype)) {
+  if (text_.empty())
+    throw ArgumentTypeError(
+        cat("The dtype ", name_of(dtype), " has no C++ type. Name the struct as a string."));
+}
+
+TemplateArgument::TemplateArgument(const std::string& text) : text_(detail::trim(text)) {
+  if (const std::optional<DType> dtype = dtype_named(text_)) text_ = detail::cpp_type(*dtype);
+  if (text_.empty() || text_.find_first_of(";\n") != std::string::npos) {
+    throw ArgumentValueError(
+        cat("'", text, "' is not a template argument. Give a C++ type or constant."));
+  }
+}
+
+Kernel::Kernel(std::unique_ptr<detail::Resolver> resolver)
+    : dispatcher_(std::make_shared<detail::Dispatcher>(std::move(resolver))) {}
+
 Kernel::Kernel(Source source, const std::string& name)
-    : dispatcher_(std::make_shared<detail::Dispatcher>(std::move(source),
-                                                       detail::checked_kernel_name(name))) {}
+    : Kernel(std::make_unique<detail::SourceResolver>(std::move(source),
+                                                      detail::KernelName::parse(name), false)) {}
+
+Kernel Kernel::specialize(const std::vector<TemplateArgument>& arguments) const {
+  detail::TemplateArguments texts;
+  for (const TemplateArgument& argument : arguments) texts.push_back(argument.text());
+  Kernel kernel = *this;
+  kernel.dispatcher_ = dispatcher_->specialized(texts);
+  return kernel;
+}
 
 const std::string& Kernel::name() const { return dispatcher_->name(); }
 
 std::shared_ptr<const CompiledKernel> Kernel::compile(Arguments examples,
                                                       const std::string& arch) const {
   const detail::Survey survey(name(), Device::any(), arch.empty() ? examples : Arguments{});
-  auto compiled =
-      dispatcher_->compile(arch.empty() ? arch_of(launch_device(name(), {}, survey.device)) : arch);
+  auto compiled = dispatcher_->compile(
+      {arch.empty() ? arch_of(launch_device(name(), {}, survey.device)) : arch, Device::any()},
+      examples);
   if (!examples.empty())
-    detail::Binding(name(), detail::BindingPlan(compiled->signature()), examples);
+    detail::Binding(compiled->name(), detail::BindingPlan(compiled->signature()), examples);
   return compiled;
 }
 
@@ -59,7 +86,8 @@ void Launcher::launch(Arguments arguments) const {
   const detail::Survey survey(dispatcher.name(), config_.device, arguments);
   const detail::Variant& variant = dispatcher.variant(
       survey.device.is_gpu() ? survey.device
-                             : launch_device(dispatcher.name(), config_, survey.device));
+                             : launch_device(dispatcher.name(), config_, survey.device),
+      arguments);
   const detail::Binding binding(variant.compiled->name(), variant.plan, arguments);
   variant.executable->run(config_, survey, arguments, binding.parameters());
 }

@@ -37,8 +37,14 @@ std::string pointer_remedy(const Parameter& parameter, const Argument& argument)
 
 std::string value_remedy(const Parameter& parameter, const Argument& argument) {
   const Element& element = parameter.element;
+  if (element.name == "CUtensorMap_st") return "Pass a kernlet.TensorMap.";
+  if (element.kind == Element::Kind::Vector) {
+    return cat("Pass a tuple of ",
+               counted(element.lanes, is_integral(element.dtype) ? "integer" : "number"), '.');
+  }
   if (element.kind != Element::Kind::Number) {
-    return "Only pointers and numbers can be passed; give the kernel those instead.";
+    return cat("Pass a NumPy structured scalar, a ctypes.Structure or bytes of exactly ",
+               counted(parameter.size, "byte"), ", padding included.");
   }
   if (argument.kind() == Argument::Kind::Array) {
     return "Pass a number, such as x.item(), and check the arguments' order.";
@@ -58,8 +64,35 @@ std::string kind_remedy(const Parameter& parameter, const Argument& argument) {
   if (argument.kind() == Argument::Kind::Refused && !argument.refusal().remedy.empty()) {
     return argument.refusal().remedy;
   }
-  return parameter.kind == Parameter::Kind::Value ? value_remedy(parameter, argument)
-                                                  : pointer_remedy(parameter, argument);
+  switch (parameter.kind) {
+    case Parameter::Kind::Value:
+      return value_remedy(parameter, argument);
+    case Parameter::Kind::Pointer:
+      return pointer_remedy(parameter, argument);
+    case Parameter::Kind::View:
+      if (parameter.element.kind == Element::Kind::Vector)
+        return "A View holds single items; for vectors, use a pointer.";
+      return cat("Pass ", wanted_array(parameter.element), " of rank ", parameter.rank, '.');
+    case Parameter::Kind::Sized:
+      break;
+  }
+  return cat(
+      "The binary gives only its size. Pass a typed scalar, such as kernlet.Int32(n), or a struct, "
+      "of exactly ",
+      counted(parameter.size, "byte"), parameter.size == sizeof(void*) ? "; or an array." : ".");
+}
+
+[[noreturn]] void throw_for(const Argument& argument, const std::string& message) {
+  if (argument.kind() == Argument::Kind::Refused && !argument.refusal().is_type_error)
+    throw ArgumentValueError(message);
+  throw ArgumentTypeError(message);
+}
+
+std::string items_of(const Argument& argument) {
+  if (argument.kind() != Argument::Kind::Tuple) return {};
+  std::vector<std::string> items;
+  for (const Argument& item : argument.items()) items.push_back(item.describe());
+  return cat(" (", join(items, ", "), ')');
 }
 
 std::string range_of(DType dtype) {
@@ -86,31 +119,45 @@ void refuse_argument(const std::string& where, const Parameter& parameter, const
                      Mismatch mismatch) {
   const std::string head = cat(where, ": expected ", parameter.type, ", got ", argument.describe());
   switch (mismatch) {
-    case Mismatch::Layout:
-      throw ArgumentValueError(cat(head, " that is not C-contiguous: its strides are (",
-                                   join(argument.array()->byte_strides(), ", "),
-                                   ") bytes.\nMake a contiguous copy, or ", kSkip));
+    case Mismatch::Layout: {
+      const std::string strides =
+          cat("its strides are (", join(argument.array()->byte_strides(), ", "), ") bytes.\n");
+      if (parameter.kind == Parameter::Kind::View) {
+        throw ArgumentValueError(
+            cat(head, " that does not step by whole items: ", strides, "Make a contiguous copy."));
+      }
+      throw ArgumentValueError(
+          cat(head, " that is not C-contiguous: ", strides,
+              "Make a contiguous copy, declare the parameter as a kernlet::View, or ", kSkip));
+    }
     case Mismatch::Alignment:
       throw ArgumentValueError(
           cat(head, " at ", hex(reinterpret_cast<std::uintptr_t>(argument.array()->data())),
               ", which is not aligned to ", parameter.element.alignment,
               " bytes.\nCopy it to a new array, or slice it at a multiple of that."));
     case Mismatch::ReadOnly:
+      if (parameter.kind == Parameter::Kind::Sized) {
+        throw ArgumentValueError(
+            cat(head, " that is read-only.\nIf the kernel only reads it, ", kSkip));
+      }
       throw ArgumentValueError(cat(head,
                                    " that is read-only.\nDeclare the parameter's items const ",
                                    "if the kernel only reads them, or pass a writable array."));
     case Mismatch::Range:
-      throw ArgumentOverflowError(cat(head, ", which is outside its range of ",
+      throw ArgumentOverflowError(cat(head, items_of(argument), ", which is outside its range of ",
                                       range_of(parameter.element.dtype),
                                       ".\nPass a value in that range, or widen the parameter."));
     default:
       break;
   }
-  const std::string message = cat(head, ".\n", kind_remedy(parameter, argument));
-  if (argument.kind() == Argument::Kind::Refused && !argument.refusal().is_type_error) {
-    throw ArgumentValueError(message);
-  }
-  throw ArgumentTypeError(message);
+  throw_for(argument, cat(head, ".\n", kind_remedy(parameter, argument)));
+}
+
+void refuse_object(const std::string& where, const Argument& argument) {
+  const std::string& remedy = argument.refusal().remedy;
+  throw_for(argument,
+            cat(where, ": got ", argument.describe(), ".\n",
+                remedy.empty() ? "Pass an array, a number, a tuple or a struct." : remedy));
 }
 
 }  // namespace kernlet::detail

@@ -15,6 +15,7 @@ enum class Mismatch : std::uint8_t {
   None,
   Kind,
   DType,
+  Rank,
   Layout,
   Alignment,
   ReadOnly,
@@ -26,6 +27,9 @@ std::string position(std::string_view kernel, std::size_t index, std::size_t cou
 
 [[noreturn, gnu::cold]] void refuse_count(std::string_view kernel, const Signature& signature,
                                           std::size_t count);
+
+/// For an object that is no argument at all, when its parameter is not known yet.
+[[noreturn, gnu::cold]] void refuse_object(const std::string& where, const Argument& argument);
 
 /// `where` comes from position().
 [[noreturn, gnu::cold]] void refuse_argument(const std::string& where, const Parameter& parameter,

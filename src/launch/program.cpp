@@ -1,41 +1,135 @@
 #include "launch/program.h"
 
+#include <algorithm>
+
 #include "base/elf_image.h"
 #include "base/text.h"
-#include "compile/compiler.h"
 #include "compile/diagnostics.h"
-#include "kernlet/base/error.h"
+#include "compile/type_names.h"
 #include "launch/cubin_kernel.h"
 
 namespace kernlet::detail {
+namespace {
 
-CompiledKernels compile_kernels(const Source& source, const std::string& arch,
-                                std::span<const std::string> names) {
-  CompileRequest request{.source = source, .arch = arch, .includes = {"kernlet/detail/probe.cuh"}};
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    request.appendix += cat("extern \"C\" { __device__ auto kernlet_signature_", i,
-                            " = kernlet_probe::kl_describe<decltype(&", names[i], ")>(); }\n");
-    request.addresses.push_back('&' + names[i]);
-  }
-  CompileOutput output = run_nvrtc(request);
-  if (!output.succeeded) throw_compile_error(source, join(names, ", "), arch, output.log);
+/// Declares kl_try(0, 0), whose type is that of `address`, or KlNever* if that names no single
+/// function. The argument is what puts the question off until a failure is no error.
+std::string attempt(const std::string& address) {
+  return cat("template <class KlD> auto kl_try(KlD kl_d, int) -> decltype(kl_pick(kl_d, ", address,
+             ")); KlNever* kl_try(int, long);");
+}
 
-  const auto image = std::make_shared<const CubinImage>(std::move(output.binary));
-  CompiledKernels kernels;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    const auto description = elf_symbol_bytes(image->bytes(), cat("kernlet_signature_", i));
-    kernels.push_back(std::make_shared<const CubinKernel>(
-        CompiledKernel::Description{
-            .name = names[i],
-            .symbol = output.symbols[i],
-            .arch = arch,
-            .source = source.text(),
-            .log = output.log,
-            .signature = Signature::parse(description.value_or("")),
-            .resources = Resources::parse(output.resource_report, output.symbols[i])},
-        image));
+/// How the probe's namespace spells a kernel's address.
+///
+/// Template arguments parse only after a template's name, and the user's name may be none. So a
+/// name with arguments is brought into a scope where a template of that name exists.
+struct Spelling {
+  explicit Spelling(const KernelName& name) {
+    KernelName local = name;
+    local.base = name.arguments ? name.base.substr(name.base.rfind(':') + 1) : "::" + name.base;
+    if (name.arguments)
+      scope = cat("using ::", name.base, "; template <KlNever*> void ", local.base, "(KlNever); ");
+    address = local.address();
   }
-  return kernels;
+
+  std::string scope;
+  std::string address;
+};
+
+}  // namespace
+
+Program::Program(const Source& source, const std::string& arch)
+    : request_{.source = source, .arch = arch, .includes = {"kernlet/detail/probe.cuh"}} {}
+
+std::size_t Program::add(const std::string& name, const std::string& definition,
+                         const std::string& type, const std::string& address) {
+  const std::size_t index = items_.size();
+  items_.push_back({name, request_.addresses.size()});
+  std::vector<std::string>& includes = request_.includes;
+  for (const std::string_view header : headers_for(name)) {
+    if (std::ranges::find(includes, header) == includes.end()) includes.emplace_back(header);
+  }
+  const std::string scope = cat("kernlet_probe::kl_", index);
+  request_.appendix +=
+      cat("namespace ", scope, " { ", definition, " using KlType = ", type, ";",
+          address.empty() ? "" : cat(" constexpr auto kl_address = ", address, ';'),
+          " }\nextern \"C\" { __device__ auto kernlet_signature_", index,
+          " = kernlet_probe::kl_describe<", scope, "::KlType>(); }\n");
+  if (!address.empty()) request_.addresses.push_back(scope + "::kl_address");
+  return index;
+}
+
+std::size_t Program::add_kernel(const KernelName& name) {
+  const auto [scope, address] = Spelling(name);
+  return add(name.to_string(), scope, cat("decltype(", address, ')'), address);
+}
+
+std::size_t Program::add_kernel_if_any(const KernelName& name) {
+  const auto [scope, address] = Spelling(name);
+  const std::string choice =
+      cat("template <class KlD> constexpr auto kl_choose(KlD kl_d, int) -> decltype(kl_pick(kl_d, ",
+          address, ")) { return kl_pick(kl_d, ", address, "); } ",
+          "template <class KlD> constexpr auto kl_choose(KlD, long) { return &kl_nothing<KlD>; }");
+  return add(name.to_string(), scope + attempt(address) + choice, "decltype(kl_try(0, 0))",
+             "kl_choose(0, 0)");
+}
+
+std::size_t Program::add_deduced_kernel(const KernelName& name) {
+  const auto [scope, address] = Spelling(name);
+  const std::string cast = cat("static_cast<KlF>(&::", name.base, ')');
+  const std::string choice = cat(
+      "template <class KlF> constexpr auto kl_choose(KlF, int) -> decltype(", cast, ") { return ",
+      cast,
+      "; } template <class KlF> constexpr KlF kl_choose(KlF kl_f, long) { return kl_pick(kl_f, ",
+      address, "); }");
+  return add(name.to_string(), scope + choice, cat("decltype(", address, ')'),
+             "kl_choose(KlType{}, 0)");
+}
+
+std::size_t Program::add_question(const KernelName& name) {
+  const auto [scope, address] = Spelling(name);
+  return add(name.to_string(), scope + attempt(address), "decltype(kl_try(0, 0))", "");
+}
+
+std::size_t Program::add_variable(const std::string& name) {
+  const std::size_t index = add(name, "", cat("void (*)(decltype(&::", name, "))"), "");
+  request_.addresses.push_back("&::" + name);
+  return index;
+}
+
+bool Program::build() {
+  output_ = run_nvrtc(request_);
+  if (output_.succeeded) image_ = std::make_shared<const CubinImage>(std::move(output_.binary));
+  return output_.succeeded;
+}
+
+void Program::throw_failure() const {
+  std::vector<std::string> names;
+  names.reserve(items_.size());
+  for (const Item& item : items_) names.push_back(item.name);
+  throw_compile_error(request_.source, join(names, ", "), request_.arch, output_.log);
+}
+
+std::optional<Signature> Program::signature(std::size_t index) const {
+  const std::string_view description =
+      elf_symbol_bytes(image_->bytes(), cat("kernlet_signature_", index)).value_or("");
+  if (description == "-") return std::nullopt;
+  return Signature::parse(description);
+}
+
+const std::string& Program::symbol(std::size_t index) const {
+  return output_.symbols[items_[index].address];
+}
+
+std::shared_ptr<const CompiledKernel> Program::kernel(std::size_t index) const {
+  std::optional<Signature> found = signature(index);
+  if (!found) return nullptr;
+  return image_->kernel({.name = items_[index].name,
+                         .symbol = symbol(index),
+                         .arch = request_.arch,
+                         .source = request_.source.text(),
+                         .log = output_.log,
+                         .signature = std::move(*found),
+                         .resources = Resources::parse(output_.resource_report, symbol(index))});
 }
 
 }  // namespace kernlet::detail

@@ -1,20 +1,62 @@
 #pragma once
 
 #include <memory>
-#include <span>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "kernlet/compile/source.h"
+#include "compile/compiler.h"
 #include "kernlet/launch/compiled_kernel.h"
+#include "launch/kernel_name.h"
 
-// From a source and kernels' names to compiled kernels.
 namespace kernlet::detail {
 
-using CompiledKernels = std::vector<std::shared_ptr<const CompiledKernel>>;
+class Image;
 
-/// One compile for all the names, so the kernels share their variables. Throws CompileError.
-CompiledKernels compile_kernels(const Source& source, const std::string& arch,
-                                std::span<const std::string> names);
+/// One compile of a source, with the kernels to build and the questions to ask the compiler.
+/// Add those, call build(), then read the answers by the indices that adding gave.
+class Program {
+ public:
+  Program(const Source& source, const std::string& arch);
+
+  /// The compile fails unless the name is one kernel.
+  std::size_t add_kernel(const KernelName& name);
+  /// Builds nothing if the name is not one kernel.
+  std::size_t add_kernel_if_any(const KernelName& name);
+  /// An instantiation that a call deduced. As in C++, a plain function of the same name and
+  /// signature is taken instead.
+  std::size_t add_deduced_kernel(const KernelName& name);
+  /// Asks for the signature that a template would have, without instantiating its body.
+  std::size_t add_question(const KernelName& name);
+  /// Asks for a variable's symbol, and for its type as that of a pointer parameter.
+  std::size_t add_variable(const std::string& name);
+
+  /// Whether the compiler took it.
+  bool build();
+  [[noreturn]] void throw_failure() const;
+  const std::string& log() const { return output_.log; }
+
+  /// Nothing if the name was not one kernel.
+  std::optional<Signature> signature(std::size_t index) const;
+  /// Null if the name was not one kernel. The kernels of a program share their variables.
+  std::shared_ptr<const CompiledKernel> kernel(std::size_t index) const;
+  const std::string& symbol(std::size_t index) const;
+  const std::shared_ptr<const Image>& image() const { return image_; }
+
+ private:
+  struct Item {
+    std::string name;
+    std::size_t address;  // Its index among the request's addresses, if it has one.
+  };
+
+  /// `definition` defines, in the probe's namespace, whatever the two expressions use.
+  std::size_t add(const std::string& name, const std::string& definition, const std::string& type,
+                  const std::string& address);
+
+  CompileRequest request_;
+  std::vector<Item> items_;
+  CompileOutput output_;
+  std::shared_ptr<const Image> image_;
+};
 
 }  // namespace kernlet::detail

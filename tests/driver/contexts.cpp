@@ -66,6 +66,7 @@ void stand_in_set_current_device(int device) {
 
 int stand_in_current_device() { return current_device(); }
 void stand_in_fail_next_launch(int code) { state().next_launch = static_cast<CUresult>(code); }
+void stand_in_set_busy(bool busy) { state().busy = busy; }
 int stand_in_live_allocations() { return static_cast<int>(state().allocations.size()); }
 int stand_in_live_events() { return static_cast<int>(state().events.size()); }
 bool stand_in_initialised() { return state().initialised; }
@@ -191,6 +192,10 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
   state().events.at(event) = stream;
   return device_of(stream) == current_device() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
+
+CUresult cuEventQuery(CUevent) { return state().busy ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS; }
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode*) { return CUDA_SUCCESS; }
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
   const std::scoped_lock lock(state().mutex);

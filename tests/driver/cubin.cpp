@@ -47,7 +47,17 @@ Cubin::Cubin(const char* image) {
   for (std::size_t i = 0; i < header.e_shnum; ++i) {
     const Elf64_Shdr part = section(i);
     const std::string name = image + section(header.e_shstrndx).sh_offset + part.sh_name;
-    if (name.starts_with(".nv.info.")) {
+    if (part.sh_type == SHT_SYMTAB) {
+      for (std::size_t at = 0; at < part.sh_size; at += sizeof(Elf64_Sym)) {
+        const auto symbol = load<Elf64_Sym>(image + part.sh_offset + at);
+        if (ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT || symbol.st_shndx == SHN_UNDEF) continue;
+        const Elf64_Shdr home = section(symbol.st_shndx);
+        variables[image + section(part.sh_link).sh_offset + symbol.st_name] =
+            home.sh_type == SHT_NOBITS
+                ? std::string(symbol.st_size, '\0')
+                : std::string(image + home.sh_offset + symbol.st_value, symbol.st_size);
+      }
+    } else if (name.starts_with(".nv.info.")) {
       read_info(image + part.sh_offset, image + part.sh_offset + part.sh_size,
                 kernels[name.substr(9)]);
     } else if (name.starts_with(".nv.shared.") && !name.starts_with(".nv.shared.reserved")) {

@@ -19,6 +19,8 @@ struct Cubin {
   explicit Cubin(const char* image);
 
   int capability;
+  /// Their first values, by symbol.
+  std::map<std::string, std::string> variables;
   std::map<std::string, KernelFacts> kernels;
 };
 

@@ -17,6 +17,7 @@ struct CUkern_st {
 
 struct CUlib_st {
   std::map<std::string, CUkern_st> kernels;
+  std::map<std::string, std::string> variables[kGpus];
 };
 
 namespace {
@@ -52,6 +53,7 @@ CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option*,
     const int limit = 48 * 1024 - facts.shared_bytes;
     (*library)->kernels[symbol] = {symbol, facts, cubin.capability, {limit, limit}};
   }
+  for (auto& variables : (*library)->variables) variables = cubin.variables;
   log("load capability=" + std::to_string(cubin.capability));
   return CUDA_SUCCESS;
 }
@@ -59,6 +61,46 @@ CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option*,
 CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
   if (!library->kernels.contains(name)) return CUDA_ERROR_NOT_FOUND;
   *kernel = &library->kernels.at(name);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryGetKernelCount(unsigned* count, CUlibrary library) {
+  *count = static_cast<unsigned>(library->kernels.size());
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryEnumerateKernels(CUkernel* kernels, unsigned, CUlibrary library) {
+  for (auto& [symbol, kernel] : library->kernels) *kernels++ = &kernel;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuKernelGetName(const char** name, CUkernel kernel) {
+  *name = kernel->symbol.c_str();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryGetGlobal(CUdeviceptr* address, std::size_t* size, CUlibrary library,
+                            const char* name) {
+  if (current_device() < 0) return CUDA_ERROR_INVALID_CONTEXT;
+  auto& variables = library->variables[current_device()];
+  if (!variables.contains(name)) return CUDA_ERROR_NOT_FOUND;
+  *address = reinterpret_cast<CUdeviceptr>(variables[name].data());
+  *size = variables[name].size();
+  return CUDA_SUCCESS;
+}
+
+// Writes what it was given, in the driver's order of axes, where the tests can read it.
+CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank,
+                                void* address, const cuuint64_t* sizes, const cuuint64_t* strides,
+                                const cuuint32_t* box, const cuuint32_t*, CUtensorMapInterleave,
+                                CUtensorMapSwizzle swizzle, CUtensorMapL2promotion,
+                                CUtensorMapFloatOOBfill) {
+  *map = {{reinterpret_cast<cuuint64_t>(address), type, swizzle}};
+  for (std::size_t i = 0; i < rank && i < 4; ++i) {
+    map->opaque[3 + 3 * i] = sizes[i];
+    map->opaque[4 + 3 * i] = i > 0 ? strides[i - 1] : 0;
+    map->opaque[5 + 3 * i] = box[i];
+  }
   return CUDA_SUCCESS;
 }
 

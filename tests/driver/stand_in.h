@@ -18,6 +18,8 @@ void stand_in_set_current_device(int device);
 int stand_in_current_device();
 
 void stand_in_fail_next_launch(int code);
+/// While it is busy, no event is reached.
+void stand_in_set_busy(bool busy);
 int stand_in_live_allocations();
 int stand_in_live_events();
 bool stand_in_initialised();

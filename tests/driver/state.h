@@ -39,6 +39,7 @@ struct State {
   std::map<CUdeviceptr, Allocation> allocations;
   std::map<CUevent, CUstream> events;
   std::string log;
+  bool busy = false;
   bool logging = true;
   bool initialised = false;
   CUresult next_launch = CUDA_SUCCESS;

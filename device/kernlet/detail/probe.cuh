@@ -5,7 +5,28 @@
 // It includes nothing, since <type_traits> alone takes NVRTC longer than a small kernel does.
 #pragma once
 
+namespace kernlet {
+template <class KlT, int KlRank>
+class View;
+}
+
 namespace kernlet_probe {
+
+// Stands for a template argument that is still to be deduced.
+template <int KlIndex>
+struct KlHole {};
+
+struct KlNever {};
+
+// Has a type only if its second argument names exactly one function.
+template <class KlD, class KlR, class... KlTs>
+constexpr auto kl_pick(KlD /*defers*/, KlR (*kl_function)(KlTs...)) -> KlR (*)(KlTs...) {
+  return kl_function;
+}
+
+// What is built when a name turns out to be no single kernel.
+template <class KlT>
+__global__ void kl_nothing() {}
 
 // 'b'ool, 'i'nteger, 'u'nsigned, 'f'loat, 'v'oid, 'p'ointer, or 's'truct for the rest.
 template <class KlT, bool = __is_enum(KlT)>
@@ -61,7 +82,7 @@ struct KlItem : KlBare<KlT> {};
 template <class KlT, decltype(sizeof(0)) KlN>
 struct KlItem<KlT[KlN]> : KlItem<KlT> {};
 
-// A 'V'alue or a 'P'ointer, and the type of its items.
+// A 'V'alue, a 'P'ointer or a vie'W', and the type of its items.
 template <class KlT>
 struct KlShape : KlBare<KlT> {
   enum : int { kl_kind = 'V', kl_rank = 0, kl_size = sizeof(KlT), kl_alignment = alignof(KlT) };
@@ -74,6 +95,16 @@ template <class KlT>
 struct KlShape<KlT* __restrict__> : KlShape<KlT*> {};
 template <class KlT>
 struct KlShape<KlT&> : KlShape<KlT*> {};
+
+template <class KlT, int KlRank>
+struct KlShape<kernlet::View<KlT, KlRank>> : KlBare<KlT> {
+  enum : int {
+    kl_kind = 'W',
+    kl_rank = KlRank,
+    kl_size = sizeof(kernlet::View<KlT, KlRank>),
+    kl_alignment = 8
+  };
+};
 
 // Counts the characters when it has nowhere to put them.
 struct KlWriter {
@@ -139,13 +170,18 @@ constexpr void kl_parameter(KlWriter& kl_w) {
   kl_w.kl_char('\n');
 }
 
-template <class... KlTs>
-constexpr int kl_write(char* kl_out, void (* /*kernel*/)(KlTs...)) {
+template <class KlR, class... KlTs>
+constexpr int kl_write(char* kl_out, KlR (* /*kernel*/)(KlTs...)) {
   KlWriter kl_w{kl_out};
   kl_w.kl_char('(');
   // A braced list, unlike a fold, has no limit on its length.
   const int kl_in_order[] = {0, (kl_parameter<KlTs>(kl_w), 0)...};
   return kl_w.kl_length + kl_in_order[0];
+}
+
+constexpr int kl_write(char* kl_out, KlNever* /*no_kernel*/) {
+  if (kl_out) *kl_out = '-';
+  return 1;
 }
 
 template <int KlN>

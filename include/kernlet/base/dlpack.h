@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "kernlet/base/dtype.h"
+#include "kernlet/base/place.h"
 
 /// The binary layout of DLPack 1.3, under names that do not clash with dlpack.h.
 namespace kernlet::dlpack {
@@ -71,6 +72,8 @@ struct ExchangeTable {
   int (*current_stream)(std::int32_t device_type, std::int32_t device_id, void** out);
 };
 
+/// Throws ArgumentValueError for anything but a CUDA GPU or the host.
+Device to_device(Location location);
 DType to_dtype(DataType type);
 std::optional<DataType> from_dtype(DType dtype);
 

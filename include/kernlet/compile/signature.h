@@ -28,7 +28,12 @@ struct Element {
 };
 
 struct Parameter {
-  enum class Kind : std::uint8_t { Value, Pointer };
+  enum class Kind : std::uint8_t {
+    Value,
+    Pointer,
+    View,   ///< kernlet::View<element, rank>.
+    Sized,  ///< Of a binary that gives only the size.
+  };
 
   Kind kind = Kind::Value;
   bool is_const = false;  ///< Whether the kernel only reads through it.

@@ -12,7 +12,8 @@ int gpu_count();
 /// This thread's current GPU; GPU 0 if it has none yet. Throws SetupError if there is no GPU.
 Device current_gpu();
 
-/// Where an address lives. Managed memory counts as its GPU's, pinned memory as the host's.
+/// Where an address lives. Managed memory counts as its GPU's, and pinned memory, which all can
+/// reach, as Device::any().
 Device device_of(const void* address);
 
 /// The GPU of a stream; Device::any() for the default streams, which every GPU has.

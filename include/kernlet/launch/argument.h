@@ -4,9 +4,12 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <type_traits>
 
+#include "kernlet/base/arithmetic.h"
 #include "kernlet/base/array_view.h"
 #include "kernlet/base/scalar.h"
+#include "kernlet/cuda/tensor_map.h"
 
 namespace kernlet {
 
@@ -32,7 +35,16 @@ struct Refusal {
 /// the call. Numbers are the exception: it holds them.
 class Argument {
  public:
-  enum class Kind : std::uint8_t { Null, Array, Unchecked, Number, HugeInteger, Refused };
+  enum class Kind : std::uint8_t {
+    Null,
+    Array,
+    Unchecked,
+    Number,
+    HugeInteger,
+    Tuple,
+    Bytes,
+    Refused
+  };
 
   /// An integer beyond 64 bits, which only a floating-point parameter can take.
   struct HugeInteger {
@@ -48,6 +60,7 @@ class Argument {
   Argument(const ArrayView& array, const char* origin = "array") : Argument(Kind::Array, origin) {
     array_ = &array;
     address_ = array.data();
+    type_code_ = code(array.read_only() ? 1 : 0, array.dtype());
   }
   Argument(Pointer pointer, const char* origin = "Pointer") : Argument(Kind::Unchecked, origin) {
     array_ = pointer.array;
@@ -55,6 +68,7 @@ class Argument {
   }
   Argument(Scalar number, const char* origin = "number") : Argument(Kind::Number, origin) {
     number_ = number;
+    type_code_ = code(2, number.dtype());
   }
   template <class T>
     requires(is_number(dtype_of<T>()))
@@ -62,43 +76,94 @@ class Argument {
   Argument(HugeInteger number, const char* origin) : Argument(Kind::HugeInteger, origin) {
     huge_ = number;
   }
+  /// `array` stands in for the map's own, if its stream has changed since.
+  Argument(const TensorMap& map, const ArrayView* array = nullptr)
+      : Argument(bytes(map.bytes(), "TensorMap")) {
+    array_ = array ? array : &map.array();
+  }
   explicit Argument(const Refusal& refusal) : Argument(Kind::Refused, "") { refusal_ = &refusal; }
 
   /// A number with no type of its own, as Python's are.
   static Argument literal(Scalar number, const char* origin) {
     Argument argument(number, origin);
     argument.literal_ = true;
+    argument.type_code_ = code(3, literal_dtype(number));
     return argument;
   }
 
+  /// For a vector type such as float3.
+  static Argument tuple(std::span<const Argument> items, const char* origin = "tuple") {
+    Argument argument(Kind::Tuple, origin);
+    argument.range_ = {items.data(), items.size()};
+    return argument;
+  }
+
+  /// For a struct of exactly this size.
+  static Argument bytes(std::span<const std::byte> bytes, const char* origin = "struct") {
+    Argument argument(Kind::Bytes, origin);
+    argument.range_ = {bytes.data(), bytes.size()};
+    return argument;
+  }
+
+  /// The bytes of `value`, for a struct parameter. Only the size can be checked.
+  template <class T>
+    requires std::is_trivially_copyable_v<T>
+  static Argument by_value(const T& value) {
+    return bytes(std::as_bytes(std::span(&value, 1)));
+  }
+
+  /// Seven bits, which differ between arguments that could make a template deduce different types.
+  std::uint8_t type_code() const { return type_code_; }
   Kind kind() const { return kind_; }
   /// What messages call the object, such as "torch.Tensor".
   const char* origin() const { return origin_; }
   bool is_literal() const { return literal_; }
 
-  /// Null unless this is an array, or a Pointer made from one.
+  /// Null unless this is an array, or a Pointer or TensorMap made from one.
   const ArrayView* array() const { return array_; }
   // Each of these is valid for its own kind alone.
   const void* const& address() const { return address_; }  ///< Of Null, Array and Unchecked.
   const Scalar& number() const { return number_; }
   const HugeInteger& huge_integer() const { return huge_; }
+  std::span<const Argument> items() const {
+    return {static_cast<const Argument*>(range_.first), range_.size};
+  }
+  std::span<const std::byte> bytes() const {
+    return {static_cast<const std::byte*>(range_.first), range_.size};
+  }
   const Refusal& refusal() const { return *refusal_; }
 
   /// "a float64 torch.Tensor of shape (3,)"
   std::string describe() const;
 
  private:
+  struct Range {
+    const void* first;
+    std::size_t size;
+  };
+
+  static constexpr std::uint8_t code(int group, DType dtype) {
+    return static_cast<std::uint8_t>(8 + 24 * group + static_cast<int>(dtype));
+  }
+  static_assert(static_cast<int>(Kind::Refused) < 8 && static_cast<int>(DType::Other) < 24);
+
   Argument(Kind kind, const char* origin)
-      : kind_(kind), literal_(false), origin_(origin), array_(nullptr) {}
+      : kind_(kind),
+        literal_(false),
+        type_code_(static_cast<std::uint8_t>(kind)),
+        origin_(origin),
+        array_(nullptr) {}
 
   Kind kind_;
   bool literal_;
+  std::uint8_t type_code_;
   const char* origin_;
   const ArrayView* array_;
   union {
     const void* address_;
     Scalar number_;
     HugeInteger huge_;
+    Range range_;
     const Refusal* refusal_;
   };
 };

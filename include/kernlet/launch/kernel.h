@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "kernlet/compile/source.h"
 #include "kernlet/launch/argument.h"
@@ -14,14 +15,35 @@ namespace kernlet {
 
 namespace detail {
 class Dispatcher;
-}
+class Resolver;
+}  // namespace detail
 class Launcher;
+
+/// A template argument: a dtype, C++ text, an integer or a bool.
+class TemplateArgument {
+ public:
+  /// One that each call deduces.
+  TemplateArgument() = default;
+  TemplateArgument(DType dtype);
+  /// A dtype's name, such as "float32", counts as that dtype.
+  TemplateArgument(const std::string& text);
+  TemplateArgument(const char* text) : TemplateArgument(std::string(text)) {}
+  template <std::integral T>
+  TemplateArgument(T value) : text_(Scalar(value).to_string()) {}
+
+  /// Empty if it is to be deduced.
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+};
 
 /// A CUDA C++ kernel, compiled at first use. Copies share what has been compiled. Any thread may
 /// use it.
 class Kernel {
  public:
-  /// `name` may be qualified, or an instantiation: "ns::sum<float, 256>".
+  /// `name` may be qualified, an instantiation ("ns::sum<float, 256>"), or have parameters that
+  /// pick an overload ("scale(float*, int)"). A template's other type parameters follow each call.
   Kernel(Source source, const std::string& name);
   Kernel(std::string source, const std::string& name, CompileOptions options = {})
       : Kernel(Source(std::move(source), std::move(options)), name) {}
@@ -33,6 +55,9 @@ class Kernel {
 
   const std::string& name() const;
 
+  /// With template arguments given: first for those marked to be deduced, then after the last.
+  Kernel specialize(const std::vector<TemplateArgument>& arguments) const;
+
   Launcher configure(const LaunchConfig& config) const;
   Launcher configure(Dim3 grid, Dim3 block) const;
 
@@ -43,6 +68,9 @@ class Kernel {
 
  private:
   friend class Launcher;
+  friend class Module;
+
+  explicit Kernel(std::unique_ptr<detail::Resolver> resolver);
 
   std::shared_ptr<detail::Dispatcher> dispatcher_;
 };
@@ -53,7 +81,7 @@ class Launcher {
   Launcher(Kernel kernel, const LaunchConfig& config);
 
   /// Checks every argument against the signature, then launches. Takes ArrayView, DeviceArray,
-  /// Pointer, nullptr, Scalar and plain numbers.
+  /// Pointer, nullptr, Scalar, plain numbers, TensorMap and Argument.
   template <class... Args>
   void operator()(const Args&... args) const {
     const std::array<Argument, sizeof...(Args)> arguments = {Argument(args)...};

@@ -1,0 +1,187 @@
+#include "launch/deduction.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "compile/type_names.h"
+#include "kernlet/base/arithmetic.h"
+#include "launch/binding.h"
+
+namespace kernlet::detail {
+namespace {
+
+constexpr std::string_view kHole = "kernlet_probe::KlHole<";
+constexpr std::size_t kMostCandidates = 400;
+constexpr std::size_t kMostSearched = 6;
+
+enum class Strength : std::uint8_t { None, Bare, Typed, Array };
+
+/// What one argument says about the type of its parameter.
+struct Claim {
+  Strength strength = Strength::None;
+  DType dtype = DType::Other;
+  std::size_t index = 0;
+  std::string type{};
+};
+
+Claim claim_of(Arguments arguments, std::size_t index) {
+  const Argument& argument = arguments[index];
+  Claim claim{.index = index};
+  if (argument.kind() == Argument::Kind::Array) {
+    claim = {Strength::Array, argument.array()->dtype(), index};
+  } else if (argument.kind() == Argument::Kind::HugeInteger) {
+    claim = {Strength::Bare, DType::Int64, index};
+  } else if (argument.kind() == Argument::Kind::Number) {
+    claim = argument.is_literal() ? Claim{Strength::Bare, literal_dtype(argument.number()), index}
+                                  : Claim{Strength::Typed, argument.number().dtype(), index};
+  }
+  claim.type = cpp_type(claim.dtype);
+  return claim.type.empty() ? Claim{} : claim;
+}
+
+/// The claim of an argument that stands where a hole does.
+Claim claim_on(const Parameter& parameter, Arguments arguments, std::size_t index) {
+  Claim claim = claim_of(arguments, index);
+  const bool array = claim.strength == Strength::Array;
+  if (parameter.kind != Parameter::Kind::Value) return array ? claim : Claim{};
+  if (array)
+    claim.type = cat(arguments[index].array()->read_only() ? "const " : "", claim.type, '*');
+  return claim;
+}
+
+bool stands_in(const std::string& hole, const Parameter& parameter) {
+  return parameter.element.name == hole;
+}
+
+std::string cite(const Claim& claim, Arguments arguments) {
+  return cat("argument ", claim.index + 1, " is ", arguments[claim.index].describe());
+}
+
+/// How well a signature fits, best first in comparisons; nothing if it refuses a type.
+std::optional<std::array<int, 3>> misfit(const Signature& signature, Arguments arguments) {
+  if (!takes_types(signature, arguments)) return std::nullopt;
+  std::array<int, 3> faults{};  // Typed scalars changed, integers cut short, bare numbers changed.
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const Claim claim = claim_of(arguments, i);
+    const DType taken = signature.parameters[i].element.dtype;
+    if (claim.dtype == taken) continue;
+    faults[0] += claim.strength == Strength::Typed;
+    faults[1] +=
+        claim.strength == Strength::Bare && claim.dtype == DType::Int64 && size_of(taken) < 8;
+    faults[2] += claim.strength == Strength::Bare;
+  }
+  return faults;
+}
+
+std::vector<std::string> candidate_types(Arguments arguments, bool decoys) {
+  std::vector<std::string> types;
+  const auto add = [&](std::string_view type) {
+    if (!type.empty() && std::ranges::find(types, type) == types.end()) types.emplace_back(type);
+  };
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const Claim claim = claim_of(arguments, i);
+    add(claim.type);
+    // For complex<T>*.
+    if (is_complex(claim.dtype)) add(claim.dtype == DType::Complex64 ? "float" : "double");
+  }
+  if (decoys) {
+    for (const char* type : {"float", "double", "int", "long long"}) add(type);
+  }
+  return types;
+}
+
+}  // namespace
+
+TemplateArguments fill(TemplateArguments given, const std::vector<std::string>& values) {
+  auto value = values.begin();
+  for (std::string& argument : given) {
+    if (argument.empty() && value != values.end()) argument = *value++;
+  }
+  given.insert(given.end(), value, values.end());
+  return given;
+}
+
+std::vector<std::string> holes(std::size_t count) {
+  std::vector<std::string> markers(count);
+  for (std::size_t i = 0; i < count; ++i) markers[i] = cat(kHole, i, '>');
+  return markers;
+}
+
+bool shows_every_hole(const Instance& pattern) {
+  return std::ranges::all_of(pattern.arguments, [&](const std::string& argument) {
+    const auto here = [&](const Parameter& parameter) { return stands_in(argument, parameter); };
+    return !argument.starts_with(kHole) || std::ranges::any_of(pattern.signature.parameters, here);
+  });
+}
+
+Deduced deduce(const Instance& pattern, Arguments arguments) {
+  TemplateArguments deduced = pattern.arguments;
+  for (std::size_t slot = 0; slot < deduced.size(); ++slot) {
+    if (!deduced[slot].starts_with(kHole)) continue;
+    std::vector<Claim> claims = {{}};
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      const Parameter& parameter = pattern.signature.parameters[i];
+      if (stands_in(deduced[slot], parameter)) claims.push_back(claim_on(parameter, arguments, i));
+    }
+    // Of bare numbers the widest wins, and DType is in that order.
+    const Claim& best = *std::ranges::max_element(claims, {}, [](const Claim& claim) {
+      return std::pair(claim.strength,
+                       claim.strength == Strength::Bare ? claim.dtype : DType::Bool);
+    });
+    if (best.strength == Strength::None) {
+      return {{},
+              cat("template parameter ", slot + 1,
+                  " cannot be deduced: no array or number with a C++ type stands in its place")};
+    }
+    for (const Claim& other : claims) {
+      if (other.strength != best.strength || other.type == best.type ||
+          best.strength == Strength::Bare)
+        continue;
+      return {
+          {},
+          cat("the arguments conflict over template parameter ", slot + 1, ": ",
+              cite(best, arguments), ", but ", cite(other, arguments), ". Convert one of them")};
+    }
+    deduced[slot] = best.type;
+  }
+  return {deduced};
+}
+
+std::vector<TemplateArguments> candidates(const TemplateArguments& given, Arguments arguments,
+                                          bool decoys) {
+  const std::vector<std::string> types = candidate_types(arguments, decoys);
+  const auto marked = static_cast<std::size_t>(std::ranges::count(given, ""));
+  std::vector<TemplateArguments> lists;
+  std::vector<std::vector<std::string>> tuples = {{}};
+  for (std::size_t length = 0; length <= kMostSearched && tuples.size() <= kMostCandidates;
+       ++length) {
+    std::vector<std::vector<std::string>> longer;
+    for (const std::vector<std::string>& tuple : tuples) {
+      if (length >= marked) lists.push_back(fill(given, tuple));
+      for (const std::string& type : types) longer.emplace_back(tuple).push_back(type);
+    }
+    tuples = std::move(longer);
+  }
+  return lists;
+}
+
+Deduced best_fit(const std::vector<Instance>& instances, Arguments arguments) {
+  // On a tie the shorter list wins, since it leaves the rest to their defaults.
+  std::vector<std::pair<std::pair<std::array<int, 3>, std::size_t>, const Instance*>> fitting;
+  for (const Instance& instance : instances) {
+    if (const auto faults = misfit(instance.signature, arguments)) {
+      fitting.push_back({{*faults, instance.arguments.size()}, &instance});
+    }
+  }
+  if (fitting.empty()) return {};
+  std::ranges::sort(fitting);
+  if (fitting.size() == 1 || fitting[0].first != fitting[1].first)
+    return {fitting[0].second->arguments};
+  return {
+      {},
+      cat("the template arguments cannot be deduced: <", join(fitting[0].second->arguments, ", "),
+          "> and <", join(fitting[1].second->arguments, ", "), "> fit the call equally well")};
+}
+
+}  // namespace kernlet::detail

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernlet/compile/signature.h"
+#include "kernlet/launch/argument.h"
+#include "launch/kernel_name.h"
+
+// A template's type arguments, from a call. The compiler is asked what signatures the template has
+// for certain arguments; nothing here reads C++.
+namespace kernlet::detail {
+
+/// Template arguments, and the signature that the kernel has with them.
+struct Instance {
+  TemplateArguments arguments;
+  Signature signature;
+};
+
+/// `given`, with `values` for the arguments marked to be deduced, then after the end.
+TemplateArguments fill(TemplateArguments given, const std::vector<std::string>& values);
+
+/// `count` marker types. In a signature, they show where each template parameter stands.
+std::vector<std::string> holes(std::size_t count);
+/// Whether each of the instance's holes is the type, or the item type, of some parameter.
+bool shows_every_hole(const Instance& pattern);
+
+struct Deduced {
+  std::optional<TemplateArguments> arguments;
+  /// Why not, as the end of an error message.
+  std::string problem{};
+};
+
+/// Reads each hole's type off the arguments that stand there: arrays first, then typed scalars,
+/// then bare numbers. The signature has as many parameters as there are arguments.
+Deduced deduce(const Instance& pattern, Arguments arguments);
+
+/// For templates that refuse the markers: lists of types to try, made from the arguments' own.
+/// With `decoys`, other types are added, so that a parameter that nothing decides shows as a tie.
+std::vector<TemplateArguments> candidates(const TemplateArguments& given, Arguments arguments,
+                                          bool decoys);
+
+/// The instance that takes the arguments' types, and changes the fewest of the scalars'.
+Deduced best_fit(const std::vector<Instance>& instances, Arguments arguments);
+
+}  // namespace kernlet::detail

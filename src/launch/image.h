@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "kernlet/launch/compiled_kernel.h"
+
+namespace kernlet::detail {
+
+/// A binary. The kernels that came from one compile share it, and so share its variables.
+class Image : public std::enable_shared_from_this<Image> {
+ public:
+  explicit Image(std::string bytes) : bytes_(std::move(bytes)) {}
+  virtual ~Image() = default;
+  Image(const Image&) = delete;
+  Image& operator=(const Image&) = delete;
+
+  const std::string& bytes() const { return bytes_; }
+
+  /// The kind of CompiledKernel that runs from this kind of binary.
+  virtual std::shared_ptr<const CompiledKernel> kernel(
+      CompiledKernel::Description description) const = 0;
+
+  struct Storage {
+    void* address;
+    std::size_t size;
+  };
+  /// Where a variable is on a device, if the binary has it.
+  virtual std::optional<Storage> variable(const std::string& symbol, Device device) const = 0;
+  /// Copies to or from a variable, after all earlier work on the device and before any later.
+  virtual void copy(void* to, const void* from, std::size_t size, Device device) const = 0;
+
+ private:
+  std::string bytes_;
+};
+
+}  // namespace kernlet::detail

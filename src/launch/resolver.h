@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "kernlet/launch/argument.h"
+#include "kernlet/launch/compiled_kernel.h"
+#include "launch/kernel_name.h"
+
+namespace kernlet::detail {
+
+/// What to compile for.
+struct Target {
+  std::string arch;
+  /// Device::any() when nothing is about to run.
+  Device device;
+};
+
+struct Resolved {
+  std::shared_ptr<const CompiledKernel> compiled;
+  /// Whether arguments of other types may get another kernel.
+  bool follows_types = false;
+};
+
+/// Where a Kernel's compiled forms come from. Its dispatcher makes one call at a time.
+class Resolver {
+ public:
+  Resolver() = default;
+  virtual ~Resolver() = default;
+  Resolver(const Resolver&) = delete;
+  Resolver& operator=(const Resolver&) = delete;
+
+  virtual std::string name() const = 0;
+  /// The same request gives the same object again.
+  virtual Resolved resolve(const Target& target, Arguments arguments) = 0;
+  /// May run beside resolve().
+  virtual std::unique_ptr<Resolver> specialize(const TemplateArguments& arguments) const = 0;
+};
+
+}  // namespace kernlet::detail

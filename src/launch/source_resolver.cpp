@@ -1,0 +1,206 @@
+#include "launch/source_resolver.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/text.h"
+#include "compile/diagnostics.h"
+#include "kernlet/base/error.h"
+#include "launch/binding.h"
+#include "launch/mismatch.h"
+
+namespace kernlet::detail {
+namespace {
+
+/// Only a parameter pack takes this many.
+constexpr std::size_t kMostHoles = 13;
+constexpr std::size_t kMostSingleQuestions = 24;
+
+std::size_t arity(const Instance& instance) { return instance.signature.parameters.size(); }
+
+std::string describe_all(Arguments arguments) {
+  std::vector<std::string> parts;
+  for (const Argument& argument : arguments) parts.push_back(argument.describe());
+  return parts.empty() ? "no arguments" : join(parts, "; ");
+}
+
+}  // namespace
+
+Resolved SourceResolver::resolve(const Target& target, Arguments arguments) {
+  if (!by_arch_.contains(target.arch)) by_arch_.emplace(target.arch, learn(target.arch));
+  Knowledge& known = by_arch_.at(target.arch);
+  if (known.named && (!known.follows_types || arguments.empty()))
+    return {known.named, known.follows_types};
+
+  const TemplateArguments deduced = deduce_arguments(known, arguments);
+  std::shared_ptr<const CompiledKernel>& compiled = known.instantiated[deduced];
+  if (!compiled) {
+    Program program(source_, target.arch);
+    const KernelName name = name_.with(deduced);
+    const std::size_t index =
+        name_.arguments ? program.add_kernel(name) : program.add_deduced_kernel(name);
+    if (!program.build()) program.throw_failure();
+    compiled = program.kernel(index);
+  }
+  return {compiled, true};
+}
+
+std::unique_ptr<Resolver> SourceResolver::specialize(const TemplateArguments& arguments) const {
+  return std::make_unique<SourceResolver>(source_, name_.with(fill(given(), arguments)), true);
+}
+
+// The first compile builds the kernel if the name is one, and maps the template if it is that.
+SourceResolver::Knowledge SourceResolver::learn(const std::string& arch) const {
+  Knowledge known{.arch = arch};
+  const std::string& text = source_.text();
+  // Only a shortcut: a wrong guess costs one more compile.
+  const bool looks_plain =
+      name_.arguments ? !open_ended_ : !contains(text, "template") && !contains(text, "#include");
+  const bool exact = !name_.parameters.empty();
+  const bool holes_first = !looks_plain && !exact;
+  if (holes_first && learn_with_holes(known, name_.is_complete())) return known;
+
+  // Either the source has a fault, or a marker caused one, or the guess was wrong.
+  Program program(source_, arch);
+  const std::size_t index =
+      program.add_kernel(name_.is_complete() ? name_ : KernelName{name_.base, {}, {}});
+  if (program.build()) {
+    if (!name_.is_complete()) refuse("it is no template, so there is nothing to deduce");
+    known.named = program.kernel(index);
+    return known;
+  }
+  const bool ambiguous = only_name_is_ambiguous(program.log());
+  if (exact || (!ambiguous && !(name_.arguments && open_ended_))) program.throw_failure();
+  if (learn_with_holes(known, false) && (ambiguous || known.follows_types)) {
+    if (name_.arguments && known.patterns.empty() && !known.constrained && !open_ended_)
+      program.throw_failure();
+    return known;
+  }
+  if (!ambiguous) program.throw_failure();
+  known.constrained = true;
+  return known;
+}
+
+bool SourceResolver::learn_with_holes(Knowledge& known, bool build_named) const {
+  Program program(source_, known.arch);
+  const std::size_t named = build_named ? program.add_kernel_if_any(name_) : 0;
+  struct Step {
+    TemplateArguments arguments;
+    std::size_t marked;
+    std::size_t real[2];  // The same, with a real type in place of the last hole.
+  };
+  std::vector<Step> steps;
+  const auto ask_for = [&](const std::vector<std::string>& values) {
+    KernelName name = name_.with(fill(given(), values));
+    if (!name.is_complete()) name = name_.with({"kernlet_probe::KlNever()"});
+    return program.add_question(name);
+  };
+  for (std::size_t count = 0; count <= kMostHoles; ++count) {
+    std::vector<std::string> values = holes(count);
+    Step& step = steps.emplace_back(fill(given(), values), ask_for(values));
+    for (std::size_t i = 0; i < 2; ++i) {
+      if (count > 0) values.back() = i == 0 ? "float" : "int";
+      step.real[i] = count > 0 ? ask_for(values) : step.marked;
+    }
+  }
+  if (!program.build()) return false;
+
+  if (build_named) known.named = program.kernel(named);
+  for (const Step& step : steps) {
+    if (std::optional<Signature> signature = program.signature(step.marked)) {
+      const Instance& pattern = known.patterns.emplace_back(step.arguments, std::move(*signature));
+      known.follows_types |= pattern.arguments != given() && shows_every_hole(pattern);
+      known.variadic = &step == &steps.back();
+    } else if (program.signature(step.real[0]) || program.signature(step.real[1])) {
+      known.constrained = known.follows_types = true;
+    }
+  }
+  return true;
+}
+
+const std::optional<std::vector<Instance>>& SourceResolver::ask(Knowledge& known,
+                                                                const Lists& lists) const {
+  if (const auto found = known.answers.find(lists); found != known.answers.end())
+    return found->second;
+  Program program(source_, known.arch);
+  for (const TemplateArguments& list : lists) program.add_question(name_.with(list));
+  if (!program.build()) return known.answers[lists];
+  std::vector<Instance> instances;
+  for (std::size_t i = 0; i < lists.size(); ++i) {
+    if (std::optional<Signature> signature = program.signature(i))
+      instances.push_back({lists[i], std::move(*signature)});
+  }
+  return known.answers[lists] = std::move(instances);
+}
+
+// The one with the most holes that the call can fill. Parameters past those keep their defaults.
+std::optional<Instance> SourceResolver::pattern_for(Knowledge& known, std::size_t count) const {
+  if (known.variadic && count > arity(known.patterns.back())) {
+    const std::size_t needed = kMostHoles + count - arity(known.patterns.back());
+    const auto& longer = ask(known, {fill(given(), holes(needed))});
+    if (longer && longer->size() == 1 && arity(longer->front()) == count) return longer->front();
+  }
+  for (const Instance& pattern : known.patterns | std::views::reverse) {
+    if (arity(pattern) == count && shows_every_hole(pattern)) return pattern;
+  }
+  return std::nullopt;
+}
+
+std::vector<Instance> SourceResolver::search(Knowledge& known, Arguments arguments) const {
+  for (const bool decoys : {true, false}) {
+    if (const auto& all = ask(known, candidates(given(), arguments, decoys))) return *all;
+  }
+  // Some type is an outright error in the signature, as a static_assert in a trait makes it.
+  std::vector<Instance> instances;
+  const Lists lists = candidates(given(), arguments, false);
+  for (const TemplateArguments& list : lists | std::views::take(kMostSingleQuestions)) {
+    if (!instances.empty() && list.size() > instances.front().arguments.size()) break;
+    if (const auto& one = ask(known, {list}))
+      instances.insert(instances.end(), one->begin(), one->end());
+  }
+  return instances;
+}
+
+TemplateArguments SourceResolver::deduce_arguments(Knowledge& known, Arguments arguments) const {
+  const std::optional<Instance> pattern = pattern_for(known, arguments.size());
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (arguments[i].kind() != Argument::Kind::Refused) continue;
+    refuse_object(position(name(), i, arguments.size()), arguments[i]);
+  }
+  const Deduced by_holes = pattern ? deduce(*pattern, arguments) : Deduced{};
+  if (by_holes.arguments && !known.constrained) return *by_holes.arguments;
+
+  const std::vector<Instance> instances =
+      arguments.empty() ? known.patterns : search(known, arguments);
+  const Deduced by_search = arguments.empty() ? Deduced{} : best_fit(instances, arguments);
+  if (by_search.arguments) return *by_search.arguments;
+  if (!by_holes.problem.empty()) refuse(by_holes.problem);
+  if (!by_search.problem.empty()) refuse(by_search.problem);
+  if (instances.empty() && known.patterns.empty() && !known.constrained) {
+    throw ArgumentTypeError(cat(
+        name(),
+        " is overloaded, or has template parameters that a call cannot give.\nPick an overload ",
+        "by its parameters, as in Kernel(source, \"", name_.base,
+        "(float*, int)\"), or give template ",
+        "arguments, as in kernel.specialize(kernlet.auto, 256)."));
+  }
+  const auto right_count = [&](const Instance& instance) {
+    return arity(instance) == arguments.size();
+  };
+  if (!instances.empty() && !known.variadic && std::ranges::none_of(instances, right_count)) {
+    throw ArgumentTypeError(cat(name(), " takes ", counted(arity(instances.front()), "argument"),
+                                ", got ", arguments.size(),
+                                ". Pass one for each parameter. To compile a template ",
+                                "without examples, specialize it first."));
+  }
+  refuse(cat("no template arguments that it allows fit this call (", describe_all(arguments),
+             "). Check the dtypes"));
+}
+
+void SourceResolver::refuse(const std::string& problem) const {
+  throw ArgumentTypeError(
+      cat(name(), ": ", problem, ".\nTemplate arguments can also be given, as in ",
+          "kernel.specialize(kernlet.Float32), with kernlet.auto for those to deduce."));
+}
+
+}  // namespace kernlet::detail

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernlet/compile/source.h"
+#include "launch/deduction.h"
+#include "launch/program.h"
+#include "launch/resolver.h"
+
+namespace kernlet::detail {
+
+/// Compiles one kernel of a source, and deduces its template arguments if it has any.
+class SourceResolver final : public Resolver {
+ public:
+  /// With `open_ended`, template parameters after the given ones follow the call even where they
+  /// have defaults, as in a C++ call. Without it, a name that is one kernel means that kernel.
+  SourceResolver(Source source, KernelName name, bool open_ended)
+      : source_(std::move(source)), name_(std::move(name)), open_ended_(open_ended) {}
+
+  std::string name() const override { return name_.to_string(); }
+  Resolved resolve(const Target& target, Arguments arguments) override;
+  std::unique_ptr<Resolver> specialize(const TemplateArguments& arguments) const override;
+
+ private:
+  using Lists = std::vector<TemplateArguments>;
+
+  /// What is known for one target.
+  struct Knowledge {
+    std::string arch;
+    /// The kernel that the name alone means, if any.
+    std::shared_ptr<const CompiledKernel> named{};
+    /// The signatures with 0, 1, 2... holes, where the template takes that many.
+    std::vector<Instance> patterns{};
+    /// Some parameter takes real types but no hole.
+    bool constrained = false;
+    bool variadic = false;
+    bool follows_types = false;
+    /// Nothing for questions that the compiler answered with an error.
+    std::map<Lists, std::optional<std::vector<Instance>>> answers{};
+    std::map<TemplateArguments, std::shared_ptr<const CompiledKernel>> instantiated{};
+  };
+
+  TemplateArguments given() const { return name_.arguments.value_or(TemplateArguments{}); }
+  Knowledge learn(const std::string& arch) const;
+  bool learn_with_holes(Knowledge& known, bool build_named) const;
+  const std::optional<std::vector<Instance>>& ask(Knowledge& known, const Lists& lists) const;
+  std::optional<Instance> pattern_for(Knowledge& known, std::size_t count) const;
+  std::vector<Instance> search(Knowledge& known, Arguments arguments) const;
+  TemplateArguments deduce_arguments(Knowledge& known, Arguments arguments) const;
+  [[noreturn]] void refuse(const std::string& problem) const;
+
+  const Source source_;
+  const KernelName name_;
+  const bool open_ended_;
+  std::map<std::string, Knowledge> by_arch_;
+};
+
+}  // namespace kernlet::detail
