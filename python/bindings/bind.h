@@ -5,6 +5,9 @@
 // Each adds its classes and functions to the extension module.
 namespace kernlet::python {
 
+void bind_auto(nb::module_& module);
+void bind_module(nb::module_& module);
+void bind_tensor_map(nb::module_& module);
 void bind_device_array(nb::module_& module);
 void bind_kernel(nb::module_& module);
 void bind_launcher(nb::module_& module);

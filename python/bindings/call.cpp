@@ -2,12 +2,19 @@
 
 #include <vector>
 
+#include "bindings/loans.h"
 #include "bindings/readers/reader.h"
 
 namespace kernlet::python {
 
-Call::Call(PyObject* const* objects, std::size_t count, bool wants_streams)
-    : count_(count), arguments_(stack_arguments_), wants_streams_(wants_streams) {
+struct Call::GpuLoans {
+  Device gpu;
+  Stream stream;
+  Loans loans;
+};
+
+Call::Call(PyObject* const* objects, std::size_t count, const LaunchConfig* launch)
+    : count_(count), arguments_(stack_arguments_), launch_(launch), objects_(objects) {
   ArrayView* views = stack_views_;
   if (count > kOnStack) [[unlikely]] {
     arguments_ = keep<std::vector<Argument>>(count).data();
@@ -27,6 +34,42 @@ Call::Call(PyObject* const* objects, std::size_t count, bool wants_streams)
     }
   }
 }
+
+// A wrong guess costs only a pair of events: the core orders the launch with the array's stream.
+Stream Call::likely_stream(Device gpu) {
+  if (launch_ && launch_->stream) return *launch_->stream;
+  // The array whose library has a current stream may come later in the call.
+  for (std::size_t i = 0; launch_ && stream_device_ != gpu && i < count_; ++i) {
+    Reader& reader = reader_for(objects_[i]);
+    ArrayView scratch;
+    try {
+      if (reader.has_current_stream()) reader.read(objects_[i], *this, scratch);
+    } catch (const std::exception&) {
+      break;  // It is reported in its turn.
+    }
+  }
+  return stream_device_ == gpu ? stream_ : nullptr;
+}
+
+void Call::borrow(PyObject* producer, ArrayView& view) {
+  const Device device = dlpack_device_of(producer);
+  if (device.is_host()) {
+    keep<Borrowed>(producer, device, nullptr).describe(view);
+  } else {
+    if (!loans_) loans_ = &keep<GpuLoans>(GpuLoans{device, likely_stream(device), {}});
+    // Arrays on two GPUs are refused later, and the second must not get the first's stream.
+    Stream stream = device == loans_->gpu ? loans_->stream : nullptr;
+    loans_->loans.emplace_back(std::make_unique<Borrowed>(producer, device, stream))
+        ->describe(view);
+    view.set_stream(stream, StreamRole::Owner);
+  }
+  if (view.device() != device) {
+    throw ArgumentValueError(
+        "Its __dlpack_device__ and its capsule name different devices. Mend its producer.");
+  }
+}
+
+void Call::keep_loans() { keep_until_done(std::move(loans_->loans), loans_->gpu, loans_->stream); }
 
 // The core reports the refusal, because it knows which parameter the object was meant for.
 Argument Call::refuse(PyObject* object, const std::exception& error) {

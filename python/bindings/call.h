@@ -6,6 +6,7 @@
 
 #include "bindings/objects.h"
 #include "kernlet/launch/argument.h"
+#include "kernlet/launch/launch_config.h"
 
 namespace kernlet::python {
 
@@ -13,8 +14,9 @@ namespace kernlet::python {
 /// point to, so the core can use them with the GIL released.
 class Call {
  public:
-  /// Libraries are not asked for their current streams if the launch has its own.
-  Call(PyObject* const* objects, std::size_t count, bool wants_streams = false);
+  /// `launch` is null where nothing is launched. Libraries are asked for their current streams only
+  /// for a launch that has none of its own.
+  Call(PyObject* const* objects, std::size_t count, const LaunchConfig* launch = nullptr);
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call() = default;
@@ -24,12 +26,20 @@ class Call {
   /// The only argument, which must be an array. `function` is for the error.
   const ArrayView& array(std::string_view function) const;
 
+  /// After a launch: keeps what was borrowed until the kernel is done with it.
+  void launched() {
+    if (loans_) keep_loans();
+  }
+
   // The rest is for readers.
+
+  /// Reads an array through __dlpack__, for the stream that the launch is likely to use.
+  void borrow(PyObject* producer, ArrayView& view);
 
   /// Gives a GPU array its library's current stream. `ask` runs once for a run of arrays.
   template <class Ask>
   void set_current_stream(ArrayView& array, const void* library, Ask&& ask) {
-    if (!wants_streams_ || !array.device().is_gpu()) return;
+    if (!launch_ || launch_->stream || !array.device().is_gpu()) return;
     if (library != stream_library_ || array.device() != stream_device_) {
       stream_ = ask();
       stream_library_ = library;
@@ -49,11 +59,16 @@ class Call {
  private:
   static constexpr std::size_t kOnStack = 48;
 
+  Stream likely_stream(Device gpu);
+  void keep_loans();
   Argument refuse(PyObject* object, const std::exception& error);
 
   std::size_t count_;
   Argument* arguments_;
-  bool wants_streams_;
+  const LaunchConfig* launch_;
+  PyObject* const* objects_;
+  struct GpuLoans;
+  GpuLoans* loans_ = nullptr;
   const void* stream_library_ = nullptr;
   Device stream_device_ = Device::any();
   Stream stream_ = nullptr;

@@ -22,20 +22,14 @@ struct PyDeviceArray {
     return to_numpy_dtype({view().dtype(), view().item_size()});
   }
 
-  nb::tuple shape() const {
-    nb::list sizes;
-    for (const std::int64_t size : view().shape()) sizes.append(size);
-    return nb::tuple(sizes);
-  }
+  nb::tuple shape() const { return to_tuple(view().shape()); }
 
   std::uintptr_t address() const { return reinterpret_cast<std::uintptr_t>(view().data()); }
 };
 
 template <class Make>
 PyDeviceArray make_array(Make&& make, nb::handle dtype) {
-  std::unique_ptr<DeviceArray> array;
-  without_gil([&] { array = std::make_unique<DeviceArray>(make()); });
-  PyDeviceArray result{std::move(*array), {}};
+  PyDeviceArray result{without_gil(make), {}};
   if (result.view().dtype() == DType::Record && !dtype.is_none()) {
     result.record_dtype = nb::module_::import_("numpy").attr("dtype")(dtype);
   }
@@ -43,8 +37,7 @@ PyDeviceArray make_array(Make&& make, nb::handle dtype) {
 }
 
 PyDeviceArray empty(nb::handle shape, nb::handle dtype, nb::handle device) {
-  const std::vector<std::int64_t> sizes =
-      to_sizes(to_integer(shape) ? nb::make_tuple(shape) : shape, "the shape");
+  const std::vector<std::int64_t> sizes = to_shape(shape, "the shape");
   const ItemType item = to_item_type(dtype);
   const Device place = to_device(device);
   return make_array([&] { return DeviceArray(sizes, item.dtype, place, item.size); }, dtype);

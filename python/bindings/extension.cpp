@@ -1,5 +1,6 @@
 #include "bindings/bind.h"
 #include "bindings/errors.h"
+#include "bindings/loans.h"
 #include "bindings/source_options.h"
 #include "kernlet/compile/toolchain.h"
 #include "kernlet/cuda/device.h"
@@ -23,7 +24,11 @@ void bind_functions(nb::module_& module) {
              "a / b, rounded up.");
   module.def("gpu_count", gpu_count, "The number of GPUs; 0 without a driver. Initialises CUDA.");
   module.def(
-      "synchronize", [] { without_gil(synchronize); },
+      "synchronize",
+      [] {
+        without_gil(synchronize);
+        return_finished_loans();
+      },
       "Waits for all work on every GPU that this process uses.");
   module.def("_toolchain", [] {
     const Toolchain& tools = toolchain();
@@ -51,7 +56,10 @@ NB_MODULE(_core, module) {
   bind_pointer(module);
   bind_launcher(module);
   bind_kernel(module);
+  bind_auto(module);
+  bind_module(module);
   bind_device_array(module);
+  bind_tensor_map(module);
   module.attr("__name__") = own_name;
 
   add_python_toolchain_roots();

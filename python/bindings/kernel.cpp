@@ -1,21 +1,17 @@
+#include "bindings/kernel.h"
+
 #include "bindings/bind.h"
 #include "bindings/call.h"
 #include "bindings/errors.h"
 #include "bindings/launch_options.h"
 #include "bindings/launcher.h"
 #include "bindings/source_options.h"
+#include "bindings/template_arguments.h"
 
 namespace kernlet::python {
 namespace {
 
 using namespace nb::literals;
-
-struct PyKernel : Kernel {
-  PyKernel(Kernel kernel) : Kernel(std::move(kernel)) {}
-
-  /// The last launcher that kernel[grid, block] gave. Once no one else holds it, it is given again.
-  nb::object spare;
-};
 
 struct PyCompiledKernel {
   std::shared_ptr<const CompiledKernel> kernel;
@@ -48,14 +44,9 @@ bool to_flag(nb::handle object) { return static_cast<bool>(nb::bool_(object)); }
 nb::object configure(const PyKernel& kernel, nb::handle grid, nb::handle block,
                      nb::handle shared_bytes, nb::handle stream, nb::handle device,
                      nb::handle cluster, nb::handle cooperative, nb::handle programmatic) {
-  const std::optional<std::int64_t> bytes = to_integer(shared_bytes);
-  if (!bytes) {
-    throw ArgumentTypeError(cat(kernel.name(), ": expected an integer for shared_bytes, got ",
-                                describe(shared_bytes), '.'));
-  }
   LaunchConfig config{.grid = to_dim3(grid, kernel.name(), "grid"),
                       .block = to_dim3(block, kernel.name(), "block"),
-                      .shared_bytes = *bytes,
+                      .shared_bytes = require_integer(shared_bytes, "shared_bytes"),
                       .device = to_device(device),
                       .cooperative = to_flag(cooperative),
                       .programmatic = to_flag(programmatic)};
@@ -66,10 +57,8 @@ nb::object configure(const PyKernel& kernel, nb::handle grid, nb::handle block,
 
 PyCompiledKernel compile(const PyKernel& kernel, const nb::args& examples, nb::handle arch) {
   const std::string target = arch.is_none() ? "" : to_name(arch, "arch, such as \"sm_90a\"");
-  const Call call(PySequence_Fast_ITEMS(examples.ptr()), examples.size(), false);
-  PyCompiledKernel compiled;
-  without_gil([&] { compiled.kernel = kernel.compile(call.arguments(), target); });
-  return compiled;
+  const Call call(PySequence_Fast_ITEMS(examples.ptr()), examples.size());
+  return {without_gil([&] { return kernel.compile(call.arguments(), target); })};
 }
 
 void bind_compiled_kernel(nb::module_& module) {
@@ -117,8 +106,7 @@ void bind_kernel(nb::module_& module) {
             new (self) PyKernel({to_source_text(source), to_name(name, "the kernel's name"),
                                  to_compile_options(options, include_dirs, defines, compiler)});
           },
-          "source"_a.none(), "name"_a.none(), nb::kw_only(), "options"_a.none() = nb::tuple(),
-          "include_dirs"_a.none() = nb::tuple(), "defines"_a = nb::none(), "compiler"_a = "nvrtc")
+          "source"_a.none(), "name"_a.none(), KERNLET_COMPILE_KEYWORDS)
       .def_static(
           "from_file",
           [](nb::handle path, nb::handle name, nb::handle options, nb::handle include_dirs,
@@ -127,10 +115,16 @@ void bind_kernel(nb::module_& module) {
                                      to_name(name, "the kernel's name"),
                                      to_compile_options(options, include_dirs, defines, compiler));
           },
-          "path"_a.none(), "name"_a.none(), nb::kw_only(), "options"_a.none() = nb::tuple(),
-          "include_dirs"_a.none() = nb::tuple(), "defines"_a = nb::none(), "compiler"_a = "nvrtc",
+          "path"_a.none(), "name"_a.none(), KERNLET_COMPILE_KEYWORDS,
           "A kernel from a source file, which is read now. Includes beside it are found.")
       .def_prop_ro("name", [](const PyKernel& self) { return to_text(self.name()); })
+      .def(
+          "specialize",
+          [](const PyKernel& self, const nb::args& arguments) {
+            return PyKernel(self.specialize(to_template_arguments(arguments)));
+          },
+          "With template arguments given: dtypes, C++ types as strings, ints, bools or "
+          "kernlet.auto.")
       .def("configure", configure, "grid"_a.none(), "block"_a.none(), nb::kw_only(),
            "shared_bytes"_a.none() = 0, "stream"_a = nb::none(), "device"_a = nb::none(),
            "cluster"_a = nb::none(), "cooperative"_a = false, "programmatic"_a = false,

@@ -6,6 +6,7 @@
 #include "bindings/bind.h"
 #include "bindings/call.h"
 #include "bindings/errors.h"
+#include "bindings/loans.h"
 
 namespace kernlet::python {
 namespace {
@@ -30,9 +31,11 @@ PyObject* launch(PyObject* self, PyObject* const* objects, std::size_t flags, Py
   return guarded([&] {
     const Launcher& launcher = launcher_in(self);
     if (names && PyTuple_GET_SIZE(names) > 0) refuse_keywords(launcher, names);
-    const Call call(objects, PyVectorcall_NARGS(flags), !launcher.config().stream);
+    return_finished_loans();
+    Call call(objects, PyVectorcall_NARGS(flags), &launcher.config());
     // It may compile, and the driver blocks when its queue is full.
     without_gil([&] { launcher.launch(call.arguments()); });
+    call.launched();
     return Py_NewRef(Py_None);
   });
 }

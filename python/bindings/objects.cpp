@@ -84,13 +84,27 @@ std::vector<std::int64_t> to_sizes(nb::handle object, std::string_view what) {
   return sizes;
 }
 
+std::int64_t require_integer(nb::handle object, std::string_view what) {
+  if (const std::optional<std::int64_t> value = to_integer(object)) return *value;
+  throw ArgumentTypeError(cat("Expected an integer for ", what, ", got ", describe(object), '.'));
+}
+
+std::vector<std::int64_t> to_shape(nb::handle object, std::string_view what) {
+  if (const std::optional<std::int64_t> size = to_integer(object)) return {*size};
+  return to_sizes(object, what);
+}
+
+nb::tuple to_tuple(std::span<const std::int64_t> sizes) {
+  nb::list list;
+  for (const std::int64_t size : sizes) list.append(size);
+  return nb::tuple(list);
+}
+
 void* to_address(nb::handle object, std::string_view what) {
-  const std::optional<std::int64_t> value = to_integer(object);
-  if (!value)
-    throw ArgumentTypeError(cat("Expected an integer for ", what, ", got ", describe(object), '.'));
+  const std::int64_t value = require_integer(object, what);
   const nb::object index = own(PyNumber_Index(object.ptr()));
   const std::uint64_t address = PyLong_AsUnsignedLongLong(index.ptr());
-  if (*value < 0 || PyErr_Occurred()) {
+  if (value < 0 || PyErr_Occurred()) {
     PyErr_Clear();
     throw ArgumentOverflowError(
         cat("Expected 0 to 2**64 - 1 for ", what, ", got ", describe(object), '.'));

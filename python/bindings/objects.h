@@ -6,6 +6,7 @@
 #include <exception>
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -50,22 +51,31 @@ std::filesystem::path to_path(nb::handle object, std::string_view what);
 
 /// Anything with __index__ but a bool, clamped to 64 bits.
 std::optional<std::int64_t> to_integer(nb::handle object);
+std::int64_t require_integer(nb::handle object, std::string_view what);
 /// A tuple or list of integers.
 std::vector<std::int64_t> to_sizes(nb::handle object, std::string_view what);
+/// The same, or one integer.
+std::vector<std::int64_t> to_shape(nb::handle object, std::string_view what);
+nb::tuple to_tuple(std::span<const std::int64_t> sizes);
 /// An address or handle.
 void* to_address(nb::handle object, std::string_view what);
 
 template <class Function>
-void without_gil(Function&& function) {
-  // Not a destructor: taking the GIL while Python exits ends the thread by unwinding.
-  PyThreadState* state = PyEval_SaveThread();
-  try {
-    function();
-  } catch (const std::exception&) {
-    PyEval_RestoreThread(state);
-    throw;
+auto without_gil(Function&& function) {
+  if constexpr (std::is_void_v<decltype(function())>) {
+    without_gil([&] { return function(), true; });
+  } else {
+    // Not a destructor: taking the GIL while Python exits ends the thread by unwinding.
+    PyThreadState* state = PyEval_SaveThread();
+    try {
+      auto result = function();
+      PyEval_RestoreThread(state);
+      return result;
+    } catch (const std::exception&) {
+      PyEval_RestoreThread(state);
+      throw;
+    }
   }
-  PyEval_RestoreThread(state);
 }
 
 }  // namespace kernlet::python

@@ -54,15 +54,19 @@ std::string to_name(nb::handle name, std::string_view what) {
   throw ArgumentTypeError(cat("Expected a str for ", what, ", got ", describe(name), '.'));
 }
 
+std::vector<std::string> to_names(nb::handle names, std::string_view what) {
+  std::vector<std::string> texts;
+  for (const nb::handle name : as_list(names, what))
+    texts.push_back(to_name(name, cat("each of ", what)));
+  return texts;
+}
+
 CompileOptions to_compile_options(nb::handle options, nb::handle include_dirs, nb::handle defines,
                                   nb::handle compiler) {
   if (const std::string name = to_name(compiler, "the compiler"); name != "nvrtc") {
     throw ArgumentValueError(cat("The compiler '", name, "' is not available. Use \"nvrtc\"."));
   }
-  CompileOptions result;
-  for (const nb::handle option : as_list(options, "options")) {
-    result.options.push_back(to_name(option, "each option"));
-  }
+  CompileOptions result{.options = to_names(options, "the options")};
   for (const nb::handle folder : as_list(include_dirs, "include_dirs")) {
     result.include_dirs.push_back(to_path(folder, "each of include_dirs"));
   }

@@ -14,6 +14,14 @@ std::string to_source_text(nb::handle source);
 /// From a str alone. `what` is for the error.
 std::string to_name(nb::handle name, std::string_view what);
 
+std::vector<std::string> to_names(nb::handle names, std::string_view what);
+
+/// The keywords whose values go to to_compile_options.
+#define KERNLET_COMPILE_KEYWORDS                                                                \
+  nb::kw_only(), nb::arg("options").none() = nb::tuple(),                                       \
+                 nb::arg("include_dirs").none() = nb::tuple(), nb::arg("defines") = nb::none(), \
+                 nb::arg("compiler") = "nvrtc"
+
 CompileOptions to_compile_options(nb::handle options, nb::handle include_dirs, nb::handle defines,
                                   nb::handle compiler);
 

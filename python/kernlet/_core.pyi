@@ -1,5 +1,5 @@
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, SupportsIndex, TypeAlias, TypeVar, final, overload
 
 import numpy as np
@@ -166,6 +166,7 @@ class Kernel:
     ) -> Kernel: ...
     @property
     def name(self) -> str: ...
+    def specialize(self, *template_args: object) -> Kernel: ...
     def configure(
         self,
         grid: _Sizes,
@@ -180,6 +181,54 @@ class Kernel:
     ) -> Launcher: ...
     def __getitem__(self, grid_and_block: tuple[_Sizes, _Sizes], /) -> Launcher: ...
     def compile(self, *example_args: object, arch: str | None = None) -> CompiledKernel: ...
+
+class _Auto: ...
+
+auto: _Auto
+
+class Module:
+    def __init__(
+        self,
+        source: str | bytes,
+        names: Iterable[str],
+        *,
+        options: Iterable[str] = (),
+        include_dirs: Iterable[_Path] = (),
+        defines: _Defines = None,
+        compiler: str = "nvrtc",
+    ) -> None: ...
+    @staticmethod
+    def from_file(
+        path: _Path,
+        names: Iterable[str],
+        *,
+        options: Iterable[str] = (),
+        include_dirs: Iterable[_Path] = (),
+        defines: _Defines = None,
+        compiler: str = "nvrtc",
+    ) -> Module: ...
+    @staticmethod
+    def load(path: _Path) -> Module: ...
+    @property
+    def names(self) -> tuple[str, ...]: ...
+    def __getitem__(self, name: str) -> Kernel: ...
+    def __iter__(self) -> Iterator[str]: ...
+    def set_global(self, name: str, value: object, *, device: object = None) -> None: ...
+    def get_global(self, name: str, dtype: object = None, *, device: object = None) -> Any: ...
+
+@final
+class TensorMap:
+    def __init__(
+        self,
+        array: object,
+        box: _Sizes,
+        *,
+        swizzle: int = 0,
+        l2_promotion: int = 0,
+        fill_nan: bool = False,
+        element_strides: _Sizes | None = None,
+    ) -> None: ...
+    def __bytes__(self) -> bytes: ...
 
 @final
 class Pointer:

@@ -1,10 +1,15 @@
 """These tests need a Hopper GPU and every array library. A skip counts as a failure."""
 
+import os
+
 import cupy
 import pytest
 import torch
 
 import kernlet as kl
+from support.kernels import add, copy, slow_fill
+
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 
 def pytest_sessionstart():
@@ -32,3 +37,13 @@ def pytest_make_collect_report():
 def upload(request):
     """Copies a NumPy array to the GPU, as each library's in turn."""
     return cupy.asarray if request.param == "cupy" else lambda x: torch.from_numpy(x).cuda()
+
+
+@pytest.fixture
+def loaded_kernels():
+    """Loading a kernel may wait for the GPU, which would hide a missing order."""
+    x = torch.zeros(4, device="cuda")
+    add[1, 4](x, 1)
+    copy[1, 4](x, x)
+    slow_fill[1, 4](x, 1)
+    kl.synchronize()

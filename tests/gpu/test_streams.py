@@ -9,15 +9,7 @@ import torch
 import kernlet as kl
 from support.kernels import add, copy, slow_fill
 
-
-@pytest.fixture(autouse=True)
-def _loaded():
-    """Loading a kernel may wait for the GPU, which would hide a missing order."""
-    x = torch.zeros(4, device="cuda")
-    add[1, 4](x, 1)
-    copy[1, 4](x, x)
-    slow_fill[1, 4](x, 1)
-    kl.synchronize()
+pytestmark = pytest.mark.usefixtures("loaded_kernels")
 
 
 def test_torchs_current_stream():

@@ -5,6 +5,8 @@ import functools
 import kernlet as kl
 
 _HEADERS = {
+    "View": "kernlet/view.cuh",
+    "CUtensorMap": "cuda.h",
     "__half": "cuda_fp16.h",
     "bfloat16": "cuda_bf16.h",
     "fp8": "cuda_fp8.h",

@@ -1,24 +1,16 @@
+#include "bindings/readers/buffer.h"
+
 #include "bindings/dtypes.h"
 #include "bindings/readers/reader.h"
 
 namespace kernlet::python {
 namespace {
 
-/// While it is held, the exporter cannot resize or free its memory.
-struct Buffer : Py_buffer {
-  Buffer(PyObject* object, int flags) : Py_buffer{} {
-    if (PyObject_GetBuffer(object, this, flags) != 0) throw nb::python_error();
-  }
-  ~Buffer() { PyBuffer_Release(this); }
-  Buffer(const Buffer&) = delete;
-  Buffer& operator=(const Buffer&) = delete;
-
-  void describe(DType dtype, ArrayView& view) const {
-    view.assign(buf, dtype, static_cast<std::uint32_t>(itemsize), Device::host(), ndim, shape,
-                strides, 1);
-    view.set_read_only(readonly != 0);
-  }
-};
+void describe(const Buffer& buffer, DType dtype, ArrayView& view) {
+  view.assign(buffer.buf, dtype, static_cast<std::uint32_t>(buffer.itemsize), Device::host(),
+              buffer.ndim, buffer.shape, buffer.strides, 1);
+  view.set_read_only(buffer.readonly != 0);
+}
 
 class NumpyArrayReader final : public Reader {
  public:
@@ -34,7 +26,7 @@ class NumpyArrayReader final : public Reader {
     // The dtype, not the buffer's format, which cannot say bfloat16.
     static PyObject* const name = interned("dtype");
     const DType dtype = numpy_item_type(attribute(object, name).ptr()).dtype;
-    call.keep<Buffer>(object, PyBUF_STRIDES).describe(dtype, view);
+    describe(call.keep<Buffer>(object, PyBUF_STRIDES), dtype, view);
     return {view, label()};
   }
 

@@ -82,6 +82,8 @@ class CupyReader final : public Reader {
   explicit CupyReader(PyTypeObject* type)
       : Reader(type), current_stream_(if_imported("cupy", "cuda").attr("get_current_stream")) {}
 
+  bool has_current_stream() const override { return true; }
+
   Argument read(PyObject* object, Call& call, ArrayView& view) override {
     // An array from __new__ alone has None for its data.
     if (route_ == Route::Fields && field_at<PyObject*>(object, ndarray::kData) != Py_None)

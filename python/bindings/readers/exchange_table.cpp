@@ -8,6 +8,8 @@ class ExchangeTableReader final : public Reader {
   ExchangeTableReader(PyTypeObject* type, const dlpack::ExchangeTable& table)
       : Reader(type), table_(table) {}
 
+  bool has_current_stream() const override { return true; }
+
   Argument read(PyObject* object, Call& call, ArrayView& view) override {
     read_through(table_, object, call, view);
     return {view, label()};

@@ -91,6 +91,7 @@ ReaderPtr builtin_number_reader(PyObject* object) {
 ReaderPtr numpy_scalar_reader(PyObject* object) {
   PyTypeObject* type = Py_TYPE(object);
   if (!is_subclass(type, "numpy", "generic")) return nullptr;
+  if (is_subclass(type, "numpy", "flexible")) return nullptr;
   const DType dtype = numpy_item_type(nb::getattr(object, "dtype").ptr()).dtype;
   if (is_number(dtype)) return std::make_unique<NumpyScalarReader>(type, dtype);
   if (is_subclass(type, "numpy", "floating")) return make<read_real>(object);
@@ -99,7 +100,8 @@ ReaderPtr numpy_scalar_reader(PyObject* object) {
 }
 
 ReaderPtr other_number_reader(PyObject* object) {
-  if (PyIndex_Check(object) && !nb::hasattr(object, "shape")) return make<read_index>(object);
+  if (PyIndex_Check(object) && !nb::hasattr(object, "shape") && !nb::hasattr(object, "__dlpack__"))
+    return make<read_index>(object);
   PyTypeObject* type = Py_TYPE(object);
   if (is_subclass(type, "fractions", "Fraction") || is_subclass(type, "decimal", "Decimal")) {
     return make<read_real>(object);

@@ -20,6 +20,9 @@ class Reader {
   /// error whose text is the remedy.
   virtual Argument read(PyObject* object, Call& call, ArrayView& view) = 0;
 
+  /// Whether its arrays come with their library's current stream.
+  virtual bool has_current_stream() const { return false; }
+
   const char* label() const { return label_.c_str(); }
 
  private:
@@ -46,5 +49,10 @@ ReaderPtr cupy_reader(PyObject* object);
 ReaderPtr numpy_array_reader(PyObject* object);
 ReaderPtr exchange_table_reader(PyObject* object);
 ReaderPtr other_number_reader(PyObject* object);
+ReaderPtr numba_reader(PyObject* object);
+ReaderPtr tensor_map_reader(PyObject* object);
+ReaderPtr value_reader(PyObject* object);
+/// For everything else.
+ReaderPtr protocol_reader(PyObject* object);
 
 }  // namespace kernlet::python

@@ -124,6 +124,8 @@ class TorchReader final : public Reader {
   explicit TorchReader(PyTypeObject* type)
       : Reader(type), table_(exchange_table_of(type)), intercepts_(intercepts_dispatch(type)) {}
 
+  bool has_current_stream() const override { return true; }
+
   Argument read(PyObject* object, Call& call, ArrayView& view) override {
     if (!plain_.includes(object)) [[unlikely]] {
       require_plain(object, label());

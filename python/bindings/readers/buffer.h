@@ -1,0 +1,17 @@
+#pragma once
+
+#include "bindings/objects.h"
+
+namespace kernlet::python {
+
+/// While it is held, the exporter cannot resize or free its memory.
+struct Buffer : Py_buffer {
+  Buffer(PyObject* object, int flags) : Py_buffer{} {
+    if (PyObject_GetBuffer(object, this, flags) != 0) throw nb::python_error();
+  }
+  ~Buffer() { PyBuffer_Release(this); }
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+};
+
+}  // namespace kernlet::python

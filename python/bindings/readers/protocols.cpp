@@ -1,0 +1,54 @@
+// Objects of no known library, and JAX's. Each object is asked, since a protocol may be an
+// attribute of its own.
+#include "bindings/readers/array_interface.h"
+#include "bindings/readers/reader.h"
+
+namespace kernlet::python {
+namespace {
+
+/// Null if there is none. Errors other than its absence are thrown.
+nb::object optional_attribute(PyObject* object, PyObject* name) {
+  PyObject* value = PyObject_GetAttr(object, name);
+  if (!value && !PyErr_ExceptionMatches(PyExc_AttributeError)) throw nb::python_error();
+  if (!value) PyErr_Clear();
+  return nb::steal(value);
+}
+
+class ProtocolReader final : public Reader {
+ public:
+  explicit ProtocolReader(PyObject* object)
+      : Reader(Py_TYPE(object)), from_jax_(is_subclass(Py_TYPE(object), "jax", "Array")) {}
+
+  Argument read(PyObject* object, Call& call, ArrayView& view) override {
+    static PyObject* const interface_name = interned("__cuda_array_interface__");
+    static PyObject* const dlpack_name = interned("__dlpack__");
+    const bool has_dlpack = PyObject_HasAttr(object, dlpack_name) != 0;
+    nb::object interface;
+    try {
+      if (!from_jax_) interface = optional_attribute(object, interface_name);
+    } catch (const nb::python_error& error) {
+      if (!has_dlpack || !error.matches(PyExc_Exception)) throw;
+    }
+    // The interface is preferred where it can be, since it alone orders later work after the
+    // launch.
+    if (interface.is_valid() && (!has_dlpack || is_complete_interface(interface))) {
+      read_array_interface(interface, view);
+    } else if (has_dlpack) {
+      call.borrow(object, view);
+      // JAX's arrays are immutable, though it does not say so.
+      if (from_jax_) view.set_read_only(true);
+    } else {
+      throw Refused({true, detail::with_article(label()), ""});
+    }
+    return {view, from_jax_ ? "jax.Array" : label()};
+  }
+
+ private:
+  bool from_jax_;
+};
+
+}  // namespace
+
+ReaderPtr protocol_reader(PyObject* object) { return std::make_unique<ProtocolReader>(object); }
+
+}  // namespace kernlet::python
