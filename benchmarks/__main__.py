@@ -1,9 +1,11 @@
 """python -m benchmarks [SECTION ...]"""
 
 import importlib
+import os
 import sys
 
-SECTIONS = ("launch", "compile")
+SECTIONS = ("launch", "dispatch", "scalars", "compile")
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 for section in sys.argv[1:] or SECTIONS:
     if section not in SECTIONS:

@@ -14,6 +14,7 @@ from typing import Any
 
 import cuda.core
 import cupy
+import jax.numpy
 import numpy as np
 import torch
 import tvm_ffi.cpp
@@ -27,9 +28,22 @@ import numba.cuda  # noqa: E402
 
 COUNTS = (1, 3, 26)
 SETS, LENGTH = 8, 1024
+
+
+class InterfaceOnly:
+    """Has nothing but a ready __cuda_array_interface__, so the time is all kernlet's."""
+
+    def __init__(self) -> None:
+        self.array = cupy.ones(LENGTH, "float32")
+        self.__cuda_array_interface__ = self.array.__cuda_array_interface__
+
+
 MAKERS: dict[str, Callable[[], Any]] = {
     "torch": lambda: torch.rand(LENGTH, device="cuda"),
     "CuPy": lambda: cupy.ones(LENGTH, "float32"),
+    "Numba": lambda: numba.cuda.to_device(np.ones(LENGTH, "float32")),
+    "JAX": lambda: jax.numpy.array(np.ones(LENGTH, "float32")),
+    "array interface only": InterfaceOnly,
 }
 _FOLDER = tempfile.TemporaryDirectory()
 
