@@ -17,7 +17,8 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-set(KERNLET_WARNINGS -Wall -Wextra $<$<BOOL:${KERNLET_WERROR}>:-Werror>)
+# g++ 12 sees overlaps in std::string's own code that are not there.
+set(KERNLET_WARNINGS -Wall -Wextra $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${KERNLET_WERROR}>:-Werror>)
 if(KERNLET_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)

@@ -31,7 +31,8 @@ def main() -> None:
     warnings.simplefilter("ignore")  # CuTe DSL warns of each value that wraps.
     statements = (*IN_RANGE, *WRAPPING, EIGHT)
     loops = {(s, kl): loop(s, kl) for s in (*statements, THROUGH_NUMPY, CACHE_HIT)}
-    loops |= {(s, cutlass): loop(s, cutlass) for s in statements}
+    # CuTe DSL takes no integer past 64 bits.
+    loops |= {(s, cutlass): loop(s, cutlass) for s in statements if "past_64" not in s}
     times = {key: 1e3 * values for key, values in interleave(loops, ROUNDS).items()}
 
     def ratio(statement: str, other: str) -> float:
@@ -49,7 +50,8 @@ def main() -> None:
         elif s in WRAPPING:
             a = ratio(s, WRAPPING[s])
             goal = [f"{a:.2f} of one in range (2)", report.verdict(a <= 2)]
-        rows.append([f"`{s}`", with_spread(times[s, kl]), with_spread(times[s, cutlass]), *goal])
+        peer = with_spread(times[s, cutlass]) if (s, cutlass) in times else "refused"
+        rows.append([f"`{s}`", with_spread(times[s, kl]), peer, *goal])
     report.publish(
         "scalars",
         report.machine("numpy", "nvidia-cutlass-dsl"),

@@ -5,7 +5,7 @@ namespace kernlet {
 
 /// Sizes and strides are 64-bit, and strides count items; they may be zero or negative. A view of
 /// const T takes read-only arrays. Indices are not checked.
-// The odd names keep the user's macros out, and src/launch/binding.cpp writes the fields.
+// The odd names keep the user's macros out, and src/launch/conversion.cpp writes the fields.
 template <class KlT, int KlRank>
 class View {
   static_assert(KlRank >= 0 && KlRank <= 8, "a View has 0 to 8 axes");

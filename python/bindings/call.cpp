@@ -28,7 +28,7 @@ Call::Call(PyObject* const* objects, std::size_t count, const LaunchConfig* laun
         reader = &reader_for(objects[i]);
         type = Py_TYPE(objects[i]);
       }
-      std::construct_at(&arguments_[i], reader->read(objects[i], *this, views[i]));
+      new (&arguments_[i]) Argument(reader->read(objects[i], *this, views[i]));
     } catch (const std::exception& error) {
       arguments_[i] = refuse(objects[i], error);
     }

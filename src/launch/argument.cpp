@@ -7,7 +7,7 @@ namespace kernlet {
 using detail::cat;
 
 std::string Argument::describe() const {
-  switch (kind_) {
+  switch (kind()) {
     case Kind::Null:
       return origin_;
     case Kind::Array: {

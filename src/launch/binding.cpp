@@ -1,211 +1,85 @@
 #include "launch/binding.h"
 
-#include <algorithm>
-#include <cmath>
-#include <cstring>
-
 namespace kernlet::detail {
-namespace {
 
-using Kind = Argument::Kind;
-
-/// cuComplex and cuDoubleComplex are float2 and double2.
-DType complex_twin(const Element& element) {
-  if (element.lanes == 2 && element.dtype == DType::Float32) return DType::Complex64;
-  return element.lanes == 2 && element.dtype == DType::Float64 ? DType::Complex128 : DType::Other;
-}
-
-Mismatch check_array(const Parameter& parameter, const ArrayView& array) {
-  if (!holds_items(parameter.element, array)) return Mismatch::DType;
-  if (array.read_only() && !parameter.is_const) return Mismatch::ReadOnly;
-  const auto address = reinterpret_cast<std::uintptr_t>(array.data());
-  if ((address & (parameter.element.alignment - 1)) != 0 && array.count() > 0) {
-    return Mismatch::Alignment;
-  }
-  return Mismatch::None;
-}
-
-Mismatch check_pointer(const Parameter& parameter, const Argument& argument) {
-  if (argument.kind() == Kind::Unchecked || argument.kind() == Kind::Null) return Mismatch::None;
-  if (argument.kind() != Kind::Array) return Mismatch::Kind;
-  const Mismatch found = check_array(parameter, *argument.array());
-  return found == Mismatch::None && !argument.array()->contiguous() ? Mismatch::Layout : found;
-}
-
-Mismatch bind_float(DType dtype, const Scalar& number, void* slot) {
-  if (is_complex(number.dtype()) && !is_complex(dtype)) return Mismatch::Kind;
-  const Scalar rounded = number.to(dtype);
-  // The other floats overflow to infinity. This one has none, and NaN is not nearest to anything.
-  if (dtype == DType::Float8E4M3FN && std::isnan(rounded.to_double()) &&
-      !std::isnan(number.to_double())) {
-    return Mismatch::Range;
-  }
-  std::memcpy(slot, rounded.bytes(), 16);
-  return Mismatch::None;
-}
-
-/// May write 16 bytes, whatever the dtype.
-Mismatch bind_number(DType dtype, const Argument& argument, void* slot) {
-  if (!is_number(dtype)) return Mismatch::Kind;
-  if (argument.kind() == Kind::HugeInteger) {
-    const Argument::HugeInteger& huge = argument.huge_integer();
-    if (is_integral(dtype) || std::isinf(huge.nearest)) return Mismatch::Range;
-    const bool wide = dtype == DType::Float64 || dtype == DType::Complex128;
-    return bind_float(dtype, wide ? huge.nearest : huge.odd, slot);
-  }
-  if (argument.kind() != Kind::Number) return Mismatch::Kind;
-  const Scalar& number = argument.number();
-  if (!is_integral(dtype)) return bind_float(dtype, number, slot);
-  if (!is_integral(number.dtype())) return Mismatch::Kind;
-  if (!number.fits(dtype)) return Mismatch::Range;
-  const std::int64_t value = number.to_int64();
-  std::memcpy(slot, &value, sizeof value);
-  return Mismatch::None;
-}
-
-/// The driver's parameter list is not const, though it only reads through it.
-void* in_place(const void* bytes) { return const_cast<void*>(bytes); }
-
-// In the layout of device/kernlet/view.cuh.
-Mismatch bind_view(const Parameter& parameter, const Argument& argument, void* slot) {
-  if (argument.kind() != Kind::Array) return Mismatch::Kind;
-  const ArrayView& array = *argument.array();
-  if (array.item_size() != parameter.element.size || !holds_items(parameter.element, array))
-    return Mismatch::DType;
-  if (array.rank() != parameter.rank) return Mismatch::Rank;
-  if (const Mismatch found = check_array(parameter, array); found != Mismatch::None) return found;
-  std::int64_t words[sizeof(Slot) / 8] = {reinterpret_cast<std::intptr_t>(array.data())};
-  for (int axis = 0; axis < parameter.rank; ++axis) {
-    const std::int64_t size = array.shape()[axis];
-    const std::int64_t stride = array.byte_strides()[axis];
-    if (stride % array.item_size() != 0 && size > 1 && array.count() > 0) return Mismatch::Layout;
-    words[1 + axis] = size;
-    words[1 + parameter.rank + axis] = stride / array.item_size();
-  }
-  std::memcpy(slot, words, sizeof words);
-  return Mismatch::None;
-}
-
-Mismatch bind_vector(const Element& element, const Argument& argument, void* slot) {
-  if (argument.kind() == Kind::Number && is_complex(argument.number().dtype()) &&
-      complex_twin(element) != DType::Other) {
-    return bind_number(complex_twin(element), argument, slot);
-  }
-  if (argument.kind() != Kind::Tuple || argument.items().size() != element.lanes)
-    return Mismatch::Kind;
-  auto* lane = static_cast<std::byte*>(slot);
-  for (const Argument& item : argument.items()) {
-    if (const Mismatch found = bind_number(element.dtype, item, lane); found != Mismatch::None)
-      return found;
-    lane += size_of(element.dtype);
-  }
-  return Mismatch::None;
-}
-
-Mismatch bind_bytes(const Parameter& parameter, const Argument& argument, void*& bound) {
-  if (argument.kind() != Kind::Bytes || argument.bytes().size() != parameter.size)
-    return Mismatch::Kind;
-  bound = in_place(argument.bytes().data());
-  return Mismatch::None;
-}
-
-// With no type to convert to, the argument must bring its own.
-Mismatch bind_sized(const Parameter& parameter, const Argument& argument, void*& bound) {
-  if (argument.kind() == Kind::Bytes) return bind_bytes(parameter, argument, bound);
-  if (argument.kind() == Kind::Number) {
-    bound = in_place(argument.number().bytes());
-    const bool fits =
-        !argument.is_literal() && size_of(argument.number().dtype()) == parameter.size;
-    return fits ? Mismatch::None : Mismatch::Kind;
-  }
-  if (parameter.size != sizeof(void*)) return Mismatch::Kind;
-  static const Parameter any_pointer{.kind = Parameter::Kind::Pointer,
-                                     .element = {.kind = Element::Kind::Void, .name = {}},
-                                     .type = {}};
-  bound = in_place(&argument.address());
-  return check_pointer(any_pointer, argument);
-}
-
-}  // namespace
-
-bool holds_items(const Element& element, const ArrayView& array) {
-  if (element.kind == Element::Kind::Void) return true;
-  if (array.dtype() == DType::Other) return false;
-  if (element.kind == Element::Kind::Struct)
-    return array.dtype() == DType::Record && array.item_size() == element.size;
-  return array.dtype() == element.dtype || array.dtype() == complex_twin(element);
-}
-
-Mismatch bind(const Parameter& parameter, const Argument& argument, void*& bound) {
-  switch (parameter.kind) {
-    case Parameter::Kind::Pointer:
-      bound = in_place(&argument.address());
-      return check_pointer(parameter, argument);
-    case Parameter::Kind::View:
-      return bind_view(parameter, argument, bound);
-    case Parameter::Kind::Sized:
-      return bind_sized(parameter, argument, bound);
-    case Parameter::Kind::Value:
-      break;
-  }
-  const Element& element = parameter.element;
-  if (element.kind == Element::Kind::Number) return bind_number(element.dtype, argument, bound);
-  if (element.kind == Element::Kind::Vector) return bind_vector(element, argument, bound);
-  return bind_bytes(parameter, argument, bound);
-}
-
-bool takes_types(const Signature& signature, Arguments arguments) {
-  return std::ranges::equal(signature.parameters, arguments,
-                            [](const Parameter& parameter, const Argument& argument) {
-                              Slot slot;
-                              void* bound = &slot;
-                              const Mismatch mismatch = bind(parameter, argument, bound);
-                              return mismatch != Mismatch::Kind && mismatch != Mismatch::DType;
-                            });
-}
-
-BindingPlan::BindingPlan(const Signature& signature) : signature_(signature) {
+BindingPlan::BindingPlan(const Signature& signature, Device device, const Arguments* examples)
+    : device_(device), signature_(signature) {
+  for (const Argument& example : examples ? *examples : Arguments{})
+    type_codes_.push_back(example.type_code());
   for (const Parameter& parameter : signature.parameters) {
     const Element& element = parameter.element;
-    quick_.push_back({parameter.kind == Parameter::Kind::Pointer && element.dtype < DType::Record,
-                      parameter.is_const, element.dtype,
-                      static_cast<std::uint8_t>(element.alignment - 1)});
+    std::uint64_t mask = traits::kKind | traits::kDType | traits::kStrided |
+                         (parameter.is_const ? 0 : traits::kReadOnly) |
+                         (element.alignment - 1) << traits::kAddressShift;
+    auto wanted = static_cast<std::uint64_t>(element.dtype);
+    bool applies = parameter.kind == Parameter::Kind::Pointer && element.dtype < DType::Record;
+    if (examples) {
+      const std::uint8_t code = type_codes_.at(quick_.size());
+      applies = applies && (code & (mask | ~(traits::kDType | traits::kReadOnly))) == wanted;
+      mask |= traits::kTypeCode;
+      wanted = code;
+    }
+    quick_.push_back(
+        applies ? Quick{static_cast<std::uint32_t>(mask), static_cast<std::uint32_t>(wanted)}
+                : Quick{0, 1});
   }
 }
 
-// Whatever this does not pass goes to check_pointer, which has the last word.
-inline bool BindingPlan::Quick::passes(const Argument& argument) const {
-  if (!applies || argument.kind() != Kind::Array) return false;
-  const ArrayView& array = *argument.array();
-  return array.dtype() == dtype && array.contiguous() && (is_const || !array.read_only()) &&
-         (reinterpret_cast<std::uintptr_t>(array.data()) & alignment_mask) == 0;
+void Binding::move_to_heap() {
+  heap_parameters_ = std::make_unique_for_overwrite<void*[]>(arguments_.size());
+  heap_slots_ = std::make_unique_for_overwrite<Slot[]>(arguments_.size());
+  parameters_ = heap_parameters_.get();
+  slots_ = heap_slots_.get();
 }
 
-Binding::Binding(std::string_view kernel, const BindingPlan& plan, Arguments arguments) {
-  const std::size_t count = arguments.size();
-  if (count != plan.quick_.size()) refuse_count(kernel, plan.signature_, count);
-  void** parameters = stack_parameters_;
-  Slot* slot = stack_slots_;
-  if (count > kOnStack) [[unlikely]] {
-    heap_parameters_ = std::make_unique_for_overwrite<void*[]>(count);
-    heap_slots_ = std::make_unique_for_overwrite<Slot[]>(count);
-    parameters = heap_parameters_.get();
-    slot = heap_slots_.get();
+void Binding::note_stream(const ArrayView& array) {
+  placed_ |= !array.device().is_any();
+  if (array.stream_role() == StreamRole::None) return;
+  streams_differ_ |= has_stream_ && array.stream() != stream_;
+  stream_ = array.stream();
+  has_stream_ = true;
+}
+
+// Whatever the quick check does not pass comes here, where convert() has the last word.
+inline bool Binding::bind_slowly(const BindingPlan& plan, std::size_t index, Slot* slot) {
+  const Argument& argument = arguments_[index];
+  if (!plan.type_codes_.empty() && plan.type_codes_[index] != argument.type_code()) return false;
+  if (const ArrayView* array = argument.array()) {
+    if (array->device() != plan.device_ && !array->device().is_any()) return false;
+    note_stream(*array);
   }
-  parameters_ = parameters;
+  parameters_[index] = slot;
+  return convert(plan.signature_.parameters[index], argument, parameters_[index]) == Mismatch::None;
+}
+
+bool Binding::bind(const BindingPlan& plan) {
+  const std::size_t count = arguments_.size();
+  if (count != plan.quick_.size()) return false;
+  stream_ = nullptr;
+  has_stream_ = streams_differ_ = placed_ = false;
+
+  // In locals, so that they stay in registers.
+  const Argument* arguments = arguments_.data();
   const BindingPlan::Quick* quick = plan.quick_.data();
+  void** parameters = parameters_;
+  Slot* slot = slots_;
+  const std::uint64_t device = traits::of(plan.device_) >> traits::kDeviceShift;
+  std::uintptr_t noted = Argument::kNoStream - 1;
   for (std::size_t i = 0; i < count; ++i) {
-    if (quick[i].passes(arguments[i])) [[likely]] {
+    const std::uint64_t word = arguments[i].traits();
+    if ((static_cast<std::uint32_t>(word) & quick[i].mask) == quick[i].wanted &&
+        word >> traits::kDeviceShift == device) [[likely]] {
       parameters[i] = in_place(&arguments[i].address());
-      continue;
-    }
-    const Parameter& parameter = plan.signature_.parameters[i];
-    parameters[i] = slot++;
-    const Mismatch mismatch = bind(parameter, arguments[i], parameters[i]);
-    if (mismatch != Mismatch::None) [[unlikely]] {
-      refuse_argument(position(kernel, i, count), parameter, arguments[i], mismatch);
+      if (arguments[i].stream_tag() == noted) [[likely]] {
+        continue;
+      }
+      noted = arguments[i].stream_tag();
+      note_stream(*arguments[i].array());
+    } else if (!bind_slowly(plan, i, slot++)) {
+      return false;
     }
   }
+  return true;
 }
 
 }  // namespace kernlet::detail

@@ -1,73 +1,81 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string_view>
 #include <vector>
 
 #include "kernlet/compile/signature.h"
 #include "kernlet/launch/argument.h"
-#include "launch/mismatch.h"
+#include "launch/conversion.h"
 
 namespace kernlet::detail {
 
-/// Room for any parameter that is converted; the others are used where they lie.
-struct Slot {
-  alignas(8) std::byte bytes[8 + 16 * ArrayView::kMaxRank];
-};
-
-/// Checks one argument. Fills the Slot that `bound` points to, or points it at bytes that are right
-/// already.
-Mismatch bind(const Parameter& parameter, const Argument& argument, void*& bound);
-
-bool holds_items(const Element& element, const ArrayView& array);
-
-/// Whether the count, kinds and dtypes are right, whatever the values and layouts.
-bool takes_types(const Signature& signature, Arguments arguments);
-
-/// A signature, with its plain pointers' demands packed into four bytes each. The driver's call
-/// empties much of the CPU's nearest cache, so a launch costs what it touches.
+/// What a call must be for one signature on one device. The driver's call empties much of the CPU's
+/// nearest cache, so a launch costs what it touches: a plain pointer's demands take eight bytes.
 class BindingPlan {
  public:
-  explicit BindingPlan(const Signature& signature);
+  /// Given `examples`, it is only for calls whose arguments have the same type codes.
+  BindingPlan(const Signature& signature, Device device, const Arguments* examples);
 
  private:
   friend class Binding;
 
+  /// An argument whose traits, under the mask, are `wanted` needs no other check.
   struct Quick {
-    bool applies;
-    bool is_const;
-    DType dtype;
-    std::uint8_t alignment_mask;
-
-    bool passes(const Argument& argument) const;
+    std::uint32_t mask;
+    std::uint32_t wanted;
   };
 
-  const Signature& signature_;
   std::vector<Quick> quick_;
+  Device device_;
+  const Signature& signature_;
+  std::vector<std::uint8_t> type_codes_;
 };
 
-/// Arguments, checked against a signature and converted to its parameters. Ordinary signatures fit
-/// on the stack. It may point into the arguments.
+/// A call's parameters, as the driver takes them. Ordinary signatures fit on the stack. It may
+/// point into the arguments.
 class Binding {
  public:
-  /// Throws one of the argument errors, which names `kernel`.
-  Binding(std::string_view kernel, const BindingPlan& plan, Arguments arguments);
+  explicit Binding(Arguments arguments) : arguments_(arguments) {
+    if (arguments.size() > kOnStack) move_to_heap();
+  }
   Binding(const Binding&) = delete;
   Binding& operator=(const Binding&) = delete;
   ~Binding() = default;
 
-  /// A pointer to each parameter's bytes, as the driver takes them.
+  /// Checks and converts every argument in one pass. False if the call does not suit the plan.
+  bool bind(const BindingPlan& plan);
+
+  // After bind():
+  Arguments arguments() const { return arguments_; }
+  /// A pointer to each parameter's bytes.
   void** parameters() const { return parameters_; }
+  /// Whether some array is on the plan's device. Otherwise the call could run anywhere.
+  bool is_placed() const { return placed_; }
+  bool streams_differ() const { return streams_differ_; }
+  /// The arrays' stream, unless they differ.
+  Stream stream() const { return stream_; }
 
  private:
   static constexpr std::size_t kOnStack = 48;
 
-  void** parameters_;
-  void* stack_parameters_[kOnStack];
-  Slot stack_slots_[kOnStack];
+  [[gnu::cold]] void move_to_heap();
+  bool bind_slowly(const BindingPlan& plan, std::size_t index, Slot* slot);
+  void note_stream(const ArrayView& array);
+
+  Arguments arguments_;
+  void** parameters_ = stack_parameters_;
+  Slot* slots_ = stack_slots_;
   std::unique_ptr<void*[]> heap_parameters_;
   std::unique_ptr<Slot[]> heap_slots_;
+  Stream stream_ = nullptr;
+  bool has_stream_ = false;
+  bool streams_differ_ = false;
+  bool placed_ = false;
+  void* stack_parameters_[kOnStack];
+  Slot stack_slots_[kOnStack];
 };
 
 }  // namespace kernlet::detail

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "compile/type_names.h"
 #include "kernlet/base/arithmetic.h"
-#include "launch/binding.h"
+#include "launch/conversion.h"
 
 namespace kernlet::detail {
 namespace {

@@ -1,42 +1,56 @@
 #include "launch/dispatcher.h"
 
 #include <algorithm>
-#include <bit>
 
+#include "kernlet/base/error.h"
 #include "kernlet/cuda/device.h"
+#include "launch/placement.h"
 
 namespace kernlet::detail {
 namespace {
 
-// Up to nine arguments have a key of their own. Longer calls can share one.
-constexpr std::size_t kExactKey = 9;
-
+/// The type codes of the first eight arguments. Binding checks those of all.
 std::uint64_t key_of(Arguments arguments) {
   std::uint64_t key = 0;
-  for (const Argument& argument : arguments) key = std::rotl(key, 7) ^ argument.type_code();
+  for (const Argument& argument : arguments.first(std::min<std::size_t>(arguments.size(), 8))) {
+    key = key << 8 | argument.type_code();
+  }
   return key;
 }
 
 }  // namespace
 
-const Variant* Dispatcher::find(Device device, Arguments arguments) const {
-  const std::uint64_t key = key_of(arguments);
-  for (const Variant* v = first_.load(std::memory_order_acquire); v; v = v->next.get()) {
-    if (v->device != device) continue;
-    if (!v->follows_types) return v;
-    if (v->key != key || v->codes.size() != arguments.size()) continue;
-    if (arguments.size() <= kExactKey ||
-        std::ranges::equal(v->codes, arguments, {}, {}, &Argument::type_code)) {
-      return v;
-    }
+inline const Variant* Dispatcher::find(Device device, Binding& binding) const {
+  const Variant* variant = first_.load(std::memory_order_acquire);
+  const std::uint64_t key =
+      follows_types_.load(std::memory_order_relaxed) ? key_of(binding.arguments()) : 0;
+  for (; variant; variant = variant->next.get()) {
+    if ((variant->key && variant->key != key) || (!device.is_any() && variant->device != device))
+      continue;
+    if (binding.bind(variant->plan)) return variant;
   }
   return nullptr;
 }
 
-std::shared_ptr<const CompiledKernel> Dispatcher::compile(const Target& target,
-                                                          Arguments arguments) {
+void Dispatcher::launch(const LaunchConfig& config, Arguments arguments) {
+  Binding binding(arguments);
+  const Variant* variant = find(config.device, binding);
+  if (!variant || (!binding.is_placed() && config.device.is_any())) [[unlikely]] {
+    const Device device = launch_device(name_, config, arguments);
+    if (!variant || variant->device != device) variant = find(device, binding);
+    if (!variant) variant = &add(device, binding);
+  }
+  variant->executable->run(config, binding);
+}
+
+std::shared_ptr<const CompiledKernel> Dispatcher::compile(const std::string& arch,
+                                                          Arguments examples) {
+  const Target target{arch.empty() ? arch_of(launch_device(name_, {}, examples)) : arch,
+                      Device::any()};
   const std::scoped_lock lock(mutex_);
-  return resolver_->resolve(target, arguments).compiled;
+  std::shared_ptr<const CompiledKernel> compiled = resolver_->resolve(target, examples).compiled;
+  if (!examples.empty()) require_fit(compiled->name(), compiled->signature(), examples);
+  return compiled;
 }
 
 std::shared_ptr<Dispatcher> Dispatcher::specialized(const TemplateArguments& arguments) {
@@ -46,16 +60,20 @@ std::shared_ptr<Dispatcher> Dispatcher::specialized(const TemplateArguments& arg
   return child;
 }
 
-const Variant& Dispatcher::add(Device device, Arguments arguments) {
+// The call is either new or wrong.
+const Variant& Dispatcher::add(Device device, Binding& binding) {
   const std::scoped_lock lock(mutex_);
-  if (const Variant* found = find(device, arguments)) return *found;
+  if (const Variant* found = find(device, binding)) return *found;
+  const Arguments arguments = binding.arguments();
   const auto [compiled, follows_types] = resolver_->resolve({arch_of(device), device}, arguments);
+  require_fit(compiled->name(), compiled->signature(), arguments);
+  BindingPlan plan(compiled->signature(), device, follows_types ? &arguments : nullptr);
+  if (!binding.bind(plan)) throw Error(name_ + ": the arguments changed during the call.");
   const Executable* executable = &compiled->on(device);
-  std::vector<std::uint8_t> codes(arguments.size());
-  std::ranges::transform(arguments, codes.begin(), &Argument::type_code);
+  if (follows_types) follows_types_ = true;
   owned_ = std::make_unique<const Variant>(
-      device, follows_types, key_of(arguments), std::move(codes), executable,
-      BindingPlan(compiled->signature()), compiled, std::move(owned_));
+      device, follows_types ? std::optional(key_of(arguments)) : std::nullopt, executable,
+      std::move(plan), compiled, std::move(owned_));
   first_.store(owned_.get(), std::memory_order_release);
   return *owned_;
 }

@@ -17,10 +17,8 @@ namespace kernlet::detail {
 /// What calls on one device run: all of them, or those whose arguments have certain types.
 struct Variant {
   Device device;
-  bool follows_types;
-  /// The type codes of the arguments, as one integer and in full.
-  std::uint64_t key;
-  std::vector<std::uint8_t> codes;
+  /// Of the arguments' types, if they matter.
+  std::optional<std::uint64_t> key;
   const Executable* executable;
   BindingPlan plan;
   std::shared_ptr<const CompiledKernel> compiled;
@@ -37,21 +35,18 @@ class Dispatcher {
   /// The same arguments give the same dispatcher, so specialising in a loop compiles once.
   std::shared_ptr<Dispatcher> specialized(const TemplateArguments& arguments);
 
-  const Variant& variant(Device device, Arguments arguments) {
-    const Variant* found = first_.load(std::memory_order_acquire);
-    if (found && found->device == device && !found->follows_types) return *found;
-    found = find(device, arguments);
-    return found ? *found : add(device, arguments);
-  }
-
-  std::shared_ptr<const CompiledKernel> compile(const Target& target, Arguments arguments);
+  void launch(const LaunchConfig& config, Arguments arguments);
+  /// An empty `arch` means that of the device that a launch would use.
+  std::shared_ptr<const CompiledKernel> compile(const std::string& arch, Arguments examples);
 
  private:
-  const Variant* find(Device device, Arguments arguments) const;
-  const Variant& add(Device device, Arguments arguments);
+  /// The variant that takes the call, which is then bound to it. `device` may be Device::any().
+  const Variant* find(Device device, Binding& binding) const;
+  [[gnu::cold]] const Variant& add(Device device, Binding& binding);
 
   // Variants are only ever added, at the front, so launches read the list with no lock.
   std::atomic<const Variant*> first_ = nullptr;
+  std::atomic<bool> follows_types_ = false;
   std::string name_;
   std::mutex mutex_;  // Guards the following, and is held while compiling.
   std::unique_ptr<Resolver> resolver_;

@@ -2,7 +2,7 @@
 
 #include "kernlet/launch/argument.h"
 #include "kernlet/launch/launch_config.h"
-#include "launch/survey.h"
+#include "launch/binding.h"
 
 namespace kernlet::detail {
 
@@ -14,9 +14,7 @@ class Executable {
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
 
-  /// `parameters` points to each parameter's bytes, bound from the checked `arguments`.
-  virtual void run(const LaunchConfig& config, Survey survey, Arguments arguments,
-                   void** parameters) const = 0;
+  virtual void run(const LaunchConfig& config, const Binding& call) const = 0;
 };
 
 }  // namespace kernlet::detail

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "kernlet/base/error.h"
-#include "launch/binding.h"
+#include "launch/conversion.h"
 #include "launch/mismatch.h"
 
 namespace kernlet::detail {
@@ -51,7 +51,7 @@ void append_items(const std::string& where, const Parameter& item, const Argumen
   }
   Slot slot;
   void* bound = &slot;
-  const Mismatch mismatch = bind(item, value, bound);
+  const Mismatch mismatch = convert(item, value, bound);
   if (mismatch != Mismatch::None) refuse_argument(where, item, value, mismatch);
   append_bytes(bytes, bound, item.size);
 }

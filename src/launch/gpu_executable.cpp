@@ -42,18 +42,17 @@ void GpuExecutable::set_attribute(CUfunction_attribute which, int value) const {
         name_);
 }
 
-void GpuExecutable::run(const LaunchConfig& config, Survey survey, Arguments arguments,
-                        void** parameters) const {
+void GpuExecutable::run(const LaunchConfig& config, const Binding& call) const {
   // Most launches need nothing but the call.
   CUcontext current = nullptr;
   cuda_.cuCtxGetCurrent(&current);
-  if (current == context_ && !config.stream && !survey.streams_differ &&
+  if (current == context_ && !config.stream && !call.streams_differ() &&
       !needs_attributes(config) && config.block.count() <= most_threads_ &&
       config.shared_bytes <= shared_limit_.load(std::memory_order_acquire) &&
       config.grid.count() != 0) [[likely]] {
-    launch(config, survey.stream, parameters);
+    launch(config, call.stream(), call.parameters());
   } else {
-    prepare_and_launch(config, arguments, parameters);
+    prepare_and_launch(config, call.arguments(), call.parameters());
   }
 }
 

@@ -14,8 +14,7 @@ class GpuExecutable final : public Executable {
  public:
   GpuExecutable(std::string name, CUkernel kernel, Device device);
 
-  void run(const LaunchConfig& config, Survey survey, Arguments arguments,
-           void** parameters) const override;
+  void run(const LaunchConfig& config, const Binding& call) const override;
 
  private:
   int attribute(CUfunction_attribute which) const;

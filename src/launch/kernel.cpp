@@ -3,30 +3,13 @@
 #include "base/text.h"
 #include "compile/type_names.h"
 #include "kernlet/base/error.h"
-#include "kernlet/cuda/device.h"
-#include "launch/binding.h"
 #include "launch/dispatcher.h"
 #include "launch/limits.h"
 #include "launch/source_resolver.h"
-#include "launch/survey.h"
 
 namespace kernlet {
-namespace {
 
 using detail::cat;
-
-[[gnu::noinline]] Device launch_device(const std::string& kernel, const LaunchConfig& config,
-                                       Device device) {
-  if (device.is_any() && config.stream) device = device_of(*config.stream);
-  if (device.is_any()) device = current_gpu();
-  if (device.is_host()) [[unlikely]] {
-    throw ArgumentValueError(cat(kernel, ": the arrays are on the host, and kernels run on a GPU. ",
-                                 "Copy them there, as kernlet.to_device(x) does."));
-  }
-  return device;
-}
-
-}  // namespace
 
 TemplateArgument::TemplateArgument(DType dtype) : text_(detail::cpp_type(dtype)) {
   if (text_.empty())
@@ -61,13 +44,7 @@ const std::string& Kernel::name() const { return dispatcher_->name(); }
 
 std::shared_ptr<const CompiledKernel> Kernel::compile(Arguments examples,
                                                       const std::string& arch) const {
-  const detail::Survey survey(name(), Device::any(), arch.empty() ? examples : Arguments{});
-  auto compiled = dispatcher_->compile(
-      {arch.empty() ? arch_of(launch_device(name(), {}, survey.device)) : arch, Device::any()},
-      examples);
-  if (!examples.empty())
-    detail::Binding(compiled->name(), detail::BindingPlan(compiled->signature()), examples);
-  return compiled;
+  return dispatcher_->compile(arch, examples);
 }
 
 Launcher::Launcher(Kernel kernel, const LaunchConfig& config)
@@ -82,14 +59,7 @@ void Launcher::resize(const Dim3& grid, const Dim3& block) {
 }
 
 void Launcher::launch(Arguments arguments) const {
-  detail::Dispatcher& dispatcher = *kernel_.dispatcher_;
-  const detail::Survey survey(dispatcher.name(), config_.device, arguments);
-  const detail::Variant& variant = dispatcher.variant(
-      survey.device.is_gpu() ? survey.device
-                             : launch_device(dispatcher.name(), config_, survey.device),
-      arguments);
-  const detail::Binding binding(variant.compiled->name(), variant.plan, arguments);
-  variant.executable->run(config_, survey, arguments, binding.parameters());
+  kernel_.dispatcher_->launch(config_, arguments);
 }
 
 }  // namespace kernlet

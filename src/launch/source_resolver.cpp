@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "compile/diagnostics.h"
 #include "kernlet/base/error.h"
-#include "launch/binding.h"
 #include "launch/mismatch.h"
 
 namespace kernlet::detail {

@@ -42,7 +42,7 @@ def test_fp8_and_packed_fp4():
     #include <cuda_fp4.h>
     template <class T> __global__ void k(const T* x, const __nv_fp4x2_e2m1* p, float2* out) {
       out[0] = {float(x[0]), float(x[1])};
-      out[1] = float2(*p);
+      out[1] = p->operator float2();
     }"""
     out = torch.zeros(4, device="cuda")
     packed = torch.tensor([0x73], dtype=torch.uint8, device="cuda").view(torch.float4_e2m1fn_x2)

@@ -7,6 +7,7 @@ import torch
 
 import kernlet as kl
 from support.arrays import cupy_array, torch_array
+from support.producers import Interface
 
 AXPY = "template <class T> __global__ void k(T a, const T* x, T* y, int n) {}"
 f32, f64, f16, i32, i64 = (np.zeros(2, t) for t in ("f4", "f8", "f2", "i4", "i8"))
@@ -29,6 +30,24 @@ def test_each_variant_is_compiled_once(driver):
             assert (len(loads), call.parameters[0]) == (repeat == 0, expected)
 
 
+def test_a_warm_variant_still_checks_everything(driver):
+    launch, memory = kl.Kernel(AXPY, "k")[1, 1], kl.empty(8, "float32")
+    fixed = Interface(memory, data=(memory.ptr, True))
+    launch(1, memory, memory, 4)
+    launch(1, fixed, memory, 4)
+    assert len(driver.calls("launch")) == 2
+    for x, y, words in [
+        (fixed, fixed, "read-only"),
+        (memory, cupy_array(4)[::2], "C-contiguous"),
+        (Interface(memory, data=(memory.ptr + 1, False)), memory, "aligned"),
+        (memory, cupy_array(4, gpu=1), "GPU 1"),
+        (memory, cupy_array(4, "int32"), "conflict"),
+    ]:
+        with pytest.raises(kl.Error, match=words):
+            launch(1, x, y, 4)
+    assert not driver.calls("launch")
+
+
 def test_threads_that_meet_a_new_variant_compile_it_once(driver):
     launch, x = kl.Kernel(AXPY, "k")[1, 1], cupy_array(4, "int16")
     with ThreadPoolExecutor(8) as pool:
@@ -36,15 +55,14 @@ def test_threads_that_meet_a_new_variant_compile_it_once(driver):
     assert [call.name for call in driver.calls("load", "launch")] == ["load"] + ["launch"] * 8
 
 
-def test_long_calls_whose_keys_collide_are_told_apart(driver):
-    # Arguments 64 apart land on the same bits of the key.
+def test_long_calls_that_differ_past_the_key_are_told_apart(driver):
     middle = "".join(f"int a{i}, " for i in range(63))
     launch = kl.Kernel(f"template <class A, class B> __global__ void k(A, {middle}B) {{}}", "k")[
         1, 1
     ]
     launch(1, *range(63), 1.0)
     first = driver.launch().symbol
-    launch(1.0, *range(63), 1)
+    launch(1, *range(63), 1)
     assert driver.launch().symbol != first
 
 

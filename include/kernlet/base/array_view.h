@@ -6,6 +6,7 @@
 #include <string>
 #include <type_traits>
 
+#include "kernlet/base/array_traits.h"
 #include "kernlet/base/dlpack.h"
 #include "kernlet/base/dtype.h"
 #include "kernlet/base/place.h"
@@ -40,7 +41,7 @@ class ArrayView {
   ArrayView(T* data, Extents shape, Device device, Extents strides = {})
       : ArrayView(const_cast<std::remove_const_t<T>*>(data), dtype_of<T>(), sizeof(T), shape,
                   device, strides) {
-    read_only_ = std::is_const_v<T>;
+    set_read_only(std::is_const_v<T>);
   }
 
   /// For dtypes with no host type, such as BFloat16.
@@ -69,16 +70,21 @@ class ArrayView {
               const std::int64_t* shape, const std::int64_t* strides, std::int64_t stride_unit);
   void assign(const dlpack::Tensor& tensor);
 
-  void set_read_only(bool read_only) { read_only_ = read_only; }
+  void set_read_only(bool read_only) {
+    traits_ = (traits_ & ~detail::traits::kReadOnly) | (read_only ? detail::traits::kReadOnly : 0);
+  }
   void set_stream(Stream stream, StreamRole role = StreamRole::Owner) {
-    stream_ = stream;
-    stream_role_ = role;
+    constexpr int kShift = detail::traits::kRoleShift;
+    stream_tag_ = role == StreamRole::None ? kNoStream : reinterpret_cast<std::uintptr_t>(stream);
+    traits_ = (traits_ & ~(0xffULL << kShift)) | static_cast<std::uint64_t>(role) << kShift;
   }
 
   void* data() const { return data_; }
-  DType dtype() const { return dtype_; }
+  DType dtype() const { return static_cast<DType>(traits_ & detail::traits::kDType); }
   std::uint32_t item_size() const { return item_size_; }
-  Device device() const { return device_; }
+  Device device() const {
+    return Device::gpu(static_cast<int>(traits_ >> detail::traits::kDeviceShift));
+  }
   int rank() const { return rank_; }
   /// The number of items.
   std::int64_t count() const { return count_; }
@@ -86,29 +92,91 @@ class ArrayView {
   std::span<const std::int64_t> shape() const { return {shape_, kept_axes()}; }
   std::span<const std::int64_t> byte_strides() const { return {strides_, kept_axes()}; }
   /// C order with no gaps. The strides of empty arrays and of axes of size 1 do not count.
-  bool contiguous() const { return contiguous_; }
-  bool read_only() const { return read_only_; }
-  Stream stream() const { return stream_; }
-  StreamRole stream_role() const { return stream_role_; }
+  bool contiguous() const { return (traits_ & detail::traits::kStrided) == 0; }
+  bool read_only() const { return (traits_ & detail::traits::kReadOnly) != 0; }
+  Stream stream() const {
+    return stream_tag_ == kNoStream ? nullptr : reinterpret_cast<Stream>(stream_tag_);
+  }
+  StreamRole stream_role() const {
+    return static_cast<StreamRole>(traits_ >> detail::traits::kRoleShift & 0xff);
+  }
 
   /// "(2, 3)", as Python prints it.
   std::string shape_text() const;
 
  private:
+  friend class Argument;
+
+  static constexpr std::uintptr_t kNoStream = ~std::uintptr_t{0};
+
   std::size_t kept_axes() const { return rank_ < kMaxRank ? rank_ : kMaxRank; }
 
+  [[noreturn, gnu::cold]] static void refuse(const char* reason);
+  [[gnu::cold]] void assign_unusual(const dlpack::Tensor& tensor);
+
   void* data_;
+  std::uintptr_t stream_tag_;
+  std::uint64_t traits_;
   std::int64_t count_;
-  Stream stream_;
   std::uint32_t item_size_;
-  Device device_;
   int rank_;
-  DType dtype_;
-  StreamRole stream_role_;
-  bool contiguous_;
-  bool read_only_;
   std::int64_t shape_[kMaxRank];
   std::int64_t strides_[kMaxRank];
 };
+
+// These two are here so that they are inlined: they run for each array of each launch.
+
+[[gnu::always_inline]] inline void ArrayView::assign(void* data, DType dtype,
+                                                     std::uint32_t item_size, Device device,
+                                                     int rank, const std::int64_t* shape,
+                                                     const std::int64_t* strides,
+                                                     std::int64_t stride_unit) {
+  if (rank < 0 || (rank > 0 && !shape)) refuse("The array has no valid shape. Give it one.");
+  std::int64_t count = 1;
+  std::int64_t dense = item_size;
+  bool contiguous = true;
+  bool overflow = false;
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    const std::int64_t size = shape[axis];
+    if (size < 0) refuse("The array has a negative size. Give sizes of 0 or more.");
+    std::int64_t stride = dense;
+    if (strides)
+      overflow |= __builtin_mul_overflow(strides[axis], stride_unit, &stride) && size > 1;
+    contiguous &= stride == dense || size == 1;
+    if (axis < kMaxRank) {
+      shape_[axis] = size;
+      strides_[axis] = stride;
+    }
+    overflow |= __builtin_mul_overflow(count, size, &count);
+    overflow |= __builtin_mul_overflow(dense, size, &dense);
+  }
+  if (overflow) refuse("The array spans more than 2^63 bytes. Check its shape and strides.");
+  if (!data && count > 0) {
+    refuse("The array has no storage: its data pointer is null. Pass one that holds real data.");
+  }
+  data_ = data;
+  stream_tag_ = kNoStream;
+  traits_ = static_cast<std::uint64_t>(dtype) | detail::traits::of(device) |
+            (reinterpret_cast<std::uintptr_t>(data) << detail::traits::kAddressShift &
+             detail::traits::kAddress) |
+            (contiguous || count == 0 ? 0 : detail::traits::kStrided);
+  count_ = count;
+  item_size_ = item_size;
+  rank_ = rank;
+}
+
+[[gnu::always_inline]] inline void ArrayView::assign(const dlpack::Tensor& tensor) {
+  const std::uint32_t bits = std::uint32_t{tensor.dtype.bits} * tensor.dtype.lanes;
+  if (bits == 0 || bits % 8 != 0) {
+    assign_unusual(tensor);
+    return;
+  }
+  void* data = tensor.data ? static_cast<char*>(tensor.data) + tensor.byte_offset : nullptr;
+  const Device device = tensor.device.device_type == dlpack::kCuda
+                            ? Device::gpu(tensor.device.device_id)
+                            : dlpack::to_device(tensor.device);
+  assign(data, dlpack::to_dtype(tensor.dtype), bits / 8, device, tensor.ndim, tensor.shape,
+         tensor.strides, bits / 8);
+}
 
 }  // namespace kernlet

@@ -13,6 +13,10 @@
 
 namespace kernlet {
 
+namespace detail {
+class Binding;
+}
+
 /// An unchecked pointer: the one way round the dtype and layout checks.
 struct Pointer {
   explicit Pointer(const void* target) : address(target), array(nullptr) {}
@@ -36,8 +40,8 @@ struct Refusal {
 class Argument {
  public:
   enum class Kind : std::uint8_t {
-    Null,
     Array,
+    Null,
     Unchecked,
     Number,
     HugeInteger,
@@ -55,20 +59,20 @@ class Argument {
   /// Uninitialised.
   Argument() {}  // NOLINT(modernize-use-equals-default): "= default" would zero it on hot paths
   Argument(std::nullptr_t, const char* origin = "nullptr") : Argument(Kind::Null, origin) {
-    address_ = nullptr;
+    pointer_.address = nullptr;
   }
-  Argument(const ArrayView& array, const char* origin = "array") : Argument(Kind::Array, origin) {
-    array_ = &array;
-    address_ = array.data();
-    type_code_ = code(array.read_only() ? 1 : 0, array.dtype());
-  }
+  Argument(const ArrayView& array, const char* origin = "array")
+      : traits_(array.traits_),
+        origin_(origin),
+        array_(&array),
+        pointer_{array.data_, array.stream_tag_} {}
   Argument(Pointer pointer, const char* origin = "Pointer") : Argument(Kind::Unchecked, origin) {
     array_ = pointer.array;
-    address_ = pointer.address;
+    pointer_.address = pointer.address;
   }
   Argument(Scalar number, const char* origin = "number") : Argument(Kind::Number, origin) {
     number_ = number;
-    type_code_ = code(2, number.dtype());
+    set_type_code(kTyped + static_cast<int>(number.dtype()));
   }
   template <class T>
     requires(is_number(dtype_of<T>()))
@@ -86,8 +90,7 @@ class Argument {
   /// A number with no type of its own, as Python's are.
   static Argument literal(Scalar number, const char* origin) {
     Argument argument(number, origin);
-    argument.literal_ = true;
-    argument.type_code_ = code(3, literal_dtype(number));
+    argument.set_type_code(kLiteral + static_cast<int>(literal_dtype(number)));
     return argument;
   }
 
@@ -112,17 +115,19 @@ class Argument {
     return bytes(std::as_bytes(std::span(&value, 1)));
   }
 
-  /// Seven bits, which differ between arguments that could make a template deduce different types.
-  std::uint8_t type_code() const { return type_code_; }
-  Kind kind() const { return kind_; }
+  /// Differs between arguments that could make a template deduce different types.
+  std::uint8_t type_code() const { return static_cast<std::uint8_t>(traits_); }
+  Kind kind() const { return static_cast<Kind>(traits_ >> detail::traits::kKindShift & 0xff); }
   /// What messages call the object, such as "torch.Tensor".
   const char* origin() const { return origin_; }
-  bool is_literal() const { return literal_; }
+  bool is_literal() const { return kind() == Kind::Number && type_code() >= kLiteral; }
 
   /// Null unless this is an array, or a Pointer or TensorMap made from one.
   const ArrayView* array() const { return array_; }
   // Each of these is valid for its own kind alone.
-  const void* const& address() const { return address_; }  ///< Of Null, Array and Unchecked.
+  const void* const& address() const {
+    return pointer_.address;
+  }  ///< Of Null, Array and Unchecked.
   const Scalar& number() const { return number_; }
   const HugeInteger& huge_integer() const { return huge_; }
   std::span<const Argument> items() const {
@@ -142,25 +147,35 @@ class Argument {
     std::size_t size;
   };
 
-  static constexpr std::uint8_t code(int group, DType dtype) {
-    return static_cast<std::uint8_t>(8 + 24 * group + static_cast<int>(dtype));
-  }
-  static_assert(static_cast<int>(Kind::Refused) < 8 && static_cast<int>(DType::Other) < 24);
+  struct Place {
+    const void* address;
+    std::uintptr_t stream_tag;
+  };
+
+  // Type codes. Those of arrays come before these.
+  static constexpr int kTyped = 64;
+  static constexpr int kLiteral = 96;
+  static constexpr int kOtherKinds = 128;
 
   Argument(Kind kind, const char* origin)
-      : kind_(kind),
-        literal_(false),
-        type_code_(static_cast<std::uint8_t>(kind)),
+      : traits_(static_cast<std::uint64_t>(kind) << detail::traits::kKindShift |
+                (kOtherKinds + static_cast<int>(kind))),
         origin_(origin),
         array_(nullptr) {}
 
-  Kind kind_;
-  bool literal_;
-  std::uint8_t type_code_;
+  void set_type_code(int code) { traits_ = (traits_ & ~detail::traits::kTypeCode) | code; }
+
+  // For arrays: copies of what a launch needs, so that it need not follow the pointer.
+  friend class detail::Binding;
+  static constexpr std::uintptr_t kNoStream = ArrayView::kNoStream;
+  std::uint64_t traits() const { return traits_; }
+  std::uintptr_t stream_tag() const { return pointer_.stream_tag; }
+
+  std::uint64_t traits_;
   const char* origin_;
   const ArrayView* array_;
   union {
-    const void* address_;
+    Place pointer_;
     Scalar number_;
     HugeInteger huge_;
     Range range_;

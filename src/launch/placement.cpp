@@ -1,0 +1,43 @@
+#include "launch/placement.h"
+
+#include "base/text.h"
+#include "kernlet/base/error.h"
+#include "kernlet/cuda/device.h"
+
+namespace kernlet::detail {
+
+namespace {
+
+[[noreturn]] void refuse_mixed(std::string_view kernel, Device wanted, Arguments arguments) {
+  std::vector<std::string> places;
+  if (!wanted.is_any()) places.push_back(cat("the launch is configured for ", wanted.to_string()));
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const ArrayView* array = arguments[i].array();
+    if (!array || array->device().is_any()) continue;
+    places.push_back(cat("argument ", i + 1, " (", arguments[i].origin(), ") is on ",
+                         array->device().to_string()));
+  }
+  throw ArgumentValueError(cat(kernel, ": a launch runs on one device, but ", join(places, ", "),
+                               ". Move the arrays to one place; nothing is copied silently."));
+}
+
+}  // namespace
+
+Device launch_device(std::string_view kernel, const LaunchConfig& config, Arguments arguments) {
+  Device device = config.device;
+  for (const Argument& argument : arguments) {
+    const ArrayView* array = argument.array();
+    if (!array || array->device() == device || array->device().is_any()) continue;
+    if (!device.is_any()) refuse_mixed(kernel, config.device, arguments);
+    device = array->device();
+  }
+  if (device.is_any() && config.stream) device = device_of(*config.stream);
+  if (device.is_any()) device = current_gpu();
+  if (device.is_host()) {
+    throw ArgumentValueError(cat(kernel, ": the arrays are on the host, and kernels run on a GPU. ",
+                                 "Copy them there, as kernlet.to_device(x) does."));
+  }
+  return device;
+}
+
+}  // namespace kernlet::detail

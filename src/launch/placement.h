@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+#include "kernlet/launch/argument.h"
+#include "kernlet/launch/launch_config.h"
+
+namespace kernlet::detail {
+
+/// Where a launch runs. Throws ArgumentValueError unless the arrays are all in one place, which
+/// agrees with the configuration.
+Device launch_device(std::string_view kernel, const LaunchConfig& config, Arguments arguments);
+
+}  // namespace kernlet::detail
