@@ -32,6 +32,14 @@ double seconds_for(const Case& c, int launches, Launch launch) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
+template <std::size_t... kIndex>
+double time_calls(const Case& c, int launches, std::index_sequence<kIndex...>) {
+  return seconds_for(c, launches, [&](std::size_t first, int value) {
+    const kernlet::ArrayView* views = &c.views[first];
+    c.launcher(views[kIndex]..., value);
+  });
+}
+
 }  // namespace
 
 #pragma GCC visibility push(default)
@@ -69,12 +77,9 @@ double time_driver(void* opaque, int launches) {
 
 double time_checked(void* opaque, int launches) {
   const Case& c = *static_cast<Case*>(opaque);
-  std::vector<kernlet::Argument> arguments(c.arrays + 1);
-  return seconds_for(c, launches, [&](std::size_t first, int value) {
-    for (std::size_t k = 0; k < c.arrays; ++k) std::construct_at(&arguments[k], c.views[first + k]);
-    std::construct_at(&arguments[c.arrays], value);
-    c.launcher.launch(arguments);
-  });
+  if (c.arrays == 1) return time_calls(c, launches, std::make_index_sequence<1>());
+  if (c.arrays == 3) return time_calls(c, launches, std::make_index_sequence<3>());
+  return time_calls(c, launches, std::make_index_sequence<26>());
 }
 }
 #pragma GCC visibility pop

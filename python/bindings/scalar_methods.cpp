@@ -75,8 +75,8 @@ PyObject* rich_compare(PyObject* self, PyObject* other, int op) {
     const std::optional<Operand> theirs = to_operand(other);
     if (!theirs || theirs->huge) return PyObject_RichCompare(plain_value(ours).ptr(), other, op);
     // So that Float32(0.1) == 0.1. Everything else is compared exactly.
-    const bool rounds =
-        theirs->bare && theirs->dtype == DType::Float32 && is_real_float(ours.dtype());
+    const bool rounds = theirs->bare && theirs->dtype == DType::Float32 &&
+                        is_real_float(ours.dtype()) && std::isfinite(ours.to_double());
     const std::partial_ordering order = compare(
         ours, rounds ? theirs->value.to(promote(ours.dtype(), theirs->dtype)) : theirs->value);
     const bool results[] = {order < 0, order <= 0, order == 0, order != 0, order > 0, order >= 0};
@@ -118,6 +118,24 @@ nb::object format(const Scalar& self, PyObject* specification) {
   return own(PyObject_Format(plain_value(self).ptr(), specification));
 }
 
+/// round() and its kin. Python would otherwise go through a float, and lose an Int64's low bits.
+template <const char* kName>
+nb::object as_plain_value(const Scalar& self, PyObject* arguments) {
+  return own(PyObject_Call(
+      nb::getattr(plain_value(self.dtype() == DType::Bool ? self.to(DType::Int8) : self), kName)
+          .ptr(),
+      arguments, nullptr));
+}
+constexpr char kRound[] = "__round__";
+constexpr char kFloor[] = "__floor__";
+constexpr char kCeil[] = "__ceil__";
+constexpr char kTrunc[] = "__trunc__";
+
+// Without it, arithmetic with a NumPy array gives an array of objects.
+nb::object to_numpy(const Scalar& self, PyObject*, PyObject*) {
+  return nb::module_::import_("numpy").attr("array")(plain_value(self), class_of(self.dtype()));
+}
+
 nb::object convert(const Scalar& self, PyObject* target) {
   if (target == reinterpret_cast<PyObject*>(&PyLong_Type)) return to_int(self);
   if (target == reinterpret_cast<PyObject*>(&PyFloat_Type)) return to_float(self);
@@ -149,13 +167,22 @@ PyType_Slot entry(int id, Function* function) {
 }  // namespace
 
 std::vector<PyType_Slot> scalar_slots() {
-  static PyMethodDef methods[] = {{"to", slot<convert, PyObject*>, METH_O,
-                                   "The value as another type, or as int, float or bool."},
-                                  {"bitcast", slot<reinterpret, PyObject*>, METH_O,
-                                   "The bits as another type of the same width."},
-                                  {"__format__", slot<format, PyObject*>, METH_O, nullptr},
-                                  {"__reduce__", slot<reduce, PyObject*>, METH_NOARGS, nullptr},
-                                  {}};
+  static PyMethodDef methods[] = {
+      {"to", slot<convert, PyObject*>, METH_O,
+       "The value as another type, or as int, float or bool."},
+      {"bitcast", slot<reinterpret, PyObject*>, METH_O,
+       "The bits as another type of the same width."},
+      {kRound, slot<as_plain_value<kRound>, PyObject*>, METH_VARARGS, nullptr},
+      {kFloor, slot<as_plain_value<kFloor>, PyObject*>, METH_VARARGS, nullptr},
+      {kCeil, slot<as_plain_value<kCeil>, PyObject*>, METH_VARARGS, nullptr},
+      {kTrunc, slot<as_plain_value<kTrunc>, PyObject*>, METH_VARARGS, nullptr},
+      {"__array__",
+       reinterpret_cast<PyCFunction>(
+           reinterpret_cast<void (*)()>(slot<to_numpy, PyObject*, PyObject*>)),
+       METH_VARARGS | METH_KEYWORDS, nullptr},
+      {"__format__", slot<format, PyObject*>, METH_O, nullptr},
+      {"__reduce__", slot<reduce, PyObject*>, METH_NOARGS, nullptr},
+      {}};
   static PyGetSetDef attributes[] = {
       {"value", slot<value, void*>, nullptr, "The exact value, as a bool, int or float.", nullptr},
       {}};

@@ -50,12 +50,24 @@ std::string name_fault(const Source& source, std::string_view name, std::string_
   if (contains(log, "non-__global__")) {
     return cat('\'', name, "' is not a kernel. Declare it __global__.");
   }
+  constexpr std::string_view kUnknown = "identifier \"";
+  const std::string_view first = log.substr(0, log.find('\n'));
+  if (const std::size_t at = first.find(kUnknown); at != std::string_view::npos) {
+    const std::string_view word = split(first.substr(at + kUnknown.size()), '"').front();
+    if (contains(name.substr(std::min(name.find_first_of("<("), name.size())), word)) {
+      return cat("The source does not declare '", word,
+                 "'. Check the spelling, or include its header.");
+    }
+  }
   if (contains(log, "is undefined") || contains(log, "global scope has no") ||
       contains(log, "has no member") || contains(log, "must be a class or namespace name")) {
     const std::vector<std::string_view> names = apparent_kernels(source.text());
     return cat("The source has no kernel '", name, "'. Check the spelling and the namespace",
                names.empty() ? "; nothing in it is declared __global__"
-                             : cat("; it declares ", join(names, ", ")),
+                             : cat("; it declares ", join(names, ", "),
+                                   contains(source.text(), "namespace")
+                                       ? ", which may need a prefix such as ns::"
+                                       : ""),
                ".\n\n", log.substr(0, log.find("\n\n")));
   }
   if (only_name_is_ambiguous(log) || contains(log, "no instance of")) {

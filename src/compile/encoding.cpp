@@ -32,7 +32,8 @@ std::string plain_text(std::string bytes) {
     bytes = from_utf16(std::move(bytes));
   }
   while (bytes.starts_with("\xef\xbb\xbf")) bytes.erase(0, 3);
-  if (bytes.ends_with('\x1a')) bytes.pop_back();  // DOS's end-of-file mark
+  if (bytes.ends_with('\x1a')) bytes.pop_back();           // DOS's end-of-file mark
+  bytes = replace_all(std::move(bytes), "\xc2\xa0", " ");  // As web pages indent code
   return replace_all(replace_all(std::move(bytes), "\r\n", "\n"), "\r", "\n");
 }
 

@@ -138,7 +138,7 @@ std::string canonical_type(std::string_view printed) {
         (is_identifier_char(token[0]) && (is_identifier_char(last) || last == '*'))) {
       type += ' ';
     }
-    type += token;
+    type += token == "__nv_bool" ? "bool" : token;
   }
   // libcu++ keeps its types in an inline namespace named for its ABI: cuda::std::__4::complex.
   constexpr std::string_view kInline = "cuda::std::__";
@@ -191,6 +191,12 @@ std::vector<std::string_view> headers_for(std::string_view text) {
   for (const Spelling& spelling : kSpellings) {
     if (!spelling.header.empty() && contains(text, spelling.type))
       headers.push_back(spelling.header);
+  }
+  for (const std::string_view token : tokens_of(text)) {
+    if (token == "half") headers.emplace_back("cuda_fp16.h");
+    if (token == "nv_bfloat16") headers.emplace_back("cuda_bf16.h");
+    if (token.ends_with("_t") && (token.starts_with("int") || token.starts_with("uint")))
+      headers.emplace_back("stdint.h");
   }
   return headers;
 }

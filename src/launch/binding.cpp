@@ -69,7 +69,7 @@ bool Binding::bind(const BindingPlan& plan) {
     const std::uint64_t word = arguments[i].traits();
     if ((static_cast<std::uint32_t>(word) & quick[i].mask) == quick[i].wanted &&
         word >> traits::kDeviceShift == device) [[likely]] {
-      parameters[i] = in_place(&arguments[i].address());
+      parameters[i] = in_place(arguments[i].array_address());
       if (arguments[i].stream_tag() == noted) [[likely]] {
         continue;
       }

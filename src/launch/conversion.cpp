@@ -119,7 +119,7 @@ Mismatch to_sized(const Parameter& parameter, const Argument& argument, void*& b
   static const Parameter any_pointer{.kind = Parameter::Kind::Pointer,
                                      .element = {.kind = Element::Kind::Void, .name = {}},
                                      .type = {}};
-  bound = in_place(&argument.address());
+  bound = in_place(argument.stored_pointer());
   return check_pointer(any_pointer, argument);
 }
 
@@ -142,7 +142,7 @@ bool holds_items(const Element& element, const ArrayView& array) {
 Mismatch convert(const Parameter& parameter, const Argument& argument, void*& bound) {
   switch (parameter.kind) {
     case Parameter::Kind::Pointer:
-      bound = in_place(&argument.address());
+      bound = in_place(argument.stored_pointer());
       return check_pointer(parameter, argument);
     case Parameter::Kind::View:
       return to_view(parameter, argument, bound);

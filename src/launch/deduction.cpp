@@ -148,6 +148,53 @@ Deduced deduce(const Instance& pattern, Arguments arguments) {
   return {deduced};
 }
 
+bool hides_a_hole(const Instance& pattern) {
+  return std::ranges::any_of(pattern.signature.parameters, [](const Parameter& parameter) {
+    return contains(parameter.element.name, kHole) && !parameter.element.name.starts_with(kHole);
+  });
+}
+
+std::vector<std::string> closer_parameters(const Instance& pattern, const Deduced& deduced,
+                                           Arguments arguments) {
+  constexpr std::size_t kMostScalars = 4;
+  std::vector<std::string> types = pattern.signature.types();
+  std::vector<Claim> scalars;
+  bool arrays_differ = false;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const Parameter& parameter = pattern.signature.parameters[i];
+    const Claim claim = claim_on(parameter, arguments, i);
+    std::string item = parameter.element.name;
+    const auto hole = std::ranges::find(pattern.arguments, item);
+    if (hole != pattern.arguments.end() && item.starts_with(kHole)) {
+      // In a conflict, as the first argument that stands there.
+      const auto first = std::ranges::find(pattern.signature.parameters, item,
+                                           [](const Parameter& p) { return p.element.name; });
+      item = deduced.arguments
+                 ? (*deduced.arguments)[hole - pattern.arguments.begin()]
+                 : claim_on(*first, arguments, first - pattern.signature.parameters.begin()).type;
+    }
+    const Element taken = element_named(item);
+    if (taken.kind == Element::Kind::Number && taken.dtype != claim.dtype) {
+      if (claim.strength == Strength::Typed && scalars.size() < kMostScalars)
+        scalars.push_back(claim);
+      if (claim.strength == Strength::Array && parameter.kind != Parameter::Kind::Value) {
+        item = claim.type;
+        arrays_differ = true;
+      }
+    }
+    types[i] = replace_all(types[i], parameter.element.name, item);
+  }
+  std::vector<std::string> lists;
+  for (std::size_t subset = std::size_t{1} << scalars.size(); subset-- > (arrays_differ ? 0 : 1);) {
+    std::vector<std::string> list = types;
+    for (std::size_t bit = 0; bit < scalars.size(); ++bit) {
+      if ((subset >> bit & 1) != 0) list[scalars[bit].index] = scalars[bit].type;
+    }
+    lists.push_back(cat('(', join(list, ", "), ')'));
+  }
+  return lists;
+}
+
 std::vector<TemplateArguments> candidates(const TemplateArguments& given, Arguments arguments,
                                           bool decoys) {
   const std::vector<std::string> types = candidate_types(arguments, decoys);

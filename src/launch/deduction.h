@@ -36,6 +36,16 @@ struct Deduced {
 /// then bare numbers. The signature has as many parameters as there are arguments.
 Deduced deduce(const Instance& pattern, Arguments arguments);
 
+/// Whether a hole is inside some parameter's type, as in complex<T>*, where deduce() cannot see it.
+bool hides_a_hole(const Instance& pattern);
+
+/// A parameter list cannot skip a template parameter that has only its default, so holes never
+/// reach those after it. These are the lists of parameters, such as "(const float*, double)", that
+/// the kernel would have if it followed the arrays and typed scalars there too; the closest first.
+/// None if the pattern follows them all already.
+std::vector<std::string> closer_parameters(const Instance& pattern, const Deduced& deduced,
+                                           Arguments arguments);
+
 /// For templates that refuse the markers: lists of types to try, made from the arguments' own.
 /// With `decoys`, other types are added, so that a parameter that nothing decides shows as a tie.
 std::vector<TemplateArguments> candidates(const TemplateArguments& given, Arguments arguments,

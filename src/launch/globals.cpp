@@ -1,5 +1,8 @@
 #include "launch/globals.h"
 
+#include <algorithm>
+#include <ranges>
+
 #include "base/text.h"
 #include "kernlet/base/error.h"
 #include "launch/conversion.h"
@@ -42,11 +45,16 @@ Parameter item_of(const VariableInfo& variable, std::size_t size) {
   return {.size = element.size, .element = element, .type = element.name};
 }
 
-/// `depth` counts the axes of an array variable that tuples have still to give.
+/// `extents` are the axes of an array variable that tuples have still to give.
 void append_items(const std::string& where, const Parameter& item, const Argument& value,
-                  std::size_t depth, std::vector<std::byte>& bytes) {
-  if (depth > 0 && value.kind() == Argument::Kind::Tuple) {
-    for (const Argument& part : value.items()) append_items(where, item, part, depth - 1, bytes);
+                  Extents extents, std::vector<std::byte>& bytes) {
+  if (!extents.empty()) {
+    if (value.kind() != Argument::Kind::Tuple || std::ssize(value.items()) != extents[0]) {
+      throw ArgumentValueError(cat(where, " has an axis of ", extents[0], ", got ",
+                                   value.describe(), ". Pass a value for all of it."));
+    }
+    for (const Argument& part : value.items())
+      append_items(where, item, part, extents.subspan(1), bytes);
     return;
   }
   Slot slot;
@@ -71,6 +79,13 @@ void append_array(const std::string& where, const VariableInfo& variable, const 
     throw ArgumentValueError(cat(where, ": expected a C-contiguous host array, got ",
                                  value.describe(), " that is not. Make such a copy."));
   }
+  const std::vector<std::int64_t> extents =
+      extents_of(variable.pointer ? variable.pointer->type : "");
+  if (array.rank() > 1 && extents.size() > 1 &&
+      !std::ranges::equal(extents, array.shape() | std::views::take(extents.size()))) {
+    throw ArgumentValueError(cat(where, " has the shape (", join(extents, ", "), "), got ",
+                                 value.describe(), ". Reshape or flatten it."));
+  }
   append_bytes(bytes, array.data(), array.count() * array.item_size());
 }
 
@@ -89,8 +104,8 @@ std::vector<std::byte> encode_global(const std::string& name, const VariableInfo
   } else if (value.kind() == Argument::Kind::Bytes) {
     append_bytes(bytes, value.bytes().data(), value.bytes().size());
   } else {
-    const std::size_t rank = variable.pointer ? extents_of(variable.pointer->type).size() : 0;
-    append_items(where, item_of(variable, size), value, rank, bytes);
+    append_items(where, item_of(variable, size), value,
+                 extents_of(variable.pointer ? variable.pointer->type : ""), bytes);
   }
   if (bytes.size() != size) {
     throw ArgumentValueError(cat(where, " has ", counted(size, "byte"), ", and ", value.describe(),

@@ -20,6 +20,9 @@ std::string wanted_array(const Element& element) {
 }
 
 std::string pointer_remedy(const Parameter& parameter, const Argument& argument) {
+  if (parameter.element.name == "CUtensorMap_st" && argument.kind() == Argument::Kind::Bytes) {
+    return "A TensorMap goes by value: declare the parameter const __grid_constant__ CUtensorMap.";
+  }
   if (parameter.element.kind == Element::Kind::Opaque) {
     return cat("No dtype describes ", parameter.element.name, "; ", kSkip);
   }
@@ -97,7 +100,7 @@ std::string items_of(const Argument& argument) {
 
 std::string range_of(DType dtype) {
   if (dtype == DType::Float8E4M3FN) return "-448 to 448";
-  if (!is_integral(dtype)) return "-1.8e+308 to 1.8e+308";
+  if (!is_integral(dtype)) return "finite numbers";
   const std::uint64_t most = Scalar::largest(dtype);
   return cat(is_signed_integer(dtype) ? cat('-', most + 1) : "0", " to ", most);
 }

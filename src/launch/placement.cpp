@@ -17,8 +17,10 @@ namespace {
     places.push_back(cat("argument ", i + 1, " (", arguments[i].origin(), ") is on ",
                          array->device().to_string()));
   }
-  throw ArgumentValueError(cat(kernel, ": a launch runs on one device, but ", join(places, ", "),
-                               ". Move the arrays to one place; nothing is copied silently."));
+  throw ArgumentValueError(
+      cat(kernel, ": a launch runs on one device, but ", join(places, ", "),
+          ". Move the arrays to one place; nothing is copied silently. For a parameter that takes "
+          "a value, pass x.item(), a tuple or a structured scalar."));
 }
 
 }  // namespace

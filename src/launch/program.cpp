@@ -90,6 +90,14 @@ std::size_t Program::add_question(const KernelName& name) {
   return add(name.to_string(), scope + attempt(address), "decltype(kl_try(0, 0))", "");
 }
 
+std::size_t Program::add_parameters_question(const KernelName& name) {
+  const auto [scope, address] = Spelling({name.base, name.arguments, {}});
+  return add(name.to_string(),
+             cat(scope, "template <class KlF> auto kl_try(KlF, int) -> decltype(static_cast<KlF>(",
+                 address, ")); KlNever* kl_try(void (*)", name.parameters, ", long);"),
+             cat("decltype(kl_try(static_cast<void (*)", name.parameters, ">(nullptr), 0))"), "");
+}
+
 std::size_t Program::add_variable(const std::string& name) {
   const std::size_t index = add(name, "", cat("void (*)(decltype(&::", name, "))"), "");
   request_.addresses.push_back("&::" + name);

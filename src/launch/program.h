@@ -28,6 +28,8 @@ class Program {
   std::size_t add_deduced_kernel(const KernelName& name);
   /// Asks for the signature that a template would have, without instantiating its body.
   std::size_t add_question(const KernelName& name);
+  /// Asks whether some instance of a template has exactly the name's parameters.
+  std::size_t add_parameters_question(const KernelName& name);
   /// Asks for a variable's symbol, and for its type as that of a pointer parameter.
   std::size_t add_variable(const std::string& name);
 

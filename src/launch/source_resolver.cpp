@@ -31,13 +31,13 @@ Resolved SourceResolver::resolve(const Target& target, Arguments arguments) {
   if (known.named && (!known.follows_types || arguments.empty()))
     return {known.named, known.follows_types};
 
-  const TemplateArguments deduced = deduce_arguments(known, arguments);
-  std::shared_ptr<const CompiledKernel>& compiled = known.instantiated[deduced];
+  const KernelName name = deduce_name(known, arguments);
+  std::shared_ptr<const CompiledKernel>& compiled = known.instantiated[name.to_string()];
   if (!compiled) {
     Program program(source_, target.arch);
-    const KernelName name = name_.with(deduced);
-    const std::size_t index =
-        name_.arguments ? program.add_kernel(name) : program.add_deduced_kernel(name);
+    const std::size_t index = name_.arguments || !name.parameters.empty()
+                                  ? program.add_kernel(name)
+                                  : program.add_deduced_kernel(name);
     if (!program.build()) program.throw_failure();
     compiled = program.kernel(index);
   }
@@ -160,28 +160,63 @@ std::vector<Instance> SourceResolver::search(Knowledge& known, Arguments argumen
   return instances;
 }
 
-TemplateArguments SourceResolver::deduce_arguments(Knowledge& known, Arguments arguments) const {
+std::optional<KernelName> SourceResolver::ask_closer(Knowledge& known, const Instance& pattern,
+                                                     const Deduced& deduced,
+                                                     Arguments arguments) const {
+  const std::vector<std::string> lists = closer_parameters(pattern, deduced, arguments);
+  if (lists.empty() || (!name_.is_complete() && !deduced.arguments)) return std::nullopt;
+  if (const auto found = known.closest.find(lists); found != known.closest.end())
+    return found->second;
+  KernelName name = name_;
+  if (!name.is_complete() && deduced.arguments) {
+    name.arguments = TemplateArguments(deduced.arguments->begin(),
+                                       deduced.arguments->begin() + std::ssize(given()));
+  }
+  Program program(source_, known.arch);
+  for (const std::string& list : lists)
+    program.add_parameters_question({name.base, name.arguments, list});
+  const bool built = program.build();
+  for (std::size_t i = 0; built && i < lists.size(); ++i) {
+    if (program.signature(i))
+      return known.closest[lists] = KernelName{name.base, name.arguments, lists[i]};
+  }
+  return known.closest[lists];
+}
+
+KernelName SourceResolver::deduce_name(Knowledge& known, Arguments arguments) const {
   const std::optional<Instance> pattern = pattern_for(known, arguments.size());
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     if (arguments[i].kind() != Argument::Kind::Refused) continue;
     refuse_object(position(name(), i, arguments.size()), arguments[i]);
   }
   const Deduced by_holes = pattern ? deduce(*pattern, arguments) : Deduced{};
-  if (by_holes.arguments && !known.constrained) return *by_holes.arguments;
+  const bool holes_suffice = pattern && !known.constrained && !hides_a_hole(*pattern);
+  if (holes_suffice && by_holes.arguments) {
+    return ask_closer(known, *pattern, by_holes, arguments)
+        .value_or(name_.with(*by_holes.arguments));
+  }
 
   const std::vector<Instance> instances =
       arguments.empty() ? known.patterns : search(known, arguments);
   const Deduced by_search = arguments.empty() ? Deduced{} : best_fit(instances, arguments);
-  if (by_search.arguments) return *by_search.arguments;
+  if (by_search.arguments) return name_.with(*by_search.arguments);
+  if (by_holes.arguments && !known.constrained) return name_.with(*by_holes.arguments);
+  if (holes_suffice) {
+    if (std::optional<KernelName> closer = ask_closer(known, *pattern, by_holes, arguments))
+      return std::move(*closer);
+  }
   if (!by_holes.problem.empty()) refuse(by_holes.problem);
   if (!by_search.problem.empty()) refuse(by_search.problem);
   if (instances.empty() && known.patterns.empty() && !known.constrained) {
     throw ArgumentTypeError(cat(
-        name(),
-        " is overloaded, or has template parameters that a call cannot give.\nPick an overload ",
-        "by its parameters, as in Kernel(source, \"", name_.base,
-        "(float*, int)\"), or give template ",
-        "arguments, as in kernel.specialize(kernlet.auto, 256)."));
+        name(), " does not pick one kernel.",
+        name_.arguments
+            ? "\n- Check that it is a template, and the number, order and kinds of its arguments."
+            : "",
+        "\n- A value parameter, such as a tile's size or a View's rank, is not deduced. Give it, "
+        "and all before it, in order: kernel.specialize(kernlet.auto, 256) for <class T, int N>.",
+        "\n- If the name is overloaded, add the parameters: Kernel(source, \"", name_.base,
+        "(float*, int)\")."));
   }
   const auto right_count = [&](const Instance& instance) {
     return arity(instance) == arguments.size();

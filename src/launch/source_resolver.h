@@ -41,7 +41,8 @@ class SourceResolver final : public Resolver {
     bool follows_types = false;
     /// Nothing for questions that the compiler answered with an error.
     std::map<Lists, std::optional<std::vector<Instance>>> answers{};
-    std::map<TemplateArguments, std::shared_ptr<const CompiledKernel>> instantiated{};
+    std::map<std::vector<std::string>, std::optional<KernelName>> closest{};
+    std::map<std::string, std::shared_ptr<const CompiledKernel>> instantiated{};
   };
 
   TemplateArguments given() const { return name_.arguments.value_or(TemplateArguments{}); }
@@ -50,7 +51,9 @@ class SourceResolver final : public Resolver {
   const std::optional<std::vector<Instance>>& ask(Knowledge& known, const Lists& lists) const;
   std::optional<Instance> pattern_for(Knowledge& known, std::size_t count) const;
   std::vector<Instance> search(Knowledge& known, Arguments arguments) const;
-  TemplateArguments deduce_arguments(Knowledge& known, Arguments arguments) const;
+  std::optional<KernelName> ask_closer(Knowledge& known, const Instance& pattern,
+                                       const Deduced& deduced, Arguments arguments) const;
+  KernelName deduce_name(Knowledge& known, Arguments arguments) const;
   [[noreturn]] void refuse(const std::string& problem) const;
 
   const Source source_;

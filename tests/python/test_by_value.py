@@ -76,6 +76,9 @@ def test_structs(driver):
     for value in (expected[:9], np.zeros(1, [("a", "i1"), ("b", "f8")])[0], (3, 0.5), 1j):
         with pytest.raises(TypeError, match="exactly 16 bytes"):
             taking("char, Pair", PAIR)[1, 1](1, value)
+    swapped = type("Swapped", (ctypes.BigEndianStructure,), {"_fields_": Pair._fields_})
+    with pytest.raises(ValueError, match="byte order"):
+        taking("char, Pair", PAIR)[1, 1](1, swapped())
     with pytest.raises(ValueError, match="byte order"):
         taking("char, Pair", PAIR)[1, 1](1, records.astype(PAIR_DTYPE.newbyteorder())[0])
 

@@ -131,6 +131,7 @@ ENCODINGS = {
     "bom": lambda text: codecs.BOM_UTF8 + text.encode(),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
+    "no-break spaces": lambda text: text.replace(" ", "\xa0").encode(),
     "latin-1": lambda text: text.encode("latin-1"),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
 }

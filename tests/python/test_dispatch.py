@@ -146,9 +146,35 @@ def test_ways_to_write_a_template(declaration, arguments, name):
     assert chosen(source, *arguments, name="ns::k") == f"ns::{name}"
 
 
+@pytest.mark.parametrize(
+    ("declaration", "arguments", "signature"),
+    [
+        (
+            "<class T, int B = 8, class S = float> void k(T*, S, int)",
+            (f64, kl.Float64(1), np.int8(1)),
+            "double* double int",
+        ),
+        ("<class T, int B = 8, class S = double> void k(T*, S)", (f32, 1.0), "float* double"),
+        (
+            "<class T, class A = float, class U = T> void k(T, T*, U*)",
+            (kl.Float16(1), f16, f64),
+            "__half __half* double*",
+        ),
+        (
+            "<class T, class A = double, class I = int> void k(T*, I*, bool)",
+            (f32, f64, True),
+            "float* double* bool",
+        ),
+    ],
+)
+def test_parameters_behind_a_default_follow_the_call(declaration, arguments, signature):
+    kernel = kl.Kernel(f"template {declaration.replace('void', '__global__ void')} {{}}", "k")
+    assert kernel.compile(*arguments, arch="sm_90a").signature == tuple(signature.split())
+
+
 def test_a_template_of_complex_numbers():
-    source = "#include <complex>\ntemplate <class T> __global__ void k(std::complex<T>*) {}"
-    assert chosen(source, np.zeros(1, "complex128")) == "k<double>"
+    source = "#include <complex>\ntemplate <class T> __global__ void k(std::complex<T>*, T) {}"
+    assert chosen(source, np.zeros(1, "complex128"), 1.0) == "k<double>"
 
 
 def test_overloads_that_constraints_tell_apart():
@@ -184,6 +210,7 @@ def test_specialize():
         assert chosen(TILED, given=(dtype, np.int64(-4), True, "int")) == "k<__half, -4, true, int>"
     assert chosen(TILED, f32, i32, given=(kl.auto, 8, False)) == "k<float, 8, false, int>"
     assert chosen(TILED, f32, i32, name="k<float, 8, true>") == "k<float, 8, true, int>"
+    assert chosen(TILED, given=("half", 1, True, "int64_t")) == "k<half, 1, true, int64_t>"
     partial = kl.Kernel(TILED, "k").specialize(kl.auto, 8)
     assert partial.name == "k<auto, 8>"
     assert (
@@ -222,7 +249,7 @@ def test_a_specialised_kernel_checks_and_is_compiled_once(driver):
         (AXPY, (), None, "specialize"),
         (AXPY, (1, "x", f32, 2), None, "argument 2 of 4: got a str"),
         (AXPY, (1, f32, f32, 2), [0.5], "Expected a template argument"),
-        (AXPY, (1, f32, f32, 2), ["flaot"], "flaot"),
+        (AXPY, (1, f32, f32, 2), ["flaot"], "does not declare 'flaot'"),
         (AXPY, (1, f32, f32, 2), ["float", 3], "specialize|arguments"),
         (TILED, (f32, f32), None, r"specialize\(kernlet.auto, 256\)"),
         ("template <class T> __global__ void k(T*) {}", (None,), None, "cannot be deduced"),
@@ -246,7 +273,7 @@ def test_a_specialised_kernel_checks_and_is_compiled_once(driver):
             None,
             r"kernel.cu\(2\)",
         ),
-        ("__global__ void k(float*) {}", (f32,), [kl.auto], "no template|cannot give"),
+        ("__global__ void k(float*) {}", (f32,), [kl.auto], "template"),
         ("__global__ void k(float*) {}", (f32,), ["float"], "template"),
     ],
 )

@@ -68,6 +68,8 @@ def test_globals_have_their_types(module):
         ("table", np.zeros(6), "Convert it to float32"),
         ("table", np.zeros(5, "f4"), "has 24 bytes"),
         ("table", np.zeros((3, 2), "f4").T, "C-contiguous"),
+        ("table", np.zeros((3, 2), "f4"), "shape"),
+        ("table", [[1, 2], [3, 4, 5, 6]], "axis of 3"),
         ("table", 1.0, "all of it"),
         ("counter", 1.5, "expected int"),
         ("counter", 2**31, "range"),

@@ -225,6 +225,10 @@ def test_conversions():
     for dtype in (kl.Float16, "float16", np.float16, torch.float16):
         assert same(x.to(dtype), kl.Float16(1.5))
     assert same(x.bitcast(kl.Uint32), kl.Uint32(0x3FC00000))
+    assert math.floor(kl.Int64(2**60 + 1)) == math.ceil(kl.Int64(2**60 + 1)) == 2**60 + 1
+    assert (round(kl.Float32(2.5)), round(kl.Float64(2.25), 1), math.trunc(-x)) == (2, 2.2, -1)
+    assert (np.ones(2, "f4") * x).dtype == np.full(2, x).dtype == np.float32
+    assert kl.Float32(math.inf) != 1e300
     assert "abc"[kl.Uint8(1)] + "abc"[kl.Boolean(0)] == "ba"
     with pytest.raises(TypeError):
         operator.index(x)

@@ -28,6 +28,12 @@ class Wrapper(torch.Tensor):
         raise NotImplementedError
 
 
+def with_storage_of(size):
+    view = torch.ones(16)[4::2]
+    view.untyped_storage().resize_(size)
+    return view
+
+
 def fake_tensor():
     with torch._subclasses.FakeTensorMode():
         return torch.ones(3)
@@ -44,6 +50,8 @@ def fake_tensor():
         (lambda: torch.ones(3, device="meta"), "meta"),
         (lambda: torch.nested.nested_tensor([torch.ones(2), torch.ones(3)]), "nested"),
         (lambda: torch._efficientzerotensor(3), "no storage"),
+        (lambda: with_storage_of(0), "no storage"),
+        (lambda: with_storage_of(56), "only 56 bytes"),
         (Wrapper, "no storage"),
         (fake_tensor, "no storage"),
     ],

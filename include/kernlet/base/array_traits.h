@@ -14,6 +14,7 @@ inline constexpr std::uint64_t kReadOnly = 0x20;
 inline constexpr std::uint64_t kTypeCode = 0xff;
 inline constexpr int kAddressShift = 8;  ///< The address's lowest five bits.
 inline constexpr std::uint64_t kAddress = 0x1f << kAddressShift;
+inline constexpr std::uint64_t kHasOrigin = 0x4000;  ///< Argument's.
 inline constexpr std::uint64_t kStrided = 0x8000;
 inline constexpr int kRoleShift = 16;
 inline constexpr int kKindShift = 24;  ///< Argument::Kind, which is zero for an array.

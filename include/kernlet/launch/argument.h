@@ -59,16 +59,14 @@ class Argument {
   /// Uninitialised.
   Argument() {}  // NOLINT(modernize-use-equals-default): "= default" would zero it on hot paths
   Argument(std::nullptr_t, const char* origin = "nullptr") : Argument(Kind::Null, origin) {
-    pointer_.address = nullptr;
+    address_ = nullptr;
   }
-  Argument(const ArrayView& array, const char* origin = "array")
-      : traits_(array.traits_),
-        origin_(origin),
-        array_(&array),
-        pointer_{array.data_, array.stream_tag_} {}
+  Argument(const ArrayView& array) : traits_(array.traits_), array_(&array) {}
+  Argument(const ArrayView& array, const char* origin)
+      : traits_(array.traits_ | detail::traits::kHasOrigin), array_(&array), origin_(origin) {}
   Argument(Pointer pointer, const char* origin = "Pointer") : Argument(Kind::Unchecked, origin) {
     array_ = pointer.array;
-    pointer_.address = pointer.address;
+    address_ = pointer.address;
   }
   Argument(Scalar number, const char* origin = "number") : Argument(Kind::Number, origin) {
     number_ = number;
@@ -119,15 +117,16 @@ class Argument {
   std::uint8_t type_code() const { return static_cast<std::uint8_t>(traits_); }
   Kind kind() const { return static_cast<Kind>(traits_ >> detail::traits::kKindShift & 0xff); }
   /// What messages call the object, such as "torch.Tensor".
-  const char* origin() const { return origin_; }
+  const char* origin() const {
+    return (traits_ & detail::traits::kHasOrigin) != 0 ? origin_ : "array";
+  }
   bool is_literal() const { return kind() == Kind::Number && type_code() >= kLiteral; }
 
   /// Null unless this is an array, or a Pointer or TensorMap made from one.
   const ArrayView* array() const { return array_; }
   // Each of these is valid for its own kind alone.
-  const void* const& address() const {
-    return pointer_.address;
-  }  ///< Of Null, Array and Unchecked.
+  /// Of Null, Array and Unchecked: where the pointer to pass is stored.
+  const void* stored_pointer() const { return kind() == Kind::Array ? array_address() : &address_; }
   const Scalar& number() const { return number_; }
   const HugeInteger& huge_integer() const { return huge_; }
   std::span<const Argument> items() const {
@@ -147,11 +146,6 @@ class Argument {
     std::size_t size;
   };
 
-  struct Place {
-    const void* address;
-    std::uintptr_t stream_tag;
-  };
-
   // Type codes. Those of arrays come before these.
   static constexpr int kTyped = 64;
   static constexpr int kLiteral = 96;
@@ -159,23 +153,24 @@ class Argument {
 
   Argument(Kind kind, const char* origin)
       : traits_(static_cast<std::uint64_t>(kind) << detail::traits::kKindShift |
-                (kOtherKinds + static_cast<int>(kind))),
-        origin_(origin),
-        array_(nullptr) {}
+                detail::traits::kHasOrigin | (kOtherKinds + static_cast<int>(kind))),
+        array_(nullptr),
+        origin_(origin) {}
 
   void set_type_code(int code) { traits_ = (traits_ & ~detail::traits::kTypeCode) | code; }
 
-  // For arrays: copies of what a launch needs, so that it need not follow the pointer.
+  // For arrays, what the quick check reads.
   friend class detail::Binding;
   static constexpr std::uintptr_t kNoStream = ArrayView::kNoStream;
   std::uint64_t traits() const { return traits_; }
-  std::uintptr_t stream_tag() const { return pointer_.stream_tag; }
+  std::uintptr_t stream_tag() const { return array_->stream_tag_; }
+  const void* array_address() const { return &array_->data_; }
 
   std::uint64_t traits_;
-  const char* origin_;
   const ArrayView* array_;
+  const char* origin_;
   union {
-    Place pointer_;
+    const void* address_;
     Scalar number_;
     HugeInteger huge_;
     Range range_;

@@ -1,9 +1,6 @@
-#include <algorithm>
-#include <vector>
-
 #include "bindings/dtypes.h"
 #include "bindings/readers/exchange_table.h"
-#include "bindings/readers/fields.h"
+#include "bindings/readers/torch_fields.h"
 
 namespace kernlet::python {
 namespace {
@@ -37,60 +34,29 @@ void require_storage(nb::handle tensor, const char* label) {
     if (!error.matches(PyExc_RuntimeError)) throw;
   }
   throw Refused({false, cat(detail::with_article(label), " with no storage"),
-                 "It stands for data that is elsewhere. Pass the plain tensor that holds it."});
+                 "Its data is elsewhere, or has been freed. Pass the plain tensor that holds it."});
 }
 
-/// Skips the checks above for tensors of a kind that has passed them.
-///
-/// Each of those properties is a bit of the tensor's dispatch key set, one word of its TensorImpl.
-/// Asking torch for just one of them costs more than all the rest of reading a tensor. So this
-/// finds the word, by comparing memory with torch's own getters, and remembers the values that
-/// passed. Where it is not found, every tensor gets the full checks.
-class PlainKinds {
- public:
-  bool includes(PyObject* tensor) const {
-    return !passed_.empty() && std::ranges::find(passed_, key_set(tensor)) != passed_.end();
-  }
+/// Just past the last byte. torch has no negative strides.
+std::uintptr_t end_of(const ArrayView& view) {
+  const auto start = reinterpret_cast<std::uintptr_t>(view.data());
+  if (view.contiguous()) return start + view.count() * view.item_size();
+  std::uintptr_t last = start;
+  for (std::size_t axis = 0; axis < view.shape().size(); ++axis)
+    last += (view.shape()[axis] - 1) * view.byte_strides()[axis];
+  return last + view.item_size();
+}
 
-  void add(nb::handle tensor) {
-    if (unavailable_) return;
-    try {
-      const nb::object keys = if_imported("torch", "_C").attr("_dispatch_keys")(tensor);
-      const auto expected = nb::cast<std::uint64_t>(keys.attr("raw_repr")());
-      if (passed_.empty()) locate(tensor, expected);
-      unavailable_ = unavailable_ || key_set(tensor.ptr()) != expected;
-      passed_.push_back(expected);
-    } catch (const nb::python_error& error) {
-      if (!error.matches(PyExc_Exception)) throw;
-      unavailable_ = true;
-    }
-    if (unavailable_) passed_.clear();
-  }
-
- private:
-  static constexpr std::size_t kLastKeyOffset = 30 * sizeof(void*);
-
-  std::uint64_t key_set(PyObject* tensor) const {
-    return field_at<std::uint64_t>(field_at<const void*>(tensor, impl_offset_), key_offset_);
-  }
-
-  void locate(nb::handle tensor, std::uint64_t expected) {
-    const void* impl = to_address(tensor.attr("_cdata"), "a tensor's _cdata");
-    // The pointer follows the object's header; in some releases, after a flag.
-    impl_offset_ = sizeof(PyObject);
-    if (field_at<const void*>(tensor.ptr(), impl_offset_) != impl) impl_offset_ += sizeof(void*);
-    unavailable_ = field_at<const void*>(tensor.ptr(), impl_offset_) != impl;
-    key_offset_ = 0;
-    while (!unavailable_ && key_offset_ < kLastKeyOffset && key_set(tensor.ptr()) != expected) {
-      key_offset_ += sizeof(void*);
-    }
-  }
-
-  std::vector<std::uint64_t> passed_;
-  std::size_t impl_offset_ = 0;
-  std::size_t key_offset_ = 0;
-  bool unavailable_ = false;
-};
+[[gnu::noinline]] void require_stored(nb::handle tensor, const ArrayView& view, const char* label) {
+  require_storage(tensor, label);
+  const nb::object storage = tensor.attr("untyped_storage")();
+  const auto size = nb::cast<std::uintptr_t>(storage.attr("nbytes")());
+  if (end_of(view) <= nb::cast<std::uintptr_t>(storage.attr("data_ptr")()) + size) return;
+  throw Refused(
+      {false,
+       cat(detail::with_article(label), " whose storage has only ", detail::counted(size, "byte")),
+       "The storage has been resized since the tensor was made. Restore it first."});
+}
 
 /// Whether a subclass takes over torch's operators. Its tensors may or may not hold data.
 bool intercepts_dispatch(PyTypeObject* type) {
@@ -127,15 +93,19 @@ class TorchReader final : public Reader {
   bool has_current_stream() const override { return true; }
 
   Argument read(PyObject* object, Call& call, ArrayView& view) override {
-    if (!plain_.includes(object)) [[unlikely]] {
+    const bool plain = fields_.is_plain(object);
+    if (!plain) [[unlikely]] {
       require_plain(object, label());
       require_storage(object, label());
-      if (!intercepts_) plain_.add(object);
+      if (!intercepts_) fields_.learn(object);
     }
     if (table_) [[likely]] {
       read_through(*table_, object, call, view);
     } else {
       read_through_getters(object, call, view);
+    }
+    if (view.count() > 0 && !(plain && fields_.stores(object, end_of(view)))) [[unlikely]] {
+      require_stored(object, view, label());
     }
     return {view, label()};
   }
@@ -143,7 +113,7 @@ class TorchReader final : public Reader {
  private:
   const dlpack::ExchangeTable* table_;
   bool intercepts_;
-  PlainKinds plain_;
+  TorchFields fields_;
 };
 
 }  // namespace

@@ -38,12 +38,16 @@ class TupleReader final : public Reader {
 class StructReader final : public Reader {
  public:
   explicit StructReader(PyTypeObject* type)
-      : Reader(type), from_numpy_(is_subclass(type, "numpy", "void")) {}
+      : Reader(type),
+        from_numpy_(is_subclass(type, "numpy", "void")),
+        swapped_(is_subclass(type, "ctypes", "BigEndianStructure")) {}
 
   Argument read(PyObject* object, Call& call, ArrayView&) override {
     if (from_numpy_ && numpy_item_type(nb::getattr(object, "dtype").ptr()).dtype != DType::Record) {
       throw ArgumentTypeError("It holds Python objects. Give its fields numeric dtypes.");
     }
+    if (swapped_)
+      throw ArgumentValueError("It has a foreign byte order. Use a plain ctypes.Structure.");
     const Buffer& buffer = call.keep<Buffer>(object, PyBUF_SIMPLE);
     return Argument::bytes(
         {static_cast<const std::byte*>(buffer.buf), static_cast<std::size_t>(buffer.len)}, label());
@@ -51,6 +55,7 @@ class StructReader final : public Reader {
 
  private:
   bool from_numpy_;
+  bool swapped_;
 };
 
 }  // namespace
