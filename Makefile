@@ -29,7 +29,7 @@ test-cpp: configure
 
 test-python: configure package
 	$(IN_VENV) cmake --build build/tests -j $(JOBS) --target stand_in_driver
-	$(IN_VENV) pytest -q -n $(JOBS) --maxprocesses 8 tests/python
+	$(IN_VENV) pytest -q -n $(JOBS) --maxprocesses 8 tests/python tests/portable
 
 test-packaging: configure
 	$(IN_VENV) cmake --build build/tests -j $(JOBS) --target stand_in_driver src/all
@@ -46,7 +46,8 @@ format: $(VENV)/tests.ready
 	@$(IN_VENV) clang-format -i $(CXX_FILES)
 
 test-gpu: offline-build
-	PYTHONPATH="$(CURDIR)/build/site:$$PYTHONPATH" $(PYTHON) -m pytest -q tests/gpu $(ARGS)
+	KERNLET_TEST_GPU=1 PYTHONPATH="$(CURDIR)/build/site:$$PYTHONPATH" \
+	  $(PYTHON) -m pytest -q tests/gpu tests/portable $(ARGS)
 
 benchmark: offline-build
 	PYTHONPATH="$(CURDIR)/build/site:$$PYTHONPATH" $(PYTHON) -m benchmarks $(ARGS)

@@ -2,58 +2,45 @@
 
 import statistics
 import time
-from pathlib import Path
 
 import numpy as np
+from suite import kernel, normal, on_cpu, on_gpu, reduction
 
 import kernlet as kl
 
-KERNELS = Path(__file__).parent / "kernels"
-axpy = kl.Kernel.from_file(KERNELS / "axpy.cu", "axpy")
-block_sums = kl.Kernel.from_file(KERNELS / "reduce.cu", "block_sums")
-
-N, BLOCK = 1_000_003, 256
-GRID = kl.cdiv(N, BLOCK)
+N = 1_000_003
 
 
-def run(x: np.ndarray, y: np.ndarray) -> None:
-    device_x, device_y, sums = kl.to_device(x), kl.to_device(y), kl.empty(GRID, "float32")
-
-    axpy[GRID, BLOCK](2.0, device_x, device_y, N)
-    np.testing.assert_allclose(device_y.to_numpy(), y + 2 * x, rtol=1e-6)
-    print(f"axpy on {N:,} floats matches NumPy")
-
-    block_sums.configure(GRID, BLOCK, shared_bytes=4 * BLOCK)(device_x, sums, N)
-    expected = np.add.reduceat(x.astype(np.float64), np.arange(0, N, BLOCK))
-    np.testing.assert_allclose(sums.to_numpy(), expected, rtol=1e-5)
-    print(f"{GRID:,} block sums match NumPy")
-
-    launch, times = axpy.configure(1, 32), []
+def launch_cost(launch: kl.Launcher, *arguments: object) -> float:
+    times = []
     for _ in range(25):
         kl.synchronize()
         start = time.perf_counter()
         for _ in range(400):
-            launch(2.0, device_x, device_y, 32)
+            launch(*arguments)
         times.append((time.perf_counter() - start) / 400)
-    print(f"A checked launch takes {statistics.median(times) * 1e6:.2f} microseconds of host time")
+    return statistics.median(times)
 
 
 def main() -> None:
-    x, y = np.random.default_rng(0).random((2, N), dtype=np.float32)
-    arch = None if kl.gpu_count() else "sm_90a"
-    for kernel in (axpy, block_sums):
-        compiled = kernel.compile(arch=arch)
-        print(f"{compiled.name}({', '.join(compiled.signature)}) compiled for {compiled.arch}")
+    run, place = (on_gpu, kl.to_device) if kl.gpu_count() else (on_cpu, np.asarray)
+    axpy, x, y = kernel("axpy"), normal(N), normal(N)
+    compiled = axpy.compile()
+    print(f"Running on the GPU ({compiled.arch})" if kl.gpu_count() else "Running on the CPU")
 
+    expected = y + 2 * x
+    run(axpy[kl.cdiv(N, 256), 256], 2.0, x, y, N)
+    np.testing.assert_array_equal(y, expected)
+    print(f"axpy({', '.join(compiled.signature)}) on {N:,} floats matches NumPy")
+    reduction(run)
+    print("The block sums match NumPy")
+
+    cost = launch_cost(axpy.configure(1, 32), 2.0, place(x), place(y), 32)
+    print(f"A checked launch takes {cost * 1e6:.2f} microseconds of host time")
     try:
-        axpy.compile(2.0, x.astype(np.float64), y, N, arch=compiled.arch)
+        run(axpy[1, 32], 2.0, x.astype(np.float64), y, N)
     except kl.ArgumentTypeError as error:
-        print(f"\nA call with the wrong dtype is refused:\n{type(error).__name__}: {error}\n")
-
-    if kl.gpu_count():
-        run(x, y)
-    else:
-        print("There is no GPU here, so nothing ran.")
+        print(f"\nA call with the wrong dtype is refused:\n{type(error).__name__}: {error}")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ function(kernlet_layer name)
   target_include_directories(kernlet_${name}
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
-    PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+    PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/device)
   target_include_directories(kernlet_${name} SYSTEM PRIVATE ${KERNLET_CUDA_INCLUDE_DIR})
   target_link_libraries(kernlet_${name} PUBLIC ${ARGN})
   set_property(GLOBAL APPEND PROPERTY KERNLET_LAYERS kernlet_${name})
@@ -16,7 +16,8 @@ endfunction()
 kernlet_layer(base Threads::Threads ${CMAKE_DL_LIBS})
 kernlet_layer(cuda kernlet_base)
 kernlet_layer(compile kernlet_base)
-kernlet_layer(launch kernlet_cuda kernlet_compile)
+kernlet_layer(cpu kernlet_base)
+kernlet_layer(launch kernlet_cuda kernlet_compile kernlet_cpu)
 
 file(GLOB_RECURSE device_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/device/*)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)

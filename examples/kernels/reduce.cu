@@ -5,8 +5,8 @@ __global__ void block_sums(const float* x, float* sums, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   partial[threadIdx.x] = i < n ? x[i] : 0.0f;
   __syncthreads();
-  for (int half = blockDim.x / 2; half > 0; half /= 2) {
-    if (threadIdx.x < half) partial[threadIdx.x] += partial[threadIdx.x + half];
+  for (int step = blockDim.x / 2; step > 0; step /= 2) {
+    if (threadIdx.x < step) partial[threadIdx.x] += partial[threadIdx.x + step];
     __syncthreads();
   }
   if (threadIdx.x == 0) sums[blockIdx.x] = partial[0];

@@ -11,6 +11,7 @@ const char* class_name(const Error& error) {
   if (dynamic_cast<const ArgumentOverflowError*>(&error)) return "ArgumentOverflowError";
   if (dynamic_cast<const DivisionByZeroError*>(&error)) return "DivisionByZeroError";
   if (dynamic_cast<const CompileError*>(&error)) return "CompileError";
+  if (dynamic_cast<const KernelError*>(&error)) return "KernelError";
   if (dynamic_cast<const SetupError*>(&error)) return "SetupError";
   if (dynamic_cast<const CudaError*>(&error)) return "CudaError";
   return "Error";

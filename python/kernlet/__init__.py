@@ -40,6 +40,7 @@ from kernlet._errors import (
     CudaError,
     DivisionByZeroError,
     Error,
+    KernelError,
     SetupError,
 )
 
@@ -65,6 +66,7 @@ __all__ = [
     "Int32",
     "Int64",
     "Kernel",
+    "KernelError",
     "Launcher",
     "Module",
     "Pointer",

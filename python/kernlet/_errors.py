@@ -45,6 +45,12 @@ class SetupError(Error):
     __module__ = "kernlet"
 
 
+class KernelError(Error):
+    """A kernel on the CPU failed an assertion, or waits at a barrier that can never complete."""
+
+    __module__ = "kernlet"
+
+
 class CudaError(Error):
     """A driver call failed. `code` is its CUresult."""
 

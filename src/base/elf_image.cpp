@@ -30,6 +30,31 @@ std::string_view contents(std::string_view image, const Elf64_Shdr& section) {
   return slice(image, section.sh_offset, section.sh_size);
 }
 
+template <class Visit>
+void for_each_symbol(std::string_view image, Visit visit) {
+  if (!image.starts_with(ELFMAG)) return;
+  for (std::size_t i = 0, count = read<Elf64_Ehdr>(image, 0).e_shnum; i < count; ++i) {
+    const Elf64_Shdr table = section(image, i);
+    if (table.sh_type != SHT_SYMTAB) continue;
+    const std::string_view symbols = contents(image, table);
+    const std::string_view names = contents(image, section(image, table.sh_link));
+    for (std::size_t at = 0; at < symbols.size(); at += sizeof(Elf64_Sym)) {
+      const auto symbol = read<Elf64_Sym>(symbols, at);
+      const std::string_view rest =
+          symbol.st_name < names.size() ? names.substr(symbol.st_name) : "";
+      visit(symbol, rest.substr(0, rest.find('\0')));
+    }
+  }
+}
+
+std::optional<Elf64_Sym> defined_symbol(std::string_view image, std::string_view wanted) {
+  std::optional<Elf64_Sym> found;
+  for_each_symbol(image, [&](const Elf64_Sym& symbol, std::string_view name) {
+    if (name == wanted && symbol.st_shndx != SHN_UNDEF) found = symbol;
+  });
+  return found;
+}
+
 }  // namespace
 
 bool is_whole_cubin(std::string_view image) {
@@ -42,24 +67,28 @@ bool is_whole_cubin(std::string_view image) {
          inside(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr));
 }
 
+std::optional<ElfSymbol> elf_symbol(std::string_view image, std::string_view name) {
+  const std::optional<Elf64_Sym> symbol = defined_symbol(image, name);
+  if (!symbol) return std::nullopt;
+  return ElfSymbol{symbol->st_value, symbol->st_size};
+}
+
+std::vector<std::string> undefined_thread_locals(std::string_view image) {
+  std::vector<std::string> names;
+  for_each_symbol(image, [&](const Elf64_Sym& symbol, std::string_view name) {
+    if (symbol.st_shndx == SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_TLS)
+      names.emplace_back(name);
+  });
+  return names;
+}
+
 std::optional<std::string_view> elf_symbol_bytes(std::string_view image, std::string_view name) {
-  if (!image.starts_with(ELFMAG)) return std::nullopt;
-  for (std::size_t i = 0, count = read<Elf64_Ehdr>(image, 0).e_shnum; i < count; ++i) {
-    const Elf64_Shdr table = section(image, i);
-    if (table.sh_type != SHT_SYMTAB) continue;
-    const std::string_view symbols = contents(image, table);
-    const std::string_view names = contents(image, section(image, table.sh_link));
-    for (std::size_t at = 0; at < symbols.size(); at += sizeof(Elf64_Sym)) {
-      const auto symbol = read<Elf64_Sym>(symbols, at);
-      const std::string_view found = slice(names, symbol.st_name, name.size() + 1);
-      if (!found.starts_with(name) || !found.ends_with('\0')) continue;
-      const Elf64_Shdr home = section(image, symbol.st_shndx);
-      const std::string_view bytes =
-          slice(contents(image, home), symbol.st_value - home.sh_addr, symbol.st_size);
-      if (!bytes.empty()) return bytes;
-    }
-  }
-  return std::nullopt;
+  const std::optional<Elf64_Sym> symbol = defined_symbol(image, name);
+  if (!symbol) return std::nullopt;
+  const Elf64_Shdr home = section(image, symbol->st_shndx);
+  const std::string_view bytes =
+      slice(contents(image, home), symbol->st_value - home.sh_addr, symbol->st_size);
+  return bytes.empty() ? std::nullopt : std::optional(bytes);
 }
 
 }  // namespace kernlet::detail

@@ -1,12 +1,24 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace kernlet::detail {
 
 /// Whether this is an ELF image for NVIDIA GPUs, with none of its parts cut off.
 bool is_whole_cubin(std::string_view image);
+
+struct ElfSymbol {
+  std::size_t address;
+  std::size_t size;
+};
+/// A symbol that the image defines, hidden or not.
+std::optional<ElfSymbol> elf_symbol(std::string_view image, std::string_view name);
+
+/// The thread-local variables that an object file uses and does not define.
+std::vector<std::string> undefined_thread_locals(std::string_view image);
 
 /// The initial bytes of a variable in a 64-bit ELF image, or nothing if it is absent or damaged.
 std::optional<std::string_view> elf_symbol_bytes(std::string_view image, std::string_view name);

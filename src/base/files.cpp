@@ -22,7 +22,34 @@ struct FileCloser {
   }
 };
 
+[[noreturn]] void refuse_writing(const fs::path& path) {
+  const std::string reason = std::generic_category().message(errno);
+  throw SetupError(cat("Cannot write ", path.string(), ": ", reason,
+                       ". Free some space, or set TMPDIR to a writable folder."));
+}
+
 }  // namespace
+
+void write_file(const fs::path& path, std::string_view bytes) {
+  std::error_code ignored;
+  fs::create_directories(path.parent_path(), ignored);
+  const std::unique_ptr<std::FILE, FileCloser> file(std::fopen(path.c_str(), "wbe"));
+  if (!file || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() ||
+      std::fflush(file.get()) != 0)
+    refuse_writing(path);
+}
+
+TemporaryFolder::TemporaryFolder() {
+  const std::string chosen = environment("TMPDIR");
+  std::string name = fs::absolute(chosen.empty() ? "/tmp" : chosen) / "kernlet-XXXXXX";
+  if (!mkdtemp(name.data())) refuse_writing(name);
+  path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
 
 std::optional<std::string> try_read_file(const fs::path& path) {
   const std::unique_ptr<std::FILE, FileCloser> file(std::fopen(path.c_str(), "rbe"));

@@ -14,6 +14,8 @@ namespace fs = std::filesystem;
 std::optional<std::string> try_read_file(const fs::path& path);
 /// Throws ArgumentValueError, which calls the file `what`.
 std::string read_file(const fs::path& path, std::string_view what);
+/// Makes its folder too. Throws SetupError.
+void write_file(const fs::path& path, std::string_view bytes);
 bool is_file(const fs::path& path);
 /// The entries whose names start with `prefix`, sorted; none if the folder cannot be read.
 std::vector<fs::path> list_folder(const fs::path& folder, std::string_view prefix = {});
@@ -21,5 +23,19 @@ std::vector<fs::path> list_folder(const fs::path& folder, std::string_view prefi
 std::string environment(const char* name);
 /// A program's place on PATH.
 std::optional<fs::path> find_program(std::string_view name);
+
+/// A new private folder, removed with all it holds.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  ~TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
 
 }  // namespace kernlet::detail

@@ -3,14 +3,20 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/small_float.h"
 #include "base/text.h"
 #include "kernlet/base/error.h"
+#include "kernlet/detail/small_float.h"
 
 namespace kernlet {
 namespace {
 
 using detail::cat;
+
+const detail::SmallFloat& format_of(DType dtype) {
+  if (dtype == DType::Float16) return detail::kFloat16;
+  if (dtype == DType::BFloat16) return detail::kBFloat16;
+  return dtype == DType::Float8E5M2 ? detail::kFloat8E5M2 : detail::kFloat8E4M3FN;
+}
 
 /// A double from which one more rounding, to float32 or narrower, gives the correctly rounded
 /// value. Integers past 53 bits are rounded to odd, so that they never land on a false tie.
@@ -65,7 +71,7 @@ double Scalar::to_double() const {
       return static_cast<double>(bits());
     default:
       if (is_integral(dtype_)) return static_cast<double>(to_int64());
-      return detail::decode_small_float(dtype_, static_cast<std::uint16_t>(bits()));
+      return format_of(dtype_).decode(static_cast<std::uint16_t>(bits()));
   }
 }
 
@@ -93,7 +99,7 @@ Scalar Scalar::to(DType target) const {
   }
   if (target == DType::Float64) return to_double();
   if (target == DType::Float32) return static_cast<float>(before_rounding(*this));
-  return from_bits(target, detail::encode_small_float(target, before_rounding(*this)));
+  return from_bits(target, format_of(target).encode(before_rounding(*this)));
 }
 
 std::string Scalar::to_string() const {

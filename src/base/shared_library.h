@@ -18,6 +18,12 @@ class SharedLibrary {
     if (!handle_) failure_ = dlerror();
   }
 
+  /// Throws SetupError.
+  static SharedLibrary from_bytes(std::string_view bytes);
+
+  /// What the addresses in its file count from.
+  char* base() const;
+
   explicit operator bool() const { return handle_ != nullptr; }
   /// Why it did not open.
   const std::string& failure() const { return failure_; }

@@ -40,6 +40,11 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return pieces;
 }
 
+std::vector<std::string> split_words(std::string_view text) {
+  const std::vector<std::string_view> words = split(text, ' ');
+  return {words.begin(), words.end()};
+}
+
 std::string replace_all(std::string text, std::string_view from, std::string_view to) {
   std::string result;
   std::size_t done = 0;

@@ -48,6 +48,8 @@ bool contains(std::string_view text, std::string_view part);
 std::string_view trim(std::string_view text);
 /// The pieces between separators, empty ones too.
 std::vector<std::string_view> split(std::string_view text, char separator);
+/// The words between spaces.
+std::vector<std::string> split_words(std::string_view text);
 std::string replace_all(std::string text, std::string_view from, std::string_view to);
 /// The decimal number that `text` starts with after any blanks, or 0.
 int leading_int(std::string_view text);

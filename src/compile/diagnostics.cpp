@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "compile/gpu_only.h"
 #include "kernlet/base/error.h"
+#include "kernlet/base/place.h"
 
 namespace kernlet::detail {
 namespace {
@@ -59,8 +61,9 @@ std::string name_fault(const Source& source, std::string_view name, std::string_
                  "'. Check the spelling, or include its header.");
     }
   }
-  if (contains(log, "is undefined") || contains(log, "global scope has no") ||
-      contains(log, "has no member") || contains(log, "must be a class or namespace name")) {
+  if (contains(log, "is undefined") || contains(log, "has not been declared") ||
+      contains(log, "global scope has no") || contains(log, "has no member") ||
+      contains(log, "must be a class or namespace name")) {
     const std::vector<std::string_view> names = apparent_kernels(source.text());
     return cat("The source has no kernel '", name, "'. Check the spelling and the namespace",
                names.empty() ? "; nothing in it is declared __global__"
@@ -84,20 +87,31 @@ std::string name_fault(const Source& source, std::string_view name, std::string_
 
 bool only_name_is_ambiguous(std::string_view log) {
   return !contains(without_our_code(log), "error") &&
-         contains(log, "cannot determine which instance");
+         (contains(log, "cannot determine which instance") ||
+          contains(log, "cannot resolve address of overloaded"));
 }
 
 void throw_compile_error(const Source& source, std::string_view name, std::string_view arch,
                          const std::string& log) {
   std::string body = without_our_code(log);
-  if (!contains(body, "error") && !contains(body, "fatal") && contains(log, "error")) {
+  const std::string feature = arch == kHostArch ? gpu_only_feature(body) : "";
+  if (!feature.empty()) {
+    body = cat("It uses ", feature,
+               ", which needs a GPU. Pass GPU arrays, or give it another path under #ifdef "
+               "KERNLET_CPU.\n\n",
+               body);
+  } else if (contains(body, "No such file")) {
+    body += "\n\nAdd the header's folder to include_dirs.";
+  } else if (!contains(body, "error") && !contains(body, "fatal") && contains(log, "error")) {
     body = name_fault(source, name, log);
   } else if (contains(body, "cannot open source file")) {
     body +=
         "\n\nAdd the header's folder to include_dirs. Headers of host code, such as <vector> "
         "and <iostream>, are not available to NVRTC.";
   }
-  throw CompileError(cat(name, " did not compile for ", arch, ".\n", body), log, source.text());
+  throw CompileError(
+      cat(name, " did not compile for ", arch == kHostArch ? "the CPU" : arch, ".\n", body), log,
+      source.text());
 }
 
 }  // namespace kernlet::detail

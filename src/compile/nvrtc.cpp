@@ -124,7 +124,9 @@ CompileOutput compile(const CompileRequest& request, const std::string& text,
                                static_cast<int>(names.size()), texts.data(), names.data()));
   const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> owner(
       &program, api.nvrtcDestroyProgram);
-  for (const std::string& address : request.addresses) {
+  std::vector<std::string> addresses = request.kernels;
+  for (const std::string& variable : request.variables) addresses.push_back("&::" + variable);
+  for (const std::string& address : addresses) {
     check(api.nvrtcAddNameExpression(program, address.c_str()));
   }
 
@@ -147,7 +149,7 @@ CompileOutput compile(const CompileRequest& request, const std::string& text,
   }
   output.binary.resize(size);
   check(api.nvrtcGetCUBIN(program, output.binary.data()));
-  for (const std::string& address : request.addresses) {
+  for (const std::string& address : addresses) {
     const char* symbol = nullptr;
     check(api.nvrtcGetLoweredName(program, address.c_str(), &symbol));
     output.symbols.emplace_back(symbol);

@@ -25,6 +25,10 @@ Device current_gpu() {
   return Device::gpu(handle);  // A CUdevice is the GPU's number.
 }
 
+Device default_device() {
+  return detail::driver_problem().empty() ? current_gpu() : Device::host();
+}
+
 Device device_of(const void* address) {
   if (!detail::driver_problem().empty()) return Device::host();
   unsigned memory_type = 0;
@@ -48,8 +52,9 @@ Device device_of(Stream stream) {
   return current_gpu();
 }
 
-std::string arch_of(Device gpu) {
-  const Gpu& found = Gpu::get(gpu);
+std::string arch_of(Device device) {
+  if (device.is_host()) return kHostArch;
+  const Gpu& found = Gpu::get(device);
   return detail::arch_for_capability(found.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
                                      found.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
 }

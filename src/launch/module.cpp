@@ -40,7 +40,7 @@ class ModuleState {
   void set_global(const std::string& name, const Argument& value, Device device) {
     const std::scoped_lock lock(mutex_);
     const Device first = device.is_any() && !in_use_.empty() ? in_use_.front() : device;
-    const Located found = locate(name, first.is_any() ? current_gpu() : first);
+    const Located found = locate(name, first.is_any() ? default_device() : first);
     std::vector<std::byte> bytes = encode_global(name, found.variable, found.storage.size, value);
     if (!device.is_any()) start_using(device);
     for (const Device place : in_use_) {
@@ -51,7 +51,7 @@ class ModuleState {
 
   GlobalValue get_global(const std::string& name, Device device) {
     const std::scoped_lock lock(mutex_);
-    if (device.is_any()) device = in_use_.size() == 1 ? in_use_.front() : current_gpu();
+    if (device.is_any()) device = in_use_.size() == 1 ? in_use_.front() : default_device();
     start_using(device);
     const Located found = locate(name, device);
     std::vector<std::byte> bytes(found.storage.size);

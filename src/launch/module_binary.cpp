@@ -32,7 +32,7 @@ std::string checked(std::string bytes, const std::string& label) {
     return bytes;
   }
   bytes = plain_text(std::move(bytes));
-  if (!is_fatbin && !bytes.starts_with("\x7f") && contains(bytes, ".version") &&
+  if (!is_fatbin && !bytes.starts_with('\x7f') && contains(bytes, ".version") &&
       contains(bytes, ".target"))
     return bytes;
   throw ArgumentValueError(

@@ -60,6 +60,7 @@ class SourceCode final : public ModuleCode {
   Built& built(const std::string& arch) {
     if (const auto found = by_arch_.find(arch); found != by_arch_.end()) return found->second;
     Program program(source_, arch);
+    program.keep_variables();
     for (const std::string& name : names_) program.add_kernel(KernelName::parse(name));
     if (!program.build()) program.throw_failure();
     Built result{program.image()};

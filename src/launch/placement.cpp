@@ -34,12 +34,7 @@ Device launch_device(std::string_view kernel, const LaunchConfig& config, Argume
     device = array->device();
   }
   if (device.is_any() && config.stream) device = device_of(*config.stream);
-  if (device.is_any()) device = current_gpu();
-  if (device.is_host()) {
-    throw ArgumentValueError(cat(kernel, ": the arrays are on the host, and kernels run on a GPU. ",
-                                 "Copy them there, as kernlet.to_device(x) does."));
-  }
-  return device;
+  return device.is_any() ? default_device() : device;
 }
 
 }  // namespace kernlet::detail

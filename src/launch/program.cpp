@@ -7,6 +7,7 @@
 #include "compile/diagnostics.h"
 #include "compile/type_names.h"
 #include "launch/cubin_kernel.h"
+#include "launch/host_kernel.h"
 
 namespace kernlet::detail {
 namespace {
@@ -43,7 +44,7 @@ Program::Program(const Source& source, const std::string& arch)
 std::size_t Program::add(const std::string& name, const std::string& definition,
                          const std::string& type, const std::string& address) {
   const std::size_t index = items_.size();
-  items_.push_back({name, request_.addresses.size()});
+  items_.push_back({name, request_.kernels.size() + request_.variables.size()});
   std::vector<std::string>& includes = request_.includes;
   for (const std::string_view header : headers_for(name)) {
     if (std::ranges::find(includes, header) == includes.end()) includes.emplace_back(header);
@@ -52,9 +53,9 @@ std::size_t Program::add(const std::string& name, const std::string& definition,
   request_.appendix +=
       cat("namespace ", scope, " { ", definition, " using KlType = ", type, ";",
           address.empty() ? "" : cat(" constexpr auto kl_address = ", address, ';'),
-          " }\nextern \"C\" { __device__ auto kernlet_signature_", index,
+          " }\nextern \"C\" { KERNLET_KEPT auto kernlet_signature_", index,
           " = kernlet_probe::kl_describe<", scope, "::KlType>(); }\n");
-  if (!address.empty()) request_.addresses.push_back(scope + "::kl_address");
+  if (!address.empty()) request_.kernels.push_back(scope + "::kl_address");
   return index;
 }
 
@@ -100,14 +101,17 @@ std::size_t Program::add_parameters_question(const KernelName& name) {
 
 std::size_t Program::add_variable(const std::string& name) {
   const std::size_t index = add(name, "", cat("void (*)(decltype(&::", name, "))"), "");
-  request_.addresses.push_back("&::" + name);
+  request_.variables.push_back(name);
   return index;
 }
 
 bool Program::build() {
-  output_ = run_nvrtc(request_);
-  if (output_.succeeded) image_ = std::make_shared<const CubinImage>(std::move(output_.binary));
-  return output_.succeeded;
+  const bool for_host = request_.arch == kHostArch;
+  output_ = for_host ? run_host_compiler(request_) : run_nvrtc(request_);
+  if (!output_.succeeded) return false;
+  image_ = for_host ? make_host_image(std::move(output_.binary))
+                    : std::make_shared<const CubinImage>(std::move(output_.binary));
+  return true;
 }
 
 void Program::throw_failure() const {

@@ -30,8 +30,12 @@ class Program {
   std::size_t add_question(const KernelName& name);
   /// Asks whether some instance of a template has exactly the name's parameters.
   std::size_t add_parameters_question(const KernelName& name);
-  /// Asks for a variable's symbol, and for its type as that of a pointer parameter.
+  /// Asks for a variable's symbol, and for its type as that of a pointer parameter. Add any kernels
+  /// first.
   std::size_t add_variable(const std::string& name);
+
+  /// For a module, whose variables the host may read and write.
+  void keep_variables() { request_.keeps_variables = true; }
 
   /// Whether the compiler took it.
   bool build();
@@ -48,7 +52,7 @@ class Program {
  private:
   struct Item {
     std::string name;
-    std::size_t address;  // Its index among the request's addresses, if it has one.
+    std::size_t address;  // Its index among the output's symbols, if it has one.
   };
 
   /// `definition` defines, in the probe's namespace, whatever the two expressions use.

@@ -2,11 +2,10 @@
 
 #include <gtest/gtest.h>
 
-#include <cstdlib>
 #include <filesystem>
-#include <fstream>
 #include <string>
 
+#include "base/files.h"
 #include "driver/stand_in.h"
 #include "kernlet/kernlet.h"
 
@@ -30,30 +29,10 @@ std::string error_of(Function function) {
 
 inline std::string take_log() { return stand_in_take_log(); }
 
-class TemporaryFolder {
- public:
-  TemporaryFolder() {
-    std::string name = std::filesystem::temp_directory_path() / "kernlet-test-XXXXXX";
-    path_ = mkdtemp(name.data());
+struct TemporaryFolder : detail::TemporaryFolder {
+  void write(const std::filesystem::path& name, const std::string& bytes = "") const {
+    detail::write_file(path() / name, bytes);
   }
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-
-  const std::filesystem::path& path() const { return path_; }
-
-  std::filesystem::path write(const std::filesystem::path& name,
-                              const std::string& bytes = "") const {
-    std::filesystem::create_directories((path_ / name).parent_path());
-    std::ofstream(path_ / name, std::ios::binary) << bytes;
-    return path_ / name;
-  }
-
- private:
-  std::filesystem::path path_;
 };
 
 }  // namespace kernlet::test

@@ -10,18 +10,22 @@ from support import ROOT, readme_example, resident_bytes, run, run_python
 from support.kernels import add, copy, taking
 
 
-def test_the_readmes_first_example():
+def test_the_readmes_first_example_on_gpu_arrays():
     names = {}
-    exec(readme_example(), names)
-    assert (names["y"].to_numpy() == 3).all()
+    exec(readme_example().replace("import numpy", "import cupy"), names)
+    assert names["y"].get().tolist() == [3] * 1000
 
 
 def test_the_demo():
-    assert "block sums match NumPy" in run(sys.executable, ROOT / "examples/demo.py")
+    output = run(sys.executable, ROOT / "examples/demo.py")
+    assert output.startswith("Running on the GPU (sm_90a)")
+    assert "block sums match NumPy" in output
 
 
 def test_the_cpp_example():
-    assert "1000 of 1000" in run(ROOT / "build/offline/benchmarks/example_axpy")
+    assert "1000 of 1000 values are 3, on GPU 0" in run(
+        ROOT / "build/offline/benchmarks/example_axpy"
+    )
 
 
 def test_axpy(upload):

@@ -84,5 +84,5 @@ def test_the_cpp_example_builds_against_the_installed_library(tmp_path):
         cwd=tmp_path,
     )
     run("cmake", "--build", "out", cwd=tmp_path)
-    output = run(tmp_path / "out/axpy", KERNLET_DRIVER="/nonexistent", VIRTUAL_ENV=sys.prefix)
-    assert "axpy(float, const float*, float*, int)" in output
+    output = run(tmp_path / "out/axpy", KERNLET_DRIVER="/nonexistent")
+    assert output == "1000 of 1000 values are 3, on the host\n"

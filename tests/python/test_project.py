@@ -9,7 +9,8 @@ MAY_USE = {
     "base": set(),
     "cuda": {"base"},
     "compile": {"base"},
-    "launch": {"base", "cuda", "compile"},
+    "cpu": {"base"},
+    "launch": {"base", "cuda", "compile", "cpu"},
 }
 
 
@@ -20,7 +21,7 @@ def test_a_layer_includes_only_those_below_it():
         public = "include" in file.relative_to(ROOT).parts
         layer = file.relative_to(ROOT).parts[2 if public else 1]
         for prefix, used in re.findall(r'(?m)^#include "(kernlet/)?(\w+)/', file.read_text()):
-            assert used in MAY_USE[layer] | {layer}, file
+            assert used in MAY_USE[layer] | {layer, "detail"}, file
             assert prefix or not public, f"{file} includes a private header"
 
 

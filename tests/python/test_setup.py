@@ -61,14 +61,14 @@ def test_without_a_compiler(tmp_path):
     assert re.search(rf"(?s)NVRTC.*{tmp_path}.*pip install", output)
 
 
-def test_the_readmes_first_example_launches(driver):
-    # The stand-in runs nothing, so the example's own check is for the GPU suite.
-    exec(re.sub(r"(?m)^assert .*", "", readme_example()), {})
-    assert driver.launch().block == (256, 1, 1)
+def test_the_readmes_first_example():
+    names = {}
+    exec(readme_example(), names)
+    assert (names["y"] == 3).all()
 
 
 def test_the_demo_without_a_gpu():
     output = run(sys.executable, ROOT / "examples/demo.py", **NO_DRIVER)
-    assert "(float, const float*, float*, int)" in output
+    assert output.startswith("Running on the CPU")
+    assert "block sums match NumPy" in output
     assert "ArgumentTypeError" in output
-    assert "nothing ran" in output

@@ -5,6 +5,20 @@
 // It includes nothing, since <type_traits> alone takes NVRTC longer than a small kernel does.
 #pragma once
 
+#ifdef KERNLET_CPU
+#define KERNLET_KEPT __attribute__((used))
+#else
+#define KERNLET_KEPT __device__
+#endif
+
+// Apart from the probe's own types, whose namespace g++ would otherwise leave out of the name.
+namespace kernlet_names {
+template <class KlT>
+constexpr const char* kl_name() {
+  return __PRETTY_FUNCTION__;
+}
+}  // namespace kernlet_names
+
 namespace kernlet {
 template <class KlT, int KlRank>
 class View;
@@ -135,10 +149,7 @@ struct KlWriter {
   }
 };
 
-template <class KlT>
-constexpr const char* kl_name() {
-  return __PRETTY_FUNCTION__;
-}
+using kernlet_names::kl_name;
 
 // void and incomplete types have size 0.
 template <class KlT, decltype(sizeof(0)) = sizeof(KlT[1])>

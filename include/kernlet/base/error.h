@@ -56,6 +56,13 @@ class SetupError : public Error {
   using Error::Error;
 };
 
+/// A kernel on the CPU failed an assertion, or waits for what can never come. Unlike the others,
+/// this error comes after some of the kernel has run.
+class KernelError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A driver call failed.
 class CudaError : public Error {
  public:

@@ -9,6 +9,9 @@ namespace kernlet {
 /// The same type as cudaStream_t and CUstream. Null is the legacy default stream.
 using Stream = CUstream_st*;
 
+/// The compiler target for the CPU.
+inline constexpr const char* kHostArch = "host";
+
 /// Where memory lives and where a launch runs.
 class Device {
  public:

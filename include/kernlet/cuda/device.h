@@ -12,6 +12,9 @@ int gpu_count();
 /// This thread's current GPU; GPU 0 if it has none yet. Throws SetupError if there is no GPU.
 Device current_gpu();
 
+/// The current GPU, or the host where there is none.
+Device default_device();
+
 /// Where an address lives. Managed memory counts as its GPU's, and pinned memory, which all can
 /// reach, as Device::any().
 Device device_of(const void* address);
@@ -19,8 +22,8 @@ Device device_of(const void* address);
 /// The GPU of a stream; Device::any() for the default streams, which every GPU has.
 Device device_of(Stream stream);
 
-/// The compiler target for a GPU, such as "sm_90a".
-std::string arch_of(Device gpu);
+/// The compiler target for a device, such as "sm_90a" or "host".
+std::string arch_of(Device device);
 
 /// Waits for all work on every GPU that this process uses. Does nothing if there is none.
 void synchronize();

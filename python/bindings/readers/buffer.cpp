@@ -36,6 +36,15 @@ class NumpyArrayReader final : public Reader {
 
 }  // namespace
 
+void read_buffer(PyObject* object, Call& call, ArrayView& view) {
+  const Buffer& buffer = call.keep<Buffer>(object, PyBUF_RECORDS_RO);
+  // NumPy knows every format that a buffer can have.
+  const nb::object dtype = nb::module_::import_("numpy")
+                               .attr("asarray")(own(PyMemoryView_FromObject(object)))
+                               .attr("dtype");
+  describe(buffer, numpy_item_type(dtype.ptr()).dtype, view);
+}
+
 ReaderPtr numpy_array_reader(PyObject* object) {
   if (!is_subclass(Py_TYPE(object), "numpy", "ndarray")) return nullptr;
   return std::make_unique<NumpyArrayReader>(Py_TYPE(object));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bindings/objects.h"
+#include "bindings/call.h"
 
 namespace kernlet::python {
 
@@ -13,5 +13,8 @@ struct Buffer : Py_buffer {
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
 };
+
+/// A host array from the buffer protocol, such as an array.array or a memoryview.
+void read_buffer(PyObject* object, Call& call, ArrayView& view);
 
 }  // namespace kernlet::python

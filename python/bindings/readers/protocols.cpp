@@ -1,6 +1,7 @@
 // Objects of no known library, and JAX's. Each object is asked, since a protocol may be an
 // attribute of its own.
 #include "bindings/readers/array_interface.h"
+#include "bindings/readers/buffer.h"
 #include "bindings/readers/reader.h"
 
 namespace kernlet::python {
@@ -37,6 +38,8 @@ class ProtocolReader final : public Reader {
       call.borrow(object, view);
       // JAX's arrays are immutable, though it does not say so.
       if (from_jax_) view.set_read_only(true);
+    } else if (PyObject_CheckBuffer(object) && !is_subclass(Py_TYPE(object), "numpy", "generic")) {
+      read_buffer(object, call, view);
     } else {
       throw Refused({true, detail::with_article(label()), ""});
     }

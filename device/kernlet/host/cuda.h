@@ -1,0 +1,56 @@
+// CUDA C++ for the host compiler. It comes ahead of every source that runs on the CPU.
+#pragma once
+
+// assert() then ends the launch, not the process.
+#define __assert_fail kernlet_assert_fail
+
+#include <assert.h>
+#include <math.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <type_traits>
+#include <utility>
+
+#define KERNLET_CPU 1
+// Code behind "#if __CUDA_ARCH__ >= 800" must run or be refused. Without this it would vanish.
+#define __CUDA_ARCH__ 900
+#define __CUDACC__ 1
+
+#define __global__
+#define __device__
+#define __host__
+#define __constant__
+#define __managed__
+#define __grid_constant__
+#define __forceinline__ inline
+#define __noinline__
+#define __launch_bounds__(...)
+#define __maxnreg__(...)
+#define __builtin_assume(...)
+// A block's threads all run on one worker thread. The link defines the extern ones.
+#define __shared__ thread_local
+#define __align__(kl_n) __attribute__((aligned(kl_n)))
+
+// In this form it may follow __shared__, as it may in CUDA.
+namespace kernlet_host {
+template <size_t KlN>
+constexpr size_t kl_alignment() {
+  return KlN;
+}
+template <class KlT>
+constexpr size_t kl_alignment() {
+  return alignof(KlT);
+}
+}  // namespace kernlet_host
+#define alignas(...) __align__(::kernlet_host::kl_alignment<__VA_ARGS__>())
+
+// clang-format off
+#include <kernlet/host/vectors.h>
+#include <kernlet/host/threads.h>
+#include <kernlet/host/warp.h>
+#include <kernlet/host/memory.h>
+#include <kernlet/host/integers.h>
+#include <kernlet/host/floats.h>
+// clang-format on

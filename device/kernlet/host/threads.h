@@ -1,0 +1,109 @@
+// Where a thread is, how it waits, and the library's entry points.
+#pragma once
+
+#include <kernlet/detail/host_abi.h>
+
+static thread_local uint3 threadIdx, blockIdx;
+static thread_local dim3 blockDim, gridDim;
+constexpr int warpSize = 32;
+
+namespace kernlet_host {
+
+static thread_local const KernletLaunch* kl_launch;
+
+// A library that has this symbol needs a stack for each thread. Others run as plain loops.
+extern "C" [[gnu::noipa]] inline unsigned long long kernlet_wait(KernletWait kl_what,
+                                                                 unsigned kl_mask,
+                                                                 unsigned long long kl_value,
+                                                                 unsigned kl_source = 0) {
+  return kl_launch->wait(kl_what, kl_mask, kl_value, kl_source);
+}
+
+inline unsigned kl_rank() {
+  return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+}
+inline unsigned kl_lane() { return kl_rank() % 32; }
+
+template <class KlTo, class KlFrom>
+KlTo kl_bits(const KlFrom& kl_from) {
+  static_assert(sizeof(KlTo) == sizeof(KlFrom));
+  return __builtin_bit_cast(KlTo, kl_from);
+}
+
+inline KernletPlace kl_enter(const KernletLaunch* kl_l) {
+  kl_launch = kl_l;
+  gridDim = {kl_l->grid[0], kl_l->grid[1], kl_l->grid[2]};
+  blockDim = {kl_l->block[0], kl_l->block[1], kl_l->block[2]};
+  return {&threadIdx.x, &blockIdx.x};
+}
+
+// A parameter's bytes may be unaligned. A reference comes as a pointer.
+template <class KlT>
+KlT kl_load(const void* kl_bytes) {
+  if constexpr (std::is_reference_v<KlT>) {
+    return *kl_load<std::remove_reference_t<KlT>*>(kl_bytes);
+  } else {
+    union KlStorage {
+      KlStorage() {}
+      KlT kl_value;
+    } kl_storage;
+    __builtin_memcpy(static_cast<void*>(&kl_storage), kl_bytes, sizeof(KlT));
+    return kl_storage.kl_value;
+  }
+}
+
+template <auto kl_kernel, class KlIndices, class... KlTs>
+struct KlRunner;
+
+template <auto kl_kernel, size_t... kl_i, class... KlTs>
+struct KlRunner<kl_kernel, std::index_sequence<kl_i...>, KlTs...> {
+  static void kl_thread() { kl_kernel(kl_load<KlTs>(kl_launch->parameters[kl_i])...); }
+
+  static void kl_block() { kl_loop(kl_load<KlTs>(kl_launch->parameters[kl_i])...); }
+
+  [[gnu::flatten]] static void kl_loop(KlTs... kl_arguments) {
+    const dim3 kl_size = blockDim;
+    for (unsigned kl_z = 0; kl_z < kl_size.z; ++kl_z) {
+      for (unsigned kl_y = 0; kl_y < kl_size.y; ++kl_y) {
+        threadIdx = {0, kl_y, kl_z};
+        for (unsigned kl_x = 0; kl_x < kl_size.x; ++kl_x) {
+          threadIdx.x = kl_x;
+          kl_kernel(kl_arguments...);
+        }
+      }
+    }
+  }
+};
+
+template <auto kl_kernel, class KlR, class... KlTs>
+constexpr KernletEntry kl_entry(KlR (*)(KlTs...)) {
+  static_assert(std::is_void_v<KlR>, "a kernel is declared __global__ and returns void");
+  using KlRun = KlRunner<kl_kernel, std::index_sequence_for<KlTs...>, KlTs...>;
+  return {kKernletHostVersion, kl_enter, KlRun::kl_thread, KlRun::kl_block};
+}
+
+}  // namespace kernlet_host
+
+extern "C" [[noreturn]] void kernlet_assert_fail(const char* kl_what, const char* kl_file,
+                                                 unsigned kl_line, const char*) noexcept;
+extern "C" void kernlet_assert_fail(const char* kl_what, const char* kl_file, unsigned kl_line,
+                                    const char*) noexcept {
+  kernlet_host::kl_launch->fail(kl_what, kl_file, kl_line);
+  __builtin_unreachable();
+}
+
+[[noreturn]] inline void __trap(const char* kl_file = __builtin_FILE(),
+                                unsigned kl_line = __builtin_LINE()) {
+  kernlet_assert_fail("__trap() is not reached", kl_file, kl_line, nullptr);
+}
+
+inline void __syncthreads() { kernlet_host::kernlet_wait(kKernletBarrier, 0, 0); }
+inline int __syncthreads_count(int kl_p) {
+  return static_cast<unsigned>(kernlet_host::kernlet_wait(kKernletBarrier, 0, kl_p != 0));
+}
+inline int __syncthreads_or(int kl_p) { return __syncthreads_count(kl_p) != 0; }
+inline int __syncthreads_and(int kl_p) { return __syncthreads_count(!kl_p) == 0; }
+
+// Each launch ends before the next begins.
+inline void cudaGridDependencySynchronize() {}
+inline void cudaTriggerProgrammaticLaunchCompletion() {}

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace kernlet::detail {
+
+struct ProcessResult {
+  bool succeeded;
+  /// Its standard output and error together, in the C locale.
+  std::string output;
+};
+
+/// Runs a program from an argument list, with no shell, and waits. It shares our process group, so
+/// Ctrl-C ends it. Throws SetupError if it cannot start.
+ProcessResult run_process(const std::vector<std::string>& arguments,
+                          const std::filesystem::path& folder);
+
+}  // namespace kernlet::detail

@@ -1,0 +1,169 @@
+// Compiles CUDA C++ for the CPU, with g++ and the headers in device/kernlet/host.
+#include "base/elf_image.h"
+#include "base/files.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "compile/compiler.h"
+#include "compile/demangle.h"
+#include "compile/embedded_headers.h"
+#include "kernlet/base/error.h"
+
+namespace kernlet::detail {
+namespace {
+
+constexpr std::string_view kHalves = "#include <kernlet/host/halves.h>\n";
+constexpr std::string_view kGroups = "#include <kernlet/host/groups.h>\n";
+
+constexpr EmbeddedHeader kCudaHeaders[] = {
+    {"cuda_fp16.h", kHalves},
+    {"cuda_bf16.h", kHalves},
+    {"cuda_fp8.h", kHalves},
+    {"cooperative_groups.h", kGroups},
+    {"cooperative_groups/reduce.h", kGroups},
+    {"cooperative_groups/scan.h", kGroups},
+    {"cuda.h", ""},
+    {"cuda_runtime.h", ""},
+    {"cuda_runtime_api.h", ""},
+    {"device_launch_parameters.h", ""},
+    {"vector_types.h", ""},
+    {"vector_functions.h", ""},
+};
+
+constexpr std::string_view kStandardHeaders[] = {
+    "algorithm", "array",    "bit",     "cassert",     "cfloat",     "climits", "cmath",
+    "complex",   "concepts", "cstddef", "cstdint",     "functional", "limits",  "numbers",
+    "optional",  "span",     "tuple",   "type_traits", "utility"};
+
+std::string find_compiler() {
+  const std::string chosen = environment("KERNLET_CXX");
+  if (contains(chosen, "/") && is_file(chosen)) return fs::absolute(chosen);
+  if (const auto found = find_program(chosen.empty() ? "g++" : chosen)) return fs::absolute(*found);
+  throw SetupError(
+      cat("Kernels on host arrays are compiled by g++, and ",
+          chosen.empty() ? "it is not on PATH" : cat("KERNLET_CXX=", chosen, " was not found"),
+          ". Install it (sudo apt install g++, or conda install gxx), or name it in KERNLET_CXX."));
+}
+
+void write_headers(const fs::path& folder) {
+  for (const auto& [name, text] : embedded_headers()) {
+    if (!name.starts_with("kernlet/nvrtc/")) write_file(folder / name, text);
+  }
+  for (const auto& [name, text] : kCudaHeaders) write_file(folder / name, text);
+  for (const std::string_view name : kStandardHeaders) {
+    write_file(folder / "cuda/std" / name,
+               cat("#include <", name, ">\nnamespace cuda::std { using namespace ::std; }\n"));
+  }
+}
+
+/// Of NVRTC's options, only those that change what the source means apply here.
+void add_options(const std::vector<std::string>& options, std::vector<std::string>& flags) {
+  for (std::size_t i = 0; i < options.size(); ++i) {
+    const std::string& option = options[i];
+    const std::string flag = option.substr(0, option.find_first_of("= "));
+    const bool has_value = flag.size() < option.size();
+    const auto value = [&] {
+      return has_value || i + 1 == options.size()
+                 ? option.substr(std::min(flag.size() + 1, option.size()))
+                 : options[++i];
+    };
+    if (flag == "-std" || flag == "--std") {
+      flags.push_back("-std=" + value());
+    } else if (flag == "-D" || flag == "--define-macro") {
+      flags.push_back("-D" + value());
+    } else if (flag == "-U" || flag == "--undefine-macro") {
+      flags.push_back("-U" + value());
+    } else if (flag == "-include" || flag == "--pre-include") {
+      const std::string header = value();
+      flags.insert(flags.end(),
+                   {"-include", is_file(header) ? fs::absolute(header).string() : header});
+    } else if ((flag == "-fmad" || flag == "--fmad") && value() == "false") {
+      flags.emplace_back("-ffp-contract=off");
+    } else if (option.starts_with("-D") || option.starts_with("-U")) {
+      flags.push_back(option);
+    }
+  }
+}
+
+std::vector<std::string> compile_command(const std::string& compiler,
+                                         const CompileRequest& request) {
+  // CUDA code puns types and lets integers wrap, and GPUs fuse multiplies with adds.
+  std::vector<std::string> flags = split_words(
+      "-c kernel.cpp -o kernel.o -std=c++20 -O2 -march=native -fPIC -fvisibility=hidden "
+      "-fno-gnu-unique "
+      "-fno-strict-aliasing -fwrapv -ffp-contract=fast -fno-math-errno -fno-extern-tls-init "
+      "-fsigned-char "
+      "-fstack-clash-protection -Wno-attributes -Wno-narrowing -Wno-psabi -Wno-volatile "
+      "-fmax-errors=10 "
+      "-fdiagnostics-color=never -Iinclude -include kernlet/host/cuda.h");
+  flags.insert(flags.begin(), compiler);
+  // Other kernels of the source are then left out, with whatever they need a GPU for.
+  if (!request.keeps_variables) flags.emplace_back("-fwhole-program");
+  const CompileOptions& given = request.source.options();
+  for (const std::string& header : request.includes)
+    flags.insert(flags.end(), {"-include", header});
+  for (const auto& [name, value] : given.defines) flags.push_back(cat("-D", name, '=', value));
+  for (const auto& folder : given.include_dirs) {
+    // Our own headers need the system's math.h, not the user's.
+    const auto has = [&](const char* name) { return is_file(folder / name); };
+    const bool shadows =
+        has("math.h") || has("assert.h") || has("string.h") || has("limits.h") || has("time.h");
+    flags.insert(flags.end(), {shadows ? "-iquote" : "-I", folder});
+  }
+  add_options(given.options, flags);
+  return flags;
+}
+
+/// Every extern __shared__ array is a name for the same memory.
+std::string dynamic_shared_memory(const std::vector<std::string>& symbols) {
+  std::string text =
+      ".section .note.GNU-stack,\"\",%progbits\n.section .tbss,\"awT\",%nobits\n.balign 128\n";
+  for (const std::string& symbol : symbols) {
+    text += cat(".globl ", symbol, "\n.hidden ", symbol, "\n.type ", symbol, ",%object\n", symbol,
+                ":\n");
+  }
+  return cat(text, ".zero ", symbols.empty() ? 0 : kHostSharedBytes, '\n');
+}
+
+}  // namespace
+
+CompileOutput run_host_compiler(const CompileRequest& request) {
+  const std::string compiler = find_compiler();
+  CompileOutput output;
+  const std::string label =
+      replace_all(replace_all(request.source.label(), "\\", "\\\\"), "\"", "\\\"");
+  std::string text = cat("#line 1 \"", label, "\"\n", request.source.text(),
+                         "\n\n#line 1 \"<kernlet>\"\n", request.appendix);
+  for (const std::string& kernel : request.kernels) {
+    const std::string& symbol =
+        output.symbols.emplace_back(cat("kernlet_entry_", output.symbols.size()));
+    text +=
+        cat("extern \"C\" [[gnu::used, gnu::externally_visible, gnu::visibility(\"default\")]] "
+            "const KernletEntry ",
+            symbol, " = kernlet_host::kl_entry<", kernel, ">(", kernel, ");\n");
+  }
+  for (const std::string& variable : request.variables)
+    output.symbols.push_back(mangle_variable(variable));
+
+  const TemporaryFolder folder;
+  write_headers(folder.path() / "include");
+  write_file(folder.path() / "kernel.cpp", text);
+  // g++ quotes the lines of a diagnostic from the file that #line names.
+  if (request.source.path().empty()) write_file(folder.path() / label, request.source.text());
+  const auto make = [&](const std::vector<std::string>& command, const char* product) {
+    const ProcessResult result = run_process(command, folder.path());
+    output.log = std::string(trim(output.log + '\n' + result.output));
+    return result.succeeded ? try_read_file(folder.path() / product) : std::nullopt;
+  };
+
+  const std::optional<std::string> object = make(compile_command(compiler, request), "kernel.o");
+  if (!object) return output;
+  write_file(folder.path() / "shared.s", dynamic_shared_memory(undefined_thread_locals(*object)));
+  std::optional<std::string> library = make(
+      {compiler, "-shared", "kernel.o", "shared.s", "-o", "kernel.so", "-Wl,-z,defs,-Bsymbolic"},
+      "kernel.so");
+  output.succeeded = library.has_value();
+  if (library) output.binary = std::move(*library);
+  return output;
+}
+
+}  // namespace kernlet::detail

@@ -1,0 +1,70 @@
+#include "cpu/workers.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <thread>
+
+namespace kernlet::detail {
+namespace {
+
+// Each stack is two of the 65,530 mappings that Linux allows a process.
+constexpr std::size_t kKeptStacks = 8192;
+
+std::atomic<Workers*> instance = nullptr;
+
+std::size_t usable_cores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+  return std::max(std::thread::hardware_concurrency(), 1U);
+}
+
+}  // namespace
+
+Workers::Workers() : runners_(usable_cores()) {}
+
+Workers& Workers::get() {
+  // A child has none of the threads, and may have the locks held.
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(nullptr, nullptr, [] { instance = nullptr; });
+  Workers* current = instance.load();
+  if (current) return *current;
+  auto* made = new Workers;
+  if (instance.compare_exchange_strong(current, made)) return *made;
+  delete made;
+  return *current;
+}
+
+void Workers::serve(std::size_t index) {
+  std::unique_lock lock(mutex_);
+  for (std::size_t seen = 0;;) {
+    wake_.wait(lock, [&] { return job_ && round_ != seen && index < wanted_; });
+    seen = round_;
+    const auto& job = *job_;
+    ++busy_;
+    lock.unlock();
+    job(runners_[index]);
+    lock.lock();
+    if (--busy_ == 0) done_.notify_one();
+  }
+}
+
+void Workers::run(std::size_t most, const std::function<void(BlockRunner&)>& job) {
+  const std::scoped_lock turn(turn_);
+  std::unique_lock lock(mutex_);
+  wanted_ = std::min(most, count());
+  for (; started_ < wanted_; ++started_) std::thread(&Workers::serve, this, started_).detach();
+  job_ = &job;
+  ++round_;
+  lock.unlock();
+  if (most > 1) wake_.notify_all();
+  job(runners_[0]);
+  lock.lock();
+  job_ = nullptr;
+  done_.wait(lock, [&] { return busy_ == 0; });
+  for (BlockRunner& runner : runners_) runner.trim(kKeptStacks / count());
+}
+
+}  // namespace kernlet::detail
