@@ -14,8 +14,14 @@ constexpr std::size_t kWarp = 32;
 
 thread_local BlockRunner* running = nullptr;
 
-std::string triple(const unsigned* index) {
-  return cat('(', index[0], ", ", index[1], ", ", index[2], ')');
+std::string triple(KernletIndex index) {
+  return cat('(', index.x, ", ", index.y, ", ", index.z, ')');
+}
+
+/// The index of the n-th in a grid or block, counting x first.
+KernletIndex nth(std::uint64_t n, KernletIndex size) {
+  return {static_cast<unsigned>(n % size.x), static_cast<unsigned>(n / size.x % size.y),
+          static_cast<unsigned>(n / size.x / size.y)};
 }
 
 template <class Threads, class Test>
@@ -53,14 +59,15 @@ unsigned long long BlockRunner::wait(KernletWait what, unsigned mask, unsigned l
   return thread.result;
 }
 
-void BlockRunner::fail(const char* what, const char* file, unsigned line) {
+void BlockRunner::fail(const char* what, const char* file, unsigned line, KernletIndex thread) {
+  running->current_->index = thread;
   running->failure_ = cat("the assertion '", what, "' failed at ", file, '(', line, ").");
   running->current_->fiber->switch_to(running->scheduler_);
 }
 
 void BlockRunner::thread_body() {
   BlockRunner& self = *running;
-  self.entry_->run_thread();
+  self.entry_->run_thread(self.current_->index);
   self.current_->state = State::Returned;
   self.current_->fiber->switch_to(self.scheduler_);
 }
@@ -76,11 +83,9 @@ void BlockRunner::loop_body() {
   self.current_->fiber->switch_to(self.scheduler_);
 }
 
-void BlockRunner::enter_block(std::uint64_t block) const {
-  for (int axis = 0; axis < 3; ++axis) {
-    place_.block[axis] = static_cast<unsigned>(block % launch_->grid[axis]);
-    block /= launch_->grid[axis];
-  }
+void BlockRunner::enter_block(std::uint64_t block) {
+  block_ = nth(block, launch_->grid);
+  entry_->enter(launch_, block_);
 }
 
 void BlockRunner::run(const KernletEntry& entry, const KernletLaunch& launch, bool waits,
@@ -90,22 +95,16 @@ void BlockRunner::run(const KernletEntry& entry, const KernletLaunch& launch, bo
   launch_ = &launch;
   first_ = first;
   last_ = last;
-  place_ = entry.enter(&launch);
   failure_.clear();
   idle_.clear();
   for (const auto& fiber : fibers_) idle_.push_back(fiber.get());
 
-  const unsigned* size = launch.block;
-  threads_.assign(waits ? size[0] * size[1] * size[2] : 1, {});
+  threads_.assign(waits ? launch.block.x * launch.block.y * launch.block.z : 1, {});
   if (!waits) {
     resume(threads_[0], loop_body);
     return;
   }
-  for (unsigned rank = 0; Thread& thread : threads_) {
-    thread.index[0] = rank % size[0];
-    thread.index[1] = rank / size[0] % size[1];
-    thread.index[2] = rank++ / (size[0] * size[1]);
-  }
+  for (unsigned rank = 0; Thread& thread : threads_) thread.index = nth(rank++, launch.block);
   for (std::uint64_t block = first; block < last; ++block) {
     enter_block(block);
     run_block();
@@ -122,9 +121,8 @@ void BlockRunner::resume(Thread& thread, void (*body)()) {
     thread.fiber->start(body);
   }
   current_ = &thread;
-  std::ranges::copy(thread.index, place_.thread);
   scheduler_.switch_to(*thread.fiber);
-  if (!failure_.empty()) report(place_.thread, failure_);
+  if (!failure_.empty()) report(thread.index, failure_);
   if (thread.state == State::Returned) idle_.push_back(std::exchange(thread.fiber, nullptr));
 }
 
@@ -224,8 +222,8 @@ void BlockRunner::report_deadlock() {
                            cause, ". Every lane in the mask must make the same call."));
 }
 
-void BlockRunner::report(const unsigned* thread, const std::string& what) const {
-  throw KernelError(cat("block ", triple(place_.block), ", thread ", triple(thread), ": ", what));
+void BlockRunner::report(KernletIndex thread, const std::string& what) const {
+  throw KernelError(cat("block ", triple(block_), ", thread ", triple(thread), ": ", what));
 }
 
 }  // namespace kernlet::detail

@@ -37,27 +37,27 @@ class BlockRunner {
     unsigned long long value;
     unsigned long long result;
     Fiber* fiber;
-    unsigned index[3];
+    KernletIndex index;
   };
 
   static unsigned long long wait(KernletWait what, unsigned mask, unsigned long long value,
                                  unsigned source);
-  static void fail(const char* what, const char* file, unsigned line);
+  static void fail(const char* what, const char* file, unsigned line, KernletIndex thread);
   static void thread_body();
   static void loop_body();
 
-  void enter_block(std::uint64_t block) const;
+  void enter_block(std::uint64_t block);
   void run_block();
   void resume(Thread& thread, void (*body)());
   static bool release_lanes(std::span<Thread> warp);
   static void release_group(std::span<Thread> warp, unsigned lanes);
   bool release_barrier();
   [[noreturn]] void report_deadlock();
-  [[noreturn]] void report(const unsigned* thread, const std::string& what) const;
+  [[noreturn]] void report(KernletIndex thread, const std::string& what) const;
 
   const KernletEntry* entry_ = nullptr;
   const KernletLaunch* launch_ = nullptr;
-  KernletPlace place_{};
+  KernletIndex block_{};
   std::uint64_t first_ = 0;
   std::uint64_t last_ = 0;
 

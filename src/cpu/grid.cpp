@@ -13,8 +13,8 @@ void run_grid(const KernletEntry& entry, KernletLaunch launch, bool waits) {
   // With the stacks that workers keep, this stays well under Linux's limit on mappings.
   constexpr std::uint64_t kMostStacks = 16384;
   BlockRunner::connect(launch);
-  const std::uint64_t blocks = std::uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2];
-  const std::uint64_t threads = std::uint64_t{launch.block[0]} * launch.block[1] * launch.block[2];
+  const std::uint64_t blocks = std::uint64_t{launch.grid.x} * launch.grid.y * launch.grid.z;
+  const std::uint64_t threads = std::uint64_t{launch.block.x} * launch.block.y * launch.block.z;
   Workers& workers = Workers::get();
   const std::uint64_t most =
       std::min({blocks, std::uint64_t{workers.count()}, waits ? kMostStacks / threads : blocks});

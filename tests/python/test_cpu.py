@@ -17,7 +17,9 @@ import kernlet as kl
 from support import resident_bytes, run_python
 from support.kernels import copy
 
-DOUBLE = "template <class T> __global__ void k(const T* x, T* y) { int i = threadIdx.x; y[i] = x[i] + x[i]; }"
+DOUBLE = """
+template <class T> __global__ void k(const T* x, T* y) { int i = threadIdx.x; y[i] = x[i] + x[i]; }
+"""
 
 
 def test_host_arrays_of_every_kind():
@@ -57,7 +59,9 @@ def test_constraints_structs_and_vectors():
     source = """
     struct Pair { char a; double b; };
     template <class T> requires(T(0.5) != T(0))
-    __global__ void k(T* out, char c, Pair p, float3 v, bool b) { *out = c + p.a + p.b + v.z + b; }"""
+    __global__ void k(T* out, char c, Pair p, float3 v, bool b) {
+      *out = c + p.a + p.b + v.z + b;
+    }"""
     out = np.zeros(1)
     kl.Kernel(source, "k")[1, 1](out, -1, struct.pack("bd", 3, 0.5), (0, 0, 4), True)
     assert out[0] == 7.5
@@ -164,7 +168,7 @@ def test_compile_errors(source, name, words):
         ),
         (
             "if (t == 40 && !ok) __syncthreads(); else __syncwarp();",
-            r"thread \(32, 0, 0\): __syncwarp .* never complete.*\(40, 0, 0\) waits at __syncthreads",
+            r"thread \(32, 0, 0\): __syncwarp .* never .*\(40, 0, 0\) waits at __syncthreads",
         ),
         (
             "__shfl_sync(ok || t != 3 ? ~0u : 0xff, t, 0);",
@@ -210,7 +214,8 @@ def test_a_launch_releases_the_gil_and_uses_every_core():
 def test_memory_does_not_grow_with_the_grid():
     source = """__global__ void k(long long* n) {
       char local[100000]; ((volatile char*)local)[threadIdx.x] = 1;
-      if (__syncthreads_count(1) == 32 && threadIdx.x == 0) atomicAdd((unsigned long long*)n, 1); }"""
+      if (__syncthreads_count(1) == 32 && threadIdx.x == 0)
+        atomicAdd((unsigned long long*)n, 1); }"""
     kernel, n = kl.Kernel(source, "k"), np.zeros(1, "i8")
     kernel[1000, 32](n)
     before = resident_bytes()

@@ -15,29 +15,29 @@ enum KernletWait : unsigned {
   kKernletActiveMask,  ///< Gives the lanes that stop here too; the value names the place.
 };
 
-/// One for each library and worker thread.
-struct KernletPlace {
-  unsigned* thread;  ///< threadIdx
-  unsigned* block;   ///< blockIdx
+/// Indices go by value. If the addresses of threadIdx and its kin left the library, every store of
+/// a kernel might change them, and its loop could not keep them in registers.
+struct KernletIndex {
+  unsigned x, y, z;
 };
 
 struct KernletLaunch {
-  unsigned grid[3];
-  unsigned block[3];
+  KernletIndex grid;
+  KernletIndex block;
   void** parameters;
   unsigned long long (*wait)(KernletWait what, unsigned mask, unsigned long long value,
                              unsigned source);
   /// Ends the launch. It does not return.
-  void (*fail)(const char* what, const char* file, unsigned line);
+  void (*fail)(const char* what, const char* file, unsigned line, KernletIndex thread);
 };
 
 struct KernletEntry {
   unsigned version;
-  /// Prepares the calling worker thread.
-  KernletPlace (*enter)(const KernletLaunch* launch);
-  /// Runs the kernel for the current thread of the current block.
-  void (*run_thread)();
-  /// Runs it for each thread of the current block in turn. Only for kernels that never wait.
+  /// Prepares the calling worker thread for a block.
+  void (*enter)(const KernletLaunch* launch, KernletIndex block);
+  /// Runs the kernel for one thread of that block.
+  void (*run_thread)(KernletIndex thread);
+  /// Runs it for each thread in turn. Only for kernels that never wait.
   void (*run_block)();
 };
 }

@@ -16,7 +16,10 @@ extern "C" [[gnu::noipa]] inline unsigned long long kernlet_wait(KernletWait kl_
                                                                  unsigned kl_mask,
                                                                  unsigned long long kl_value,
                                                                  unsigned kl_source = 0) {
-  return kl_launch->wait(kl_what, kl_mask, kl_value, kl_source);
+  const uint3 kl_own = threadIdx;
+  const unsigned long long kl_result = kl_launch->wait(kl_what, kl_mask, kl_value, kl_source);
+  threadIdx = kl_own;
+  return kl_result;
 }
 
 inline unsigned kl_rank() {
@@ -30,11 +33,11 @@ KlTo kl_bits(const KlFrom& kl_from) {
   return __builtin_bit_cast(KlTo, kl_from);
 }
 
-inline KernletPlace kl_enter(const KernletLaunch* kl_l) {
+inline void kl_enter(const KernletLaunch* kl_l, KernletIndex kl_block) {
   kl_launch = kl_l;
-  gridDim = {kl_l->grid[0], kl_l->grid[1], kl_l->grid[2]};
-  blockDim = {kl_l->block[0], kl_l->block[1], kl_l->block[2]};
-  return {&threadIdx.x, &blockIdx.x};
+  gridDim = {kl_l->grid.x, kl_l->grid.y, kl_l->grid.z};
+  blockDim = {kl_l->block.x, kl_l->block.y, kl_l->block.z};
+  blockIdx = {kl_block.x, kl_block.y, kl_block.z};
 }
 
 // A parameter's bytes may be unaligned. A reference comes as a pointer.
@@ -57,11 +60,14 @@ struct KlRunner;
 
 template <auto kl_kernel, size_t... kl_i, class... KlTs>
 struct KlRunner<kl_kernel, std::index_sequence<kl_i...>, KlTs...> {
-  static void kl_thread() { kl_kernel(kl_load<KlTs>(kl_launch->parameters[kl_i])...); }
+  static void kl_thread(KernletIndex kl_t) {
+    threadIdx = {kl_t.x, kl_t.y, kl_t.z};
+    kl_kernel(kl_load<KlTs>(kl_launch->parameters[kl_i])...);
+  }
 
   static void kl_block() { kl_loop(kl_load<KlTs>(kl_launch->parameters[kl_i])...); }
 
-  [[gnu::flatten]] static void kl_loop(KlTs... kl_arguments) {
+  static void kl_loop(KlTs... kl_arguments) {
     const dim3 kl_size = blockDim;
     for (unsigned kl_z = 0; kl_z < kl_size.z; ++kl_z) {
       for (unsigned kl_y = 0; kl_y < kl_size.y; ++kl_y) {
@@ -88,7 +94,7 @@ extern "C" [[noreturn]] void kernlet_assert_fail(const char* kl_what, const char
                                                  unsigned kl_line, const char*) noexcept;
 extern "C" void kernlet_assert_fail(const char* kl_what, const char* kl_file, unsigned kl_line,
                                     const char*) noexcept {
-  kernlet_host::kl_launch->fail(kl_what, kl_file, kl_line);
+  kernlet_host::kl_launch->fail(kl_what, kl_file, kl_line, {threadIdx.x, threadIdx.y, threadIdx.z});
   __builtin_unreachable();
 }
 
