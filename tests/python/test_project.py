@@ -3,6 +3,7 @@
 import re
 import sys
 
+import kernlet
 from support import ROOT, run
 
 MAY_USE = {
@@ -30,3 +31,7 @@ def test_the_stubs_match_the_extension():
     stub = (ROOT / "python/kernlet/_core.pyi").read_text()
     declared = set(re.findall(r"(?m)^(?:class |def )?([A-Za-z]\w*)[(:]", stub))
     assert declared == set(run(sys.executable, "-c", code).split())
+
+
+def test_both_builds_have_one_version():
+    assert f'version = "{kernlet.__version__}"' in (ROOT / "pyproject.toml").read_text()

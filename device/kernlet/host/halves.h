@@ -44,9 +44,10 @@
     operator float() const { return kernlet::detail::kl_format.decode(kl_code); }                  \
     KERNLET_SINGLE(KlH, +)                                                                         \
     KERNLET_SINGLE(KlH, -)                                                                         \
-    KERNLET_SINGLE(KlH, *) KERNLET_SINGLE(KlH, /) KERNLET_COMPARISON(KlH, ==)                      \
-        KERNLET_COMPARISON(KlH, !=) KERNLET_COMPARISON(KlH, <) KERNLET_COMPARISON(KlH, <=)         \
-            KERNLET_COMPARISON(KlH, >) KERNLET_COMPARISON(KlH, >=) KlH                             \
+    KERNLET_SINGLE(KlH, *)                                                                         \
+    KERNLET_SINGLE(KlH, /) KERNLET_COMPARISON(KlH, ==) KERNLET_COMPARISON(KlH, !=)                 \
+        KERNLET_COMPARISON(KlH, <) KERNLET_COMPARISON(KlH, <=) KERNLET_COMPARISON(KlH, >)          \
+            KERNLET_COMPARISON(KlH, >=) KlH                                                        \
             operator-() const {                                                                    \
       return -float(*this);                                                                        \
     }                                                                                              \
@@ -58,9 +59,7 @@
     KlH2(KlH kl_x, KlH kl_y) : x(kl_x), y(kl_y) {}                                                 \
     KERNLET_PAIRED(KlH2, +)                                                                        \
     KERNLET_PAIRED(KlH2, -)                                                                        \
-    KERNLET_PAIRED(KlH2, *) KERNLET_PAIRED(KlH2, /) KlH2 operator-() const {                       \
-      return {-x, -y};                                                                             \
-    }                                                                                              \
+    KERNLET_PAIRED(KlH2, *) KERNLET_PAIRED(KlH2, /) KlH2 operator-() const { return {-x, -y}; }    \
     KlH x, y;                                                                                      \
   };                                                                                               \
   inline KlH __float2##kl_word(float kl_x) { return kl_x; }                                        \
@@ -106,22 +105,24 @@
   KERNLET_BINARY(KlH, KlH2, __hadd, kl_a + kl_b)                                                   \
   KERNLET_BINARY(KlH, KlH2, __hsub, kl_a - kl_b)                                                   \
   KERNLET_BINARY(KlH, KlH2, __hmul, (kl_a * kl_b))                                                 \
-      KERNLET_BINARY(KlH, KlH2, __hmin, fmin(kl_a, kl_b))                                          \
-          KERNLET_BINARY(KlH, KlH2, __hmax, fmax(kl_a, kl_b)) KERNLET_TEST(KlH, KlH2, __heq, ==)   \
-              KERNLET_TEST(KlH, KlH2, __hlt, <) KERNLET_TEST(KlH, KlH2, __hle, <=)                 \
-                  KERNLET_TEST(KlH, KlH2, __hgt, >) KERNLET_TEST(KlH, KlH2, __hge, >=) inline bool \
-                  __hne(KlH kl_a, KlH kl_b) {                                                      \
+  KERNLET_BINARY(KlH, KlH2, __hmin, fmin(kl_a, kl_b))                                              \
+  KERNLET_BINARY(KlH, KlH2, __hmax, fmax(kl_a, kl_b))                                              \
+  KERNLET_TEST(KlH, KlH2, __heq, ==) KERNLET_TEST(KlH, KlH2, __hlt, <)                             \
+      KERNLET_TEST(KlH, KlH2, __hle, <=) KERNLET_TEST(KlH, KlH2, __hgt, >)                         \
+          KERNLET_TEST(KlH, KlH2, __hge, >=) inline bool                                           \
+          __hne(KlH kl_a, KlH kl_b) {                                                              \
     return kl_a < kl_b || kl_a > kl_b;                                                             \
   }                                                                                                \
   KERNLET_UNARY(KlH, KlH2, __hneg, __hneg2, -kl_x)                                                 \
   KERNLET_UNARY(KlH, KlH2, __habs, __habs2, fabs(kl_x))                                            \
   KERNLET_UNARY(KlH, KlH2, hrcp, h2rcp, 1 / kl_x)                                                  \
   KERNLET_UNARY(KlH, KlH2, hrsqrt, h2rsqrt, rsqrt(kl_x))                                           \
-  KERNLET_MATH(KlH, KlH2, sqrt) KERNLET_MATH(KlH, KlH2, exp) KERNLET_MATH(KlH, KlH2, exp2)         \
-      KERNLET_MATH(KlH, KlH2, log) KERNLET_MATH(KlH, KlH2, log2) KERNLET_MATH(KlH, KlH2, log10)    \
-          KERNLET_MATH(KlH, KlH2, sin) KERNLET_MATH(KlH, KlH2, cos) KERNLET_MATH(KlH, KlH2, tanh)  \
-              KERNLET_MATH(KlH, KlH2, ceil) KERNLET_MATH(KlH, KlH2, floor)                         \
-                  KERNLET_MATH(KlH, KlH2, rint) KERNLET_MATH(KlH, KlH2, trunc)
+  KERNLET_MATH(KlH, KlH2, sqrt)                                                                    \
+  KERNLET_MATH(KlH, KlH2, exp) KERNLET_MATH(KlH, KlH2, exp2) KERNLET_MATH(KlH, KlH2, log)          \
+      KERNLET_MATH(KlH, KlH2, log2) KERNLET_MATH(KlH, KlH2, log10) KERNLET_MATH(KlH, KlH2, sin)    \
+          KERNLET_MATH(KlH, KlH2, cos) KERNLET_MATH(KlH, KlH2, tanh) KERNLET_MATH(KlH, KlH2, ceil) \
+              KERNLET_MATH(KlH, KlH2, floor) KERNLET_MATH(KlH, KlH2, rint)                         \
+                  KERNLET_MATH(KlH, KlH2, trunc)
 
 // FP8 saturates at its largest finite value.
 #define KERNLET_FP8(KlQ, kl_format, kl_largest)                                        \
