@@ -100,6 +100,9 @@ void throw_compile_error(const Source& source, std::string_view name, std::strin
                ", which needs a GPU. Pass GPU arrays, or give it another path under #ifdef "
                "KERNLET_CPU.\n\n",
                body);
+  } else if (contains(body, "was not declared")) {
+    body +=
+        "\n\nIf CUDA provides that name, it needs a GPU: the CPU has only the common functions.";
   } else if (contains(body, "No such file")) {
     body += "\n\nAdd the header's folder to include_dirs.";
   } else if (!contains(body, "error") && !contains(body, "fatal") && contains(log, "error")) {

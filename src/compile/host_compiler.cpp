@@ -21,6 +21,7 @@ constexpr EmbeddedHeader kCudaHeaders[] = {
     {"cooperative_groups.h", kGroups},
     {"cooperative_groups/reduce.h", kGroups},
     {"cooperative_groups/scan.h", kGroups},
+    {"math_constants.h", "#include <kernlet/host/constants.h>\n"},
     {"cuda.h", ""},
     {"cuda_runtime.h", ""},
     {"cuda_runtime_api.h", ""},
@@ -92,7 +93,8 @@ std::vector<std::string> compile_command(const std::string& compiler,
       "-fno-gnu-unique "
       "-fno-strict-aliasing -fwrapv -ffp-contract=fast -fno-math-errno -fno-extern-tls-init "
       "-fsigned-char "
-      "-fstack-clash-protection -Wno-attributes -Wno-narrowing -Wno-psabi -Wno-volatile "
+      "-fsanitize=return -fstack-clash-protection -Wno-attributes -Wno-narrowing -Wno-psabi "
+      "-Wno-volatile "
       "-fmax-errors=10 "
       "-fdiagnostics-color=never -Iinclude -include kernlet/host/cuda.h");
   flags.insert(flags.begin(), compiler);
@@ -155,7 +157,14 @@ CompileOutput run_host_compiler(const CompileRequest& request) {
     return result.succeeded ? try_read_file(folder.path() / product) : std::nullopt;
   };
 
-  const std::optional<std::string> object = make(compile_command(compiler, request), "kernel.o");
+  std::vector<std::string> command = compile_command(compiler, request);
+  std::optional<std::string> object = make(command, "kernel.o");
+  if (object && elf_symbol(*object, "kernlet_active_mask")) {
+    output.log.clear();
+    command.insert(command.end(),
+                   {"-O0", "-ftoplevel-reorder", "-fno-omit-frame-pointer", "-U_FORTIFY_SOURCE"});
+    object = make(command, "kernel.o");
+  }
   if (!object) return output;
   write_file(folder.path() / "shared.s", dynamic_shared_memory(undefined_thread_locals(*object)));
   std::optional<std::string> library = make(

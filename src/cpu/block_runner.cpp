@@ -157,12 +157,12 @@ bool BlockRunner::release_lanes(std::span<Thread> warp) {
           return t.what == first.what && t.mask == first.mask && (!asks || t.value == first.value);
         });
     pending &= ~group;
-    if (asks && asking == 0) asking = group;
+    if (asks && (asking == 0 || first.value < warp[std::countr_zero(asking)].value)) asking = group;
     if (asks || (first.mask & alive & ~group) != 0 || (first.mask & group) == 0) continue;
     release_group(warp, group & first.mask);
     released = true;
   }
-  // Last, so that lanes which can still reach __activemask do.
+  // Last, and the earliest place first, so that lanes which can still reach __activemask do.
   if (!released && asking != 0) release_group(warp, asking);
   return released || asking != 0;
 }

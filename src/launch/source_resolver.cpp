@@ -216,7 +216,10 @@ KernelName SourceResolver::deduce_name(Knowledge& known, Arguments arguments) co
         "\n- A value parameter, such as a tile's size or a View's rank, is not deduced. Give it, "
         "and all before it, in order: kernel.specialize(kernlet.auto, 256) for <class T, int N>.",
         "\n- If the name is overloaded, add the parameters: Kernel(source, \"", name_.base,
-        "(float*, int)\")."));
+        "(float*, int)\").",
+        known.arch == kHostArch
+            ? " On the CPU the C library's functions, such as div, count as overloads."
+            : ""));
   }
   const auto right_count = [&](const Instance& instance) {
     return arity(instance) == arguments.size();

@@ -62,6 +62,8 @@ def test_shuffles(run):
         "__shfl_up_sync(~0u, t, 3, 16)": lambda t: t - 3 if t % 16 >= 3 else t,
         "__shfl_down_sync(~0u, t + 0.5, 5) * 2": lambda t: 2 * (t + 5 if t % 32 < 27 else t) + 1,
         "__shfl_xor_sync(~0u, (1LL << 40) + t, 1)": lambda t: 2**40 + (t ^ 1),
+        "sizeof(__shfl_xor_sync(~0u, char(t), 1))": lambda t: 4,
+        "__reduce_add_sync(~0u, t % 32 < 20)": lambda t: 20,
         "__shfl_xor_sync(~0u, t, 8, 8)": lambda t: t & ~8,
         "__shfl_sync(t % 2 ? 0xaaaaaaaa : 0x55555555, t, t % 2)": lambda t: t // 32 * 32 + t % 2,
     }
@@ -83,6 +85,52 @@ def test_votes_and_reductions_in_a_partial_warp(run):
         "(__syncwarp(), __shfl_sync(mask, t, 7))": lambda t: t // 32 * 32 + 7,
     }
     check(run, 40, "unsigned mask = t < 32 ? ~0u : 0xff;", rules)
+
+
+def test_an_aggregated_atomic_from_two_branches(run):
+    source = """
+    __device__ void count(int* at) {
+      unsigned lanes = __activemask();
+      if (threadIdx.x % 32 == __ffs(lanes) - 1) atomicAdd(at, __popc(lanes));
+    }
+    __global__ void k(int* out) {
+      if (threadIdx.x % 4 == 0) count(out); else count(out + 1);
+      __syncwarp();
+      if (threadIdx.x % 2) out[3] = __popc(__activemask());
+      __syncwarp();
+      out[2] = __popc(__activemask());
+    }"""
+    out = np.zeros(4, "int32")
+    run(kl.Kernel(source, "k")[3, 64], out)
+    assert out[:3].tolist() == [48, 144, 32]
+
+
+def test_names_and_types_that_the_host_also_has(run):
+    source = """
+    typedef long long int64_t;
+    #include <cuda_fp16.h>
+    #include <math_constants.h>
+    #include <algorithm>
+    #include <array>
+    #include <complex>
+    #include <cstdlib>
+    #include <functional>
+    #include <tuple>
+    __constant__ float gamma[2] = {1, 5};
+    constexpr int index = 1;
+    __device__ float lerp(float a, float b, float t) { return a + t * (b - a); }
+    __global__ void select(float* out) {
+      __shared__ half stored[1];
+      volatile half* slot = stored;
+      *slot = __float2half(2);
+      half h = *slot;
+      h++;
+      *out = lerp(gamma[0], gamma[index], 0.5f) + float(h);
+      *out += min(int64_t(1), 2LL) + int(CUDART_PI_F);
+    }"""
+    out = np.zeros(1, "f4")
+    run(kl.Kernel(source, "select")[1, 1], out)
+    assert out[0] == 10
 
 
 def test_cooperative_groups(run):

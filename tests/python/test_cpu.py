@@ -174,6 +174,7 @@ def test_compile_errors(source, name, words):
             "__shfl_sync(ok || t != 3 ? ~0u : 0xff, t, 0);",
             r"thread \(0, 0, 0\): a shuffle .* the mask 0xff\.",
         ),
+        ("[&]() -> int { if (ok) return 1; }();", r"thread \(0, 0, 0\).*returns a value"),
         ("__syncwarp(ok ? ~0u : 1);", r"thread \(1, 0, 0\).*its own lane"),
     ],
 )

@@ -4,14 +4,38 @@
 // assert() then ends the launch, not the process.
 #define __assert_fail kernlet_assert_fail
 
+// Kernels use these names, and NVRTC leaves them free, so the host's headers must not take them.
+#define gamma kl_hidden_gamma
+#define index kl_hidden_index
+#define lerp kl_hidden_lerp
+#define random kl_hidden_random
+#define select kl_hidden_select
+
 #include <assert.h>
 #include <math.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include <cstdint>
 #include <type_traits>
 #include <utility>
+
+#undef gamma
+#undef index
+#undef lerp
+#undef random
+#undef select
+
+// Under NVRTC these are long long, and sources may say so again.
+using kl_int64_t = long long;
+using kl_uint64_t = unsigned long long;
+namespace std {
+using ::kl_int64_t, ::kl_uint64_t;
+}
+#define int64_t kl_int64_t
+#define uint64_t kl_uint64_t
 
 #define KERNLET_CPU 1
 // Code behind "#if __CUDA_ARCH__ >= 800" must run or be refused. Without this it would vanish.

@@ -41,6 +41,9 @@ inline void sincospi(double kl_x, double* kl_s, double* kl_c) {
 inline void sincospif(float kl_x, float* kl_s, float* kl_c) {
   *kl_s = sinpi(kl_x), *kl_c = cospi(kl_x);
 }
+inline void sincospi(float kl_x, float* kl_s, float* kl_c) { sincospif(kl_x, kl_s, kl_c); }
+inline float exp10(float kl_x) { return exp10f(kl_x); }
+inline double exp10(int kl_x) { return exp10(1.0 * kl_x); }
 inline void sincos(float kl_x, float* kl_s, float* kl_c) { sincosf(kl_x, kl_s, kl_c); }
 inline float rhypotf(float kl_x, float kl_y) { return 1 / hypot(1.0 * kl_x, 1.0 * kl_y); }
 inline float norm3df(float kl_x, float kl_y, float kl_z) {

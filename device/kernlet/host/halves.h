@@ -34,95 +34,129 @@
     return {int(kl_a.x kl_op kl_b.x), int(kl_a.y kl_op kl_b.y)};      \
   }
 
-#define KERNLET_HALF(KlH, KlH2, kl_word, kl_format)                                                \
-  struct __align__(2) KlH {                                                                        \
-    KlH() = default;                                                                               \
-    template <class KlT, class = std::enable_if_t<std::is_arithmetic_v<KlT>>>                      \
-    KlH(KlT kl_x) : kl_code(kernlet::detail::kl_format.encode(kl_x)) {}                            \
-    template <class KlT, class = decltype(KlT::kl_code), class = void>                             \
-    explicit KlH(KlT kl_x) : KlH(float(kl_x)) {}                                                   \
-    operator float() const { return kernlet::detail::kl_format.decode(kl_code); }                  \
-    KERNLET_SINGLE(KlH, +)                                                                         \
-    KERNLET_SINGLE(KlH, -)                                                                         \
-    KERNLET_SINGLE(KlH, *)                                                                         \
-    KERNLET_SINGLE(KlH, /) KERNLET_COMPARISON(KlH, ==) KERNLET_COMPARISON(KlH, !=)                 \
-        KERNLET_COMPARISON(KlH, <) KERNLET_COMPARISON(KlH, <=) KERNLET_COMPARISON(KlH, >)          \
-            KERNLET_COMPARISON(KlH, >=) KlH                                                        \
-            operator-() const {                                                                    \
-      return -float(*this);                                                                        \
-    }                                                                                              \
-    KlH operator+() const { return *this; }                                                        \
-    unsigned short kl_code;                                                                        \
-  };                                                                                               \
-  struct __align__(4) KlH2 {                                                                       \
-    KlH2() = default;                                                                              \
-    KlH2(KlH kl_x, KlH kl_y) : x(kl_x), y(kl_y) {}                                                 \
-    KERNLET_PAIRED(KlH2, +)                                                                        \
-    KERNLET_PAIRED(KlH2, -)                                                                        \
-    KERNLET_PAIRED(KlH2, *) KERNLET_PAIRED(KlH2, /) KlH2 operator-() const { return {-x, -y}; }    \
-    KlH x, y;                                                                                      \
-  };                                                                                               \
-  inline KlH __float2##kl_word(float kl_x) { return kl_x; }                                        \
-  inline KlH __float2##kl_word##_rn(float kl_x) { return kl_x; }                                   \
-  inline KlH __float2##kl_word##_rz(float kl_x) {                                                  \
-    KlH kl_h = kl_x;                                                                               \
-    kl_h.kl_code -= fabsf(kl_h) > fabsf(kl_x);                                                     \
-    return kl_h;                                                                                   \
-  }                                                                                                \
-  inline KlH __double2##kl_word(double kl_x) { return kl_x; }                                      \
-  inline KlH __int2##kl_word##_rn(int kl_x) { return kl_x; }                                       \
-  inline KlH __uint2##kl_word##_rn(unsigned kl_x) { return kl_x; }                                 \
-  inline float __##kl_word##2float(KlH kl_h) { return kl_h; }                                      \
-  inline int __##kl_word##2int_rn(KlH kl_h) { return __float2int_rn(kl_h); }                       \
-  inline int __##kl_word##2int_rz(KlH kl_h) { return __float2int_rz(kl_h); }                       \
-  inline short __##kl_word##_as_short(KlH kl_h) { return kl_h.kl_code; }                           \
-  inline unsigned short __##kl_word##_as_ushort(KlH kl_h) { return kl_h.kl_code; }                 \
-  inline KlH __short_as_##kl_word(short kl_x) { return kernlet_host::kl_bits<KlH>(kl_x); }         \
-  inline KlH __ushort_as_##kl_word(unsigned short kl_x) {                                          \
-    return kernlet_host::kl_bits<KlH>(kl_x);                                                       \
-  }                                                                                                \
-  inline KlH2 make_##kl_word##2(KlH kl_x, KlH kl_y) { return {kl_x, kl_y}; }                       \
-  inline KlH2 __halves2##kl_word##2(KlH kl_x, KlH kl_y) { return {kl_x, kl_y}; }                   \
-  inline KlH2 __##kl_word##2##kl_word##2(KlH kl_x) { return {kl_x, kl_x}; }                        \
-  inline KlH2 __float2##kl_word##2_rn(float kl_x) { return {kl_x, kl_x}; }                         \
-  inline KlH2 __floats2##kl_word##2_rn(float kl_x, float kl_y) { return {kl_x, kl_y}; }            \
-  inline KlH2 __float22##kl_word##2_rn(float2 kl_v) { return {kl_v.x, kl_v.y}; }                   \
-  inline float2 __##kl_word##22float2(KlH2 kl_h) { return {kl_h.x, kl_h.y}; }                      \
-  inline KlH __low2##kl_word(KlH2 kl_h) { return kl_h.x; }                                         \
-  inline KlH __high2##kl_word(KlH2 kl_h) { return kl_h.y; }                                        \
-  inline float __low2float(KlH2 kl_h) { return kl_h.x; }                                           \
-  inline float __high2float(KlH2 kl_h) { return kl_h.y; }                                          \
-  inline KlH __hfma(KlH kl_a, KlH kl_b, KlH kl_c) {                                                \
-    return fma(double(kl_a), double(kl_b), double(kl_c));                                          \
-  }                                                                                                \
-  inline KlH2 __hfma2(KlH2 kl_a, KlH2 kl_b, KlH2 kl_c) {                                           \
-    return {__hfma(kl_a.x, kl_b.x, kl_c.x), __hfma(kl_a.y, kl_b.y, kl_c.y)};                       \
-  }                                                                                                \
-  inline KlH __hdiv(KlH kl_a, KlH kl_b) { return kl_a / kl_b; }                                    \
-  inline KlH2 __h2div(KlH2 kl_a, KlH2 kl_b) { return kl_a / kl_b; }                                \
-  inline bool __hisnan(KlH kl_h) { return kl_h != kl_h; }                                          \
-  inline int __hisinf(KlH kl_h) { return __builtin_isinf_sign(float(kl_h)); }                      \
-  KERNLET_BINARY(KlH, KlH2, __hadd, kl_a + kl_b)                                                   \
-  KERNLET_BINARY(KlH, KlH2, __hsub, kl_a - kl_b)                                                   \
-  KERNLET_BINARY(KlH, KlH2, __hmul, (kl_a * kl_b))                                                 \
-  KERNLET_BINARY(KlH, KlH2, __hmin, fmin(kl_a, kl_b))                                              \
-  KERNLET_BINARY(KlH, KlH2, __hmax, fmax(kl_a, kl_b))                                              \
-  KERNLET_TEST(KlH, KlH2, __heq, ==) KERNLET_TEST(KlH, KlH2, __hlt, <)                             \
-      KERNLET_TEST(KlH, KlH2, __hle, <=) KERNLET_TEST(KlH, KlH2, __hgt, >)                         \
-          KERNLET_TEST(KlH, KlH2, __hge, >=) inline bool                                           \
-          __hne(KlH kl_a, KlH kl_b) {                                                              \
-    return kl_a < kl_b || kl_a > kl_b;                                                             \
-  }                                                                                                \
-  KERNLET_UNARY(KlH, KlH2, __hneg, __hneg2, -kl_x)                                                 \
-  KERNLET_UNARY(KlH, KlH2, __habs, __habs2, fabs(kl_x))                                            \
-  KERNLET_UNARY(KlH, KlH2, hrcp, h2rcp, 1 / kl_x)                                                  \
-  KERNLET_UNARY(KlH, KlH2, hrsqrt, h2rsqrt, rsqrt(kl_x))                                           \
-  KERNLET_MATH(KlH, KlH2, sqrt)                                                                    \
-  KERNLET_MATH(KlH, KlH2, exp) KERNLET_MATH(KlH, KlH2, exp2) KERNLET_MATH(KlH, KlH2, log)          \
-      KERNLET_MATH(KlH, KlH2, log2) KERNLET_MATH(KlH, KlH2, log10) KERNLET_MATH(KlH, KlH2, sin)    \
-          KERNLET_MATH(KlH, KlH2, cos) KERNLET_MATH(KlH, KlH2, tanh) KERNLET_MATH(KlH, KlH2, ceil) \
-              KERNLET_MATH(KlH, KlH2, floor) KERNLET_MATH(KlH, KlH2, rint)                         \
-                  KERNLET_MATH(KlH, KlH2, trunc)
+#define KERNLET_HALF(KlH, KlH2, kl_word, kl_format)                                        \
+  struct __align__(2) KlH {                                                                \
+    KlH() = default;                                                                       \
+    template <class KlT, class = std::enable_if_t<std::is_arithmetic_v<KlT>>>              \
+    KlH(KlT kl_x) : kl_code(kernlet::detail::kl_format.encode(kl_x)) {}                    \
+    template <class KlT, class = decltype(KlT::kl_code), class = void>                     \
+    explicit KlH(KlT kl_x) : KlH(float(kl_x)) {}                                           \
+    operator float() const { return kernlet::detail::kl_format.decode(kl_code); }          \
+    KERNLET_SINGLE(KlH, +);                                                                \
+    KERNLET_SINGLE(KlH, -);                                                                \
+    KERNLET_SINGLE(KlH, *);                                                                \
+    KERNLET_SINGLE(KlH, /);                                                                \
+    KERNLET_COMPARISON(KlH, ==);                                                           \
+    KERNLET_COMPARISON(KlH, !=);                                                           \
+    KERNLET_COMPARISON(KlH, <);                                                            \
+    KERNLET_COMPARISON(KlH, <=);                                                           \
+    KERNLET_COMPARISON(KlH, >);                                                            \
+    KERNLET_COMPARISON(KlH, >=);                                                           \
+    KlH operator-() const { return -float(*this); }                                        \
+    explicit operator float() const volatile {                                             \
+      return kernlet::detail::kl_format.decode(kl_code);                                   \
+    }                                                                                      \
+    KlH(const KlH&) = default;                                                             \
+    template <class = void>                                                                \
+    KlH(const volatile KlH& kl_h) : kl_code(kl_h.kl_code) {}                               \
+    KlH& operator=(const KlH&) = default;                                                  \
+    template <class = void>                                                                \
+    void operator=(const volatile KlH& kl_h) volatile {                                    \
+      kl_code = kl_h.kl_code;                                                              \
+    }                                                                                      \
+    template <class = void>                                                                \
+    void operator=(KlH&& kl_h) volatile {                                                  \
+      kl_code = kl_h.kl_code;                                                              \
+    }                                                                                      \
+    KlH& operator++() { return *this += KlH(1); }                                          \
+    KlH& operator--() { return *this -= KlH(1); }                                          \
+    KlH operator++(int) { return std::exchange(*this, *this + KlH(1)); }                   \
+    KlH operator--(int) { return std::exchange(*this, *this - KlH(1)); }                   \
+    KlH operator+() const { return *this; }                                                \
+    unsigned short kl_code;                                                                \
+  };                                                                                       \
+  struct __align__(4) KlH2 {                                                               \
+    KlH2() = default;                                                                      \
+    KlH2(KlH kl_x, KlH kl_y) : x(kl_x), y(kl_y) {}                                         \
+    KERNLET_PAIRED(KlH2, +);                                                               \
+    KERNLET_PAIRED(KlH2, -);                                                               \
+    KERNLET_PAIRED(KlH2, *);                                                               \
+    KERNLET_PAIRED(KlH2, /);                                                               \
+    KlH2 operator-() const { return {-x, -y}; }                                            \
+    bool operator==(KlH2 kl_h) const { return x == kl_h.x && y == kl_h.y; }                \
+    KlH x, y;                                                                              \
+  };                                                                                       \
+  inline KlH __float2##kl_word(float kl_x) { return kl_x; }                                \
+  inline KlH __float2##kl_word##_rn(float kl_x) { return kl_x; }                           \
+  inline KlH __float2##kl_word##_rz(float kl_x) {                                          \
+    KlH kl_h = kl_x;                                                                       \
+    kl_h.kl_code -= fabsf(kl_h) > fabsf(kl_x);                                             \
+    return kl_h;                                                                           \
+  }                                                                                        \
+  inline KlH __double2##kl_word(double kl_x) { return kl_x; }                              \
+  inline KlH __int2##kl_word##_rn(int kl_x) { return kl_x; }                               \
+  inline KlH __uint2##kl_word##_rn(unsigned kl_x) { return kl_x; }                         \
+  inline float __##kl_word##2float(KlH kl_h) { return kl_h; }                              \
+  inline int __##kl_word##2int_rn(KlH kl_h) { return __float2int_rn(kl_h); }               \
+  inline int __##kl_word##2int_rz(KlH kl_h) { return __float2int_rz(kl_h); }               \
+  inline short __##kl_word##_as_short(KlH kl_h) { return kl_h.kl_code; }                   \
+  inline unsigned short __##kl_word##_as_ushort(KlH kl_h) { return kl_h.kl_code; }         \
+  inline KlH __short_as_##kl_word(short kl_x) { return kernlet_host::kl_bits<KlH>(kl_x); } \
+  inline KlH __ushort_as_##kl_word(unsigned short kl_x) {                                  \
+    return kernlet_host::kl_bits<KlH>(kl_x);                                               \
+  }                                                                                        \
+  inline KlH2 make_##kl_word##2(KlH kl_x, KlH kl_y) { return {kl_x, kl_y}; }               \
+  inline KlH2 __halves2##kl_word##2(KlH kl_x, KlH kl_y) { return {kl_x, kl_y}; }           \
+  inline KlH2 __##kl_word##2##kl_word##2(KlH kl_x) { return {kl_x, kl_x}; }                \
+  inline KlH2 __float2##kl_word##2_rn(float kl_x) { return {kl_x, kl_x}; }                 \
+  inline KlH2 __floats2##kl_word##2_rn(float kl_x, float kl_y) { return {kl_x, kl_y}; }    \
+  inline KlH2 __float22##kl_word##2_rn(float2 kl_v) { return {kl_v.x, kl_v.y}; }           \
+  inline float2 __##kl_word##22float2(KlH2 kl_h) { return {kl_h.x, kl_h.y}; }              \
+  inline KlH __low2##kl_word(KlH2 kl_h) { return kl_h.x; }                                 \
+  inline KlH __high2##kl_word(KlH2 kl_h) { return kl_h.y; }                                \
+  inline KlH2 __low2##kl_word##2(KlH2 kl_h) { return {kl_h.x, kl_h.x}; }                   \
+  inline KlH2 __high2##kl_word##2(KlH2 kl_h) { return {kl_h.y, kl_h.y}; }                  \
+  inline KlH2 __lowhigh2highlow(KlH2 kl_h) { return {kl_h.y, kl_h.x}; }                    \
+  inline float __low2float(KlH2 kl_h) { return kl_h.x; }                                   \
+  inline float __high2float(KlH2 kl_h) { return kl_h.y; }                                  \
+  inline KlH __hfma(KlH kl_a, KlH kl_b, KlH kl_c) {                                        \
+    return fma(double(kl_a), double(kl_b), double(kl_c));                                  \
+  }                                                                                        \
+  inline KlH2 __hfma2(KlH2 kl_a, KlH2 kl_b, KlH2 kl_c) {                                   \
+    return {__hfma(kl_a.x, kl_b.x, kl_c.x), __hfma(kl_a.y, kl_b.y, kl_c.y)};               \
+  }                                                                                        \
+  inline KlH __hdiv(KlH kl_a, KlH kl_b) { return kl_a / kl_b; }                            \
+  inline KlH2 __h2div(KlH2 kl_a, KlH2 kl_b) { return kl_a / kl_b; }                        \
+  inline bool __hisnan(KlH kl_h) { return kl_h != kl_h; }                                  \
+  inline int __hisinf(KlH kl_h) { return __builtin_isinf_sign(float(kl_h)); }              \
+  KERNLET_BINARY(KlH, KlH2, __hadd, kl_a + kl_b);                                          \
+  KERNLET_BINARY(KlH, KlH2, __hsub, kl_a - kl_b);                                          \
+  KERNLET_BINARY(KlH, KlH2, __hmul, (kl_a * kl_b));                                        \
+  KERNLET_BINARY(KlH, KlH2, __hmin, fmin(kl_a, kl_b));                                     \
+  KERNLET_BINARY(KlH, KlH2, __hmax, fmax(kl_a, kl_b));                                     \
+  KERNLET_TEST(KlH, KlH2, __heq, ==);                                                      \
+  KERNLET_TEST(KlH, KlH2, __hlt, <);                                                       \
+  KERNLET_TEST(KlH, KlH2, __hle, <=);                                                      \
+  KERNLET_TEST(KlH, KlH2, __hgt, >);                                                       \
+  KERNLET_TEST(KlH, KlH2, __hge, >=);                                                      \
+  inline bool __hne(KlH kl_a, KlH kl_b) { return kl_a < kl_b || kl_a > kl_b; }             \
+  KERNLET_UNARY(KlH, KlH2, __hneg, __hneg2, -kl_x);                                        \
+  KERNLET_UNARY(KlH, KlH2, __habs, __habs2, fabs(kl_x));                                   \
+  KERNLET_UNARY(KlH, KlH2, hrcp, h2rcp, 1 / kl_x);                                         \
+  KERNLET_UNARY(KlH, KlH2, hrsqrt, h2rsqrt, rsqrt(kl_x));                                  \
+  KERNLET_MATH(KlH, KlH2, sqrt);                                                           \
+  KERNLET_MATH(KlH, KlH2, exp);                                                            \
+  KERNLET_MATH(KlH, KlH2, exp2);                                                           \
+  KERNLET_MATH(KlH, KlH2, log);                                                            \
+  KERNLET_MATH(KlH, KlH2, log2);                                                           \
+  KERNLET_MATH(KlH, KlH2, log10);                                                          \
+  KERNLET_MATH(KlH, KlH2, sin);                                                            \
+  KERNLET_MATH(KlH, KlH2, cos);                                                            \
+  KERNLET_MATH(KlH, KlH2, tanh);                                                           \
+  KERNLET_MATH(KlH, KlH2, ceil);                                                           \
+  KERNLET_MATH(KlH, KlH2, floor);                                                          \
+  KERNLET_MATH(KlH, KlH2, rint);                                                           \
+  KERNLET_MATH(KlH, KlH2, trunc);
 
 // FP8 saturates at its largest finite value.
 #define KERNLET_FP8(KlQ, kl_format, kl_largest)                                        \

@@ -10,6 +10,7 @@ constexpr int warpSize = 32;
 namespace kernlet_host {
 
 static thread_local const KernletLaunch* kl_launch;
+static thread_local void* kl_first_frame;
 
 // A library that has this symbol needs a stack for each thread. Others run as plain loops.
 extern "C" [[gnu::noipa]] inline unsigned long long kernlet_wait(KernletWait kl_what,
@@ -17,8 +18,10 @@ extern "C" [[gnu::noipa]] inline unsigned long long kernlet_wait(KernletWait kl_
                                                                  unsigned long long kl_value,
                                                                  unsigned kl_source = 0) {
   const uint3 kl_own = threadIdx;
+  void* const kl_own_frame = kl_first_frame;
   const unsigned long long kl_result = kl_launch->wait(kl_what, kl_mask, kl_value, kl_source);
   threadIdx = kl_own;
+  kl_first_frame = kl_own_frame;
   return kl_result;
 }
 
@@ -62,6 +65,7 @@ template <auto kl_kernel, size_t... kl_i, class... KlTs>
 struct KlRunner<kl_kernel, std::index_sequence<kl_i...>, KlTs...> {
   static void kl_thread(KernletIndex kl_t) {
     threadIdx = {kl_t.x, kl_t.y, kl_t.z};
+    kl_first_frame = __builtin_frame_address(0);
     kl_kernel(kl_load<KlTs>(kl_launch->parameters[kl_i])...);
   }
 
@@ -101,6 +105,17 @@ extern "C" void kernlet_assert_fail(const char* kl_what, const char* kl_file, un
 [[noreturn]] inline void __trap(const char* kl_file = __builtin_FILE(),
                                 unsigned kl_line = __builtin_LINE()) {
   kernlet_assert_fail("__trap() is not reached", kl_file, kl_line, nullptr);
+}
+
+// g++ would run on into other code there. -fsanitize=return makes it call this instead.
+extern "C" [[gnu::used, gnu::externally_visible]] void __ubsan_handle_missing_return(
+    void* kl_data) {
+  struct KlWhere {
+    const char* kl_file;
+    unsigned kl_line;
+  } kl_where = kernlet_host::kl_load<KlWhere>(kl_data);
+  kernlet_assert_fail("a function that is not void returns a value", kl_where.kl_file,
+                      kl_where.kl_line, nullptr);
 }
 
 inline void __syncthreads() { kernlet_host::kernlet_wait(kKernletBarrier, 0, 0); }

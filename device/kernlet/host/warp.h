@@ -3,6 +3,16 @@
 
 namespace kernlet_host {
 
+/// CUDA has these functions for int and wider, so narrower integers are promoted.
+template <class KlT>
+auto kl_promote(KlT kl_value) {
+  if constexpr (std::is_integral_v<KlT>) {
+    return +kl_value;
+  } else {
+    return kl_value;
+  }
+}
+
 template <class KlT>
 KlT kl_shuffle(unsigned kl_mask, KlT kl_value, unsigned kl_source) {
   unsigned long long kl_words[(sizeof(KlT) + 7) / 8] = {};
@@ -42,9 +52,19 @@ inline void __syncwarp(unsigned kl_mask = ~0U) {
   kernlet_host::kernlet_wait(kKernletSyncWarp, kl_mask, 0);
 }
 
-inline unsigned __activemask(unsigned kl_line = __builtin_LINE()) {
-  return kernlet_host::kernlet_wait(kKernletActiveMask, 0, kl_line);
+// Lanes count as together when they came by the same calls. A library that has this symbol is
+// compiled again without optimisation, so that the frames say which those were.
+extern "C" [[gnu::noipa]] inline unsigned kernlet_active_mask() {
+  // The outer calls go in the high bits, so an earlier place in the kernel has a smaller number.
+  unsigned long long kl_path = 0;
+  for (auto** kl_frame = static_cast<void**>(__builtin_frame_address(0));
+       kl_frame != kernlet_host::kl_first_frame; kl_frame = static_cast<void**>(kl_frame[0])) {
+    kl_path = (kl_path >> 20 ^ kl_path * 0x9e3779b97f4a7c15 >> 44) |
+              reinterpret_cast<uintptr_t>(kl_frame[1]) << 44;
+  }
+  return kernlet_host::kernlet_wait(kKernletActiveMask, 0, kl_path);
 }
+inline unsigned __activemask() { return kernlet_active_mask(); }
 
 inline unsigned __ballot_sync(unsigned kl_mask, int kl_p) {
   return kernlet_host::kernlet_wait(kKernletBallot, kl_mask, kl_p != 0);
@@ -65,12 +85,13 @@ unsigned __match_all_sync(unsigned kl_mask, KlT kl_value, int* kl_all) {
 
 // A lane that would read outside its group of `width` keeps its own value. Only xor may read from
 // an earlier group.
-#define KERNLET_SHUFFLE(kl_name, kl_source, kl_allowed)                                  \
-  template <class KlT>                                                                   \
-  KlT kl_name(unsigned kl_mask, KlT kl_value, int kl_given, int kl_width = 32) {         \
-    const int kl_own = kernlet_host::kl_lane(), kl_start = kl_own & -kl_width;           \
-    const int kl_n = kl_given & 31, kl_from = kl_source;                                 \
-    return kernlet_host::kl_shuffle(kl_mask, kl_value, (kl_allowed) ? kl_from : kl_own); \
+#define KERNLET_SHUFFLE(kl_name, kl_source, kl_allowed)                           \
+  template <class KlT>                                                            \
+  auto kl_name(unsigned kl_mask, KlT kl_value, int kl_given, int kl_width = 32) { \
+    const int kl_own = kernlet_host::kl_lane(), kl_start = kl_own & -kl_width;    \
+    const int kl_n = kl_given & 31, kl_from = kl_source;                          \
+    return kernlet_host::kl_shuffle(kl_mask, kernlet_host::kl_promote(kl_value),  \
+                                    (kl_allowed) ? kl_from : kl_own);             \
   }
 KERNLET_SHUFFLE(__shfl_sync, kl_start + (kl_n & (kl_width - 1)), true)
 KERNLET_SHUFFLE(__shfl_up_sync, kl_own - kl_n, kl_from >= kl_start)
@@ -78,10 +99,11 @@ KERNLET_SHUFFLE(__shfl_down_sync, kl_own + kl_n, kl_from < kl_start + kl_width)
 KERNLET_SHUFFLE(__shfl_xor_sync, kl_own ^ kl_n, kl_from < kl_start + kl_width)
 #undef KERNLET_SHUFFLE
 
-#define KERNLET_REDUCE(kl_name, kl_result)                                                         \
-  template <class KlT>                                                                             \
-  KlT __reduce_##kl_name##_sync(unsigned kl_mask, KlT kl_value) {                                  \
-    return kernlet_host::kl_fold(kl_mask, kl_value, [](KlT kl_a, KlT kl_b) { return kl_result; }); \
+#define KERNLET_REDUCE(kl_name, kl_result)                                        \
+  template <class KlT>                                                            \
+  auto __reduce_##kl_name##_sync(unsigned kl_mask, KlT kl_value) {                \
+    return kernlet_host::kl_fold(kl_mask, +kl_value,                              \
+                                 [](auto kl_a, auto kl_b) { return kl_result; }); \
   }
 KERNLET_REDUCE(add, kl_a + kl_b)
 KERNLET_REDUCE(min, kl_a < kl_b ? kl_a : kl_b)
