@@ -4,7 +4,7 @@ import importlib
 import os
 import sys
 
-SECTIONS = ("launch", "dispatch", "scalars", "cpu", "compile")
+SECTIONS = ("launch", "dispatch", "cpu", "compile", "scalars")
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 for section in sys.argv[1:] or SECTIONS:
