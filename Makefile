@@ -28,7 +28,7 @@ test-cpp: configure
 	build/sanitize/tests/kernlet_tests --gtest_brief=1
 
 test-python: configure package
-	$(IN_VENV) cmake --build build/tests -j $(JOBS) --target stand_in_driver
+	$(IN_VENV) cmake --build build/tests -j $(JOBS) --target stand_in_driver file_faults
 	$(IN_VENV) pytest -q -n $(JOBS) --maxprocesses 8 tests/python tests/portable
 
 test-packaging: configure

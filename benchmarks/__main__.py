@@ -3,9 +3,13 @@
 import importlib
 import os
 import sys
+import tempfile
 
-SECTIONS = ("launch", "dispatch", "cpu", "compile", "scalars")
+SECTIONS = ("launch", "dispatch", "cpu", "compile", "cache", "scalars")
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+# Every first compile is cold, and pays for its entry.
+cache = tempfile.TemporaryDirectory()
+os.environ["KERNLET_CACHE_DIR"] = cache.name
 
 for section in sys.argv[1:] or SECTIONS:
     if section not in SECTIONS:

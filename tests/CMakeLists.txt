@@ -14,6 +14,10 @@ target_include_directories(stand_in_driver SYSTEM PUBLIC ${KERNLET_CUDA_INCLUDE_
 # Its calls to itself must not reach a real driver that something else has loaded.
 target_link_options(stand_in_driver PRIVATE -Wl,-Bsymbolic-functions)
 
+add_library(file_faults SHARED faults/file_faults.cpp)
+target_compile_options(file_faults PRIVATE ${KERNLET_WARNINGS} -U_FORTIFY_SOURCE)
+target_link_libraries(file_faults PRIVATE ${CMAKE_DL_LIBS})
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/*.cpp)
 add_executable(kernlet_tests ${sources})
 target_compile_options(kernlet_tests PRIVATE ${KERNLET_WARNINGS} -O0)

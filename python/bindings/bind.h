@@ -6,6 +6,10 @@
 namespace kernlet::python {
 
 void bind_auto(nb::module_& module);
+void bind_cache(nb::module_& module);
+void bind_hooks();
+void bind_machine(nb::module_& module);
+void bind_pickling(nb::module_& module);
 void bind_module(nb::module_& module);
 void bind_tensor_map(nb::module_& module);
 void bind_device_array(nb::module_& module);

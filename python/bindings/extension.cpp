@@ -2,7 +2,6 @@
 #include "bindings/errors.h"
 #include "bindings/loans.h"
 #include "bindings/source_options.h"
-#include "kernlet/compile/toolchain.h"
 #include "kernlet/cuda/device.h"
 
 namespace kernlet::python {
@@ -30,12 +29,6 @@ void bind_functions(nb::module_& module) {
         return_finished_loans();
       },
       "Waits for all work on every GPU that this process uses.");
-  module.def("_toolchain", [] {
-    const Toolchain& tools = toolchain();
-    nb::list folders;
-    for (const auto& folder : tools.include_dirs) folders.append(to_text(folder.string()));
-    return nb::make_tuple(to_text(tools.version), to_text(tools.nvrtc.string()), folders);
-  });
 }
 
 }  // namespace
@@ -51,6 +44,7 @@ NB_MODULE(_core, module) {
   const nb::object own_name = module.attr("__name__");
   module.attr("__name__") = "kernlet";
   bind_errors();
+  bind_hooks();
   bind_functions(module);
   bind_scalars(module);
   bind_pointer(module);
@@ -61,6 +55,9 @@ NB_MODULE(_core, module) {
   bind_device_array(module);
   bind_tensor_map(module);
   module.attr("__name__") = own_name;
+  bind_cache(module);
+  bind_machine(module);
+  bind_pickling(module);
 
   add_python_toolchain_roots();
 }

@@ -5,6 +5,7 @@
 #include "bindings/errors.h"
 #include "bindings/launch_options.h"
 #include "bindings/launcher.h"
+#include "bindings/pickling.h"
 #include "bindings/source_options.h"
 #include "bindings/template_arguments.h"
 
@@ -61,6 +62,18 @@ PyCompiledKernel compile(const PyKernel& kernel, const nb::args& examples, nb::h
   return {without_gil([&] { return kernel.compile(call.arguments(), target); })};
 }
 
+/// Arguments that fit, as `kernlet compile --args` takes them; empty if there are none so simple.
+std::string examples_for(const Signature& signature) {
+  std::vector<std::string> examples;
+  for (const Parameter& parameter : signature.parameters) {
+    if (parameter.element.kind != Element::Kind::Number) return "";
+    std::string& example = examples.emplace_back(name_of(parameter.element.dtype));
+    const int rank = parameter.kind == Parameter::Kind::Pointer ? 1 : parameter.rank;
+    for (int axis = 0; axis < rank; ++axis) example += "[]";
+  }
+  return detail::join(examples, ",");
+}
+
 void bind_compiled_kernel(nb::module_& module) {
   using Self = const PyCompiledKernel&;
   nb::class_<PyCompiledKernel>(module, "CompiledKernel", "One kernel, compiled for one target.")
@@ -80,6 +93,8 @@ void bind_compiled_kernel(nb::module_& module) {
                        types.append(to_text(type));
                      return nb::tuple(types);
                    })
+      .def_prop_ro("_examples",
+                   [](Self self) { return to_text(examples_for(self.kernel->signature())); })
       .def_prop_ro("registers", [](Self self) { return self.kernel->resources().registers; })
       .def_prop_ro("shared_bytes", [](Self self) { return self.kernel->resources().shared_bytes; })
       .def_prop_ro("stack_bytes", [](Self self) { return self.kernel->resources().stack_bytes; })
@@ -131,6 +146,7 @@ void bind_kernel(nb::module_& module) {
            "A reusable Launcher; call it with the kernel's arguments.")
       .def("compile", compile, "example_args"_a, "arch"_a = nb::none(),
            "Compiles now, and checks any example arguments. With arch it needs no GPU.")
+      .def("__reduce__", [](const PyKernel& self) { return reduce_kernel(self); })
       .def("__call__",
            [](const PyKernel& self, const nb::args&, const nb::kwargs&) {
              throw ArgumentTypeError(cat(self.name(),

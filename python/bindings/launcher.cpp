@@ -7,6 +7,7 @@
 #include "bindings/call.h"
 #include "bindings/errors.h"
 #include "bindings/loans.h"
+#include "bindings/pickling.h"
 
 namespace kernlet::python {
 namespace {
@@ -59,6 +60,10 @@ PyObject* represent(PyObject* self) {
   });
 }
 
+PyObject* reduce(PyObject* self, PyObject*) {
+  return guarded([&] { return reduce_launcher(launcher_in(self)).release().ptr(); });
+}
+
 }  // namespace
 
 Launcher& launcher_in(PyObject* self) {
@@ -79,11 +84,13 @@ void bind_launcher(nb::module_& module) {
   static PyMemberDef members[] = {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(PyLauncher, vectorcall), READONLY, nullptr},
       {}};
+  static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS, nullptr}, {}};
   static char doc[] = "A configured kernel. Call it with the kernel's arguments.";
   static PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
                                 {Py_tp_dealloc, reinterpret_cast<void*>(deallocate)},
                                 {Py_tp_repr, reinterpret_cast<void*>(represent)},
                                 {Py_tp_members, members},
+                                {Py_tp_methods, methods},
                                 {Py_tp_doc, doc},
                                 {}};
   static PyType_Spec spec = {"kernlet.Launcher", sizeof(PyLauncher), 0,

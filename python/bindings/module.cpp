@@ -1,23 +1,17 @@
-#include "kernlet/launch/module.h"
+#include "bindings/module.h"
 
 #include "bindings/bind.h"
 #include "bindings/call.h"
 #include "bindings/dtypes.h"
 #include "bindings/kernel.h"
 #include "bindings/launch_options.h"
+#include "bindings/pickling.h"
 #include "bindings/source_options.h"
 
 namespace kernlet::python {
 namespace {
 
 using namespace nb::literals;
-
-struct PyModule : Module {
-  PyModule(Module module) : Module(std::move(module)) {}
-
-  /// By name, so that module["k"][grid, block] stays cheap.
-  nb::dict kernels;
-};
 
 nb::object kernel_named(PyModule& self, nb::handle name) {
   if (PyUnicode_CheckExact(name.ptr()) && self.kernels.contains(name)) return self.kernels[name];
@@ -30,6 +24,12 @@ nb::tuple names(const PyModule& self) {
   for (const std::string& name : without_gil([&] { return self.names(); }))
     all.append(to_text(name));
   return nb::tuple(all);
+}
+
+void compile(const PyModule& self, nb::handle arch, nb::handle variables) {
+  const std::string target = arch.is_none() ? "" : to_name(arch, "arch, such as \"sm_90a\"");
+  const std::vector<std::string> texts = to_names(variables, "the variables' names");
+  without_gil([&] { self.compile(target, texts); });
 }
 
 void set_global(const PyModule& self, nb::handle name, nb::handle value, nb::handle device) {
@@ -69,7 +69,7 @@ nb::object get_global(const PyModule& self, nb::handle name, nb::handle dtype, n
 }  // namespace
 
 void bind_module(nb::module_& module) {
-  nb::class_<PyModule>(module, "Module",
+  nb::class_<PyModule>(module, "Module", nb::is_weak_referenceable(),
                        "Several kernels from one compile, and the variables that they share.")
       .def(
           "__init__",
@@ -95,6 +95,11 @@ void bind_module(nb::module_& module) {
           [](nb::handle path) { return PyModule(Module::load(to_path(path, "the binary"))); },
           "path"_a.none(), "A module from a cubin, fatbin or PTX file.")
       .def_prop_ro("names", names)
+      .def("__reduce__", reduce_module)
+      .def("compile", compile, nb::kw_only(), "arch"_a = nb::none(),
+           "variables"_a.none() = nb::tuple(),
+           "Compiles now, with what setting or getting these variables needs. With arch it needs "
+           "no GPU.")
       .def("__getitem__", kernel_named, "name"_a.none())
       .def("__iter__", [](const PyModule& self) { return nb::iter(names(self)); })
       .def("set_global", set_global, "name"_a.none(), "value"_a.none(), nb::kw_only(),

@@ -63,10 +63,8 @@ std::vector<std::string> to_names(nb::handle names, std::string_view what) {
 
 CompileOptions to_compile_options(nb::handle options, nb::handle include_dirs, nb::handle defines,
                                   nb::handle compiler) {
-  if (const std::string name = to_name(compiler, "the compiler"); name != "nvrtc") {
-    throw ArgumentValueError(cat("The compiler '", name, "' is not available. Use \"nvrtc\"."));
-  }
-  CompileOptions result{.options = to_names(options, "the options")};
+  CompileOptions result{.options = to_names(options, "the options"),
+                        .compiler = to_name(compiler, "the compiler")};
   for (const nb::handle folder : as_list(include_dirs, "include_dirs")) {
     result.include_dirs.push_back(to_path(folder, "each of include_dirs"));
   }

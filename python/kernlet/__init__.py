@@ -1,5 +1,6 @@
 """Compile CUDA C++ at run time and launch it on any library's arrays, fully checked."""
 
+from kernlet import cache
 from kernlet._core import (
     BFloat16,
     Boolean,
@@ -79,6 +80,7 @@ __all__ = [
     "Uint64",
     "__version__",
     "auto",
+    "cache",
     "cdiv",
     "empty",
     "gpu_count",

@@ -23,6 +23,11 @@ struct FileCloser {
   }
 };
 
+fs::path temporary_root() {
+  const std::string chosen = environment("TMPDIR");
+  return fs::absolute(chosen.empty() ? "/tmp" : chosen);
+}
+
 [[noreturn]] void refuse_writing(const fs::path& path) {
   const std::string reason = std::generic_category().message(errno);
   throw SetupError(cat("Cannot write ", path.string(), ": ", reason,
@@ -40,16 +45,17 @@ void write_file(const fs::path& path, std::string_view bytes) {
     refuse_writing(path);
 }
 
-TemporaryFolder::TemporaryFolder() {
-  const std::string chosen = environment("TMPDIR");
-  std::string name = fs::absolute(chosen.empty() ? "/tmp" : chosen) / "kernlet-XXXXXX";
+bool can_make_temporary_folders() { return access(temporary_root().c_str(), W_OK) == 0; }
+
+TemporaryFolder::TemporaryFolder() : owner_(getpid()) {
+  std::string name = temporary_root() / "kernlet-XXXXXX";
   if (!mkdtemp(name.data())) refuse_writing(name);
   path_ = name;
 }
 
 TemporaryFolder::~TemporaryFolder() {
   std::error_code ignored;
-  fs::remove_all(path_, ignored);
+  if (owner_ == getpid()) fs::remove_all(path_, ignored);
 }
 
 std::optional<std::string> try_read_file(const fs::path& path) {

@@ -24,6 +24,8 @@ std::string environment(const char* name);
 /// A program's place on PATH.
 std::optional<fs::path> find_program(std::string_view name);
 
+bool can_make_temporary_folders();
+
 /// A new private folder, removed with all it holds.
 class TemporaryFolder {
  public:
@@ -36,6 +38,7 @@ class TemporaryFolder {
 
  private:
   fs::path path_;
+  int owner_;  // A forked child leaves the folder to its parent.
 };
 
 }  // namespace kernlet::detail

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -25,6 +27,8 @@ struct CompileRequest {
 
 struct CompileOutput {
   bool succeeded = false;
+  /// It failed for a fault in the text, and so would fail again.
+  bool rejected = false;
   std::string binary;
   /// Diagnostics only.
   std::string log;
@@ -32,13 +36,43 @@ struct CompileOutput {
   std::string resource_report;
   /// Of the request's kernels, then of its variables.
   std::vector<std::string> symbols;
+  /// The headers that it read, if the compiler tells.
+  std::vector<std::filesystem::path> headers_read;
 };
 
-/// Faults in the source give a failed output. A bad target or option, or a missing compiler,
-/// throws.
-CompileOutput run_nvrtc(const CompileRequest& request);
-/// The same, for the CPU.
-CompileOutput run_host_compiler(const CompileRequest& request);
+/// Texts by the names that they are included as.
+using HeaderTexts = std::map<std::string, std::string>;
+
+/// A compiler as it is on this machine.
+struct Installation {
+  /// Changes with the compiler's build, and not with its place.
+  std::string identity;
+  /// Searched after the user's folders.
+  std::vector<std::filesystem::path> include_dirs{};
+  /// Folders that hold, at any depth, the headers which it finds by itself.
+  std::vector<std::filesystem::path> system_dirs{};
+};
+
+class Compiler {
+ public:
+  Compiler() = default;
+  virtual ~Compiler() = default;
+  Compiler(const Compiler&) = delete;
+  Compiler& operator=(const Compiler&) = delete;
+
+  /// What kernlet itself puts into every run, apart from headers. It needs no installation.
+  virtual std::string recipe() const = 0;
+  /// The headers that kernlet supplies.
+  virtual HeaderTexts headers(const Source& source) const = 0;
+  /// Runs and loads nothing. Throws SetupError if the compiler is missing.
+  virtual Installation installation() const = 0;
+  /// Faults in the source give a failed output. A bad target or option throws.
+  virtual CompileOutput run(const CompileRequest& request) const = 0;
+};
+
+const Compiler& nvrtc_compiler();
+/// For the CPU.
+const Compiler& host_compiler();
 
 /// The dynamic shared memory that a library for the CPU has: as much as an H100 gives a block.
 inline constexpr int kHostSharedBytes = 232448;

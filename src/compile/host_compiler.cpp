@@ -1,4 +1,6 @@
 // Compiles CUDA C++ for the CPU, with g++ and the headers in device/kernlet/host.
+#include <fstream>
+
 #include "base/elf_image.h"
 #include "base/files.h"
 #include "base/process.h"
@@ -6,7 +8,7 @@
 #include "compile/compiler.h"
 #include "compile/demangle.h"
 #include "compile/embedded_headers.h"
-#include "kernlet/base/error.h"
+#include "compile/gxx.h"
 
 namespace kernlet::detail {
 namespace {
@@ -35,25 +37,35 @@ constexpr std::string_view kStandardHeaders[] = {
     "complex",   "concepts", "cstddef", "cstdint",     "functional", "limits",  "numbers",
     "optional",  "span",     "tuple",   "type_traits", "utility"};
 
-std::string find_compiler() {
-  const std::string chosen = environment("KERNLET_CXX");
-  if (contains(chosen, "/") && is_file(chosen)) return fs::absolute(chosen);
-  if (const auto found = find_program(chosen.empty() ? "g++" : chosen)) return fs::absolute(*found);
-  throw SetupError(
-      cat("Kernels on host arrays are compiled by g++, and ",
-          chosen.empty() ? "it is not on PATH" : cat("KERNLET_CXX=", chosen, " was not found"),
-          ". Install it (sudo apt install g++, or conda install gxx), or name it in KERNLET_CXX."));
+// CUDA code puns types and lets integers wrap, and GPUs fuse multiplies with adds.
+constexpr std::string_view kFlags =
+    "-c kernel.cpp -o kernel.o -MD -MF kernel.d -std=c++20 -O2 -march=native -fPIC "
+    "-fvisibility=hidden -fno-gnu-unique -fno-strict-aliasing -fwrapv -ffp-contract=fast "
+    "-fno-math-errno -fno-extern-tls-init -fsigned-char -fsanitize=return "
+    "-fstack-clash-protection -Wno-attributes -Wno-narrowing -Wno-psabi -Wno-volatile "
+    "-fmax-errors=10 -fdiagnostics-color=never -Iinclude -include kernlet/host/cuda.h";
+
+HeaderTexts host_headers() {
+  HeaderTexts headers;
+  for (const auto& [name, text] : embedded_headers()) {
+    if (!name.starts_with("kernlet/nvrtc/")) headers.emplace(name, text);
+  }
+  for (const auto& [name, text] : kCudaHeaders) headers.emplace(name, text);
+  for (const std::string_view name : kStandardHeaders) {
+    headers.emplace(cat("cuda/std/", name),
+                    cat("#include <", name, ">\nnamespace cuda::std { using namespace ::std; }\n"));
+  }
+  return headers;
 }
 
-void write_headers(const fs::path& folder) {
-  for (const auto& [name, text] : embedded_headers()) {
-    if (!name.starts_with("kernlet/nvrtc/")) write_file(folder / name, text);
+/// What -march=native means here.
+std::string processor_features() {
+  std::ifstream information("/proc/cpuinfo");
+  std::string line;
+  while (std::getline(information, line)) {
+    if (line.starts_with("flags") || line.starts_with("Features")) break;
   }
-  for (const auto& [name, text] : kCudaHeaders) write_file(folder / name, text);
-  for (const std::string_view name : kStandardHeaders) {
-    write_file(folder / "cuda/std" / name,
-               cat("#include <", name, ">\nnamespace cuda::std { using namespace ::std; }\n"));
-  }
+  return line;
 }
 
 /// Of NVRTC's options, only those that change what the source means apply here.
@@ -69,14 +81,10 @@ void add_options(const std::vector<std::string>& options, std::vector<std::strin
     };
     if (flag == "-std" || flag == "--std") {
       flags.push_back("-std=" + value());
-    } else if (flag == "-D" || flag == "--define-macro") {
-      flags.push_back("-D" + value());
     } else if (flag == "-U" || flag == "--undefine-macro") {
       flags.push_back("-U" + value());
-    } else if (flag == "-include" || flag == "--pre-include") {
-      const std::string header = value();
-      flags.insert(flags.end(),
-                   {"-include", is_file(header) ? fs::absolute(header).string() : header});
+    } else if (flag == "--pre-include") {
+      flags.insert(flags.end(), {"-include", value()});
     } else if ((flag == "-fmad" || flag == "--fmad") && value() == "false") {
       flags.emplace_back("-ffp-contract=off");
     } else if (option.starts_with("-D") || option.starts_with("-U")) {
@@ -87,16 +95,7 @@ void add_options(const std::vector<std::string>& options, std::vector<std::strin
 
 std::vector<std::string> compile_command(const std::string& compiler,
                                          const CompileRequest& request) {
-  // CUDA code puns types and lets integers wrap, and GPUs fuse multiplies with adds.
-  std::vector<std::string> flags = split_words(
-      "-c kernel.cpp -o kernel.o -std=c++20 -O2 -march=native -fPIC -fvisibility=hidden "
-      "-fno-gnu-unique "
-      "-fno-strict-aliasing -fwrapv -ffp-contract=fast -fno-math-errno -fno-extern-tls-init "
-      "-fsigned-char "
-      "-fsanitize=return -fstack-clash-protection -Wno-attributes -Wno-narrowing -Wno-psabi "
-      "-Wno-volatile "
-      "-fmax-errors=10 "
-      "-fdiagnostics-color=never -Iinclude -include kernlet/host/cuda.h");
+  std::vector<std::string> flags = split_words(kFlags);
   flags.insert(flags.begin(), compiler);
   // Other kernels of the source are then left out, with whatever they need a GPU for.
   if (!request.keeps_variables) flags.emplace_back("-fwhole-program");
@@ -126,10 +125,8 @@ std::string dynamic_shared_memory(const std::vector<std::string>& symbols) {
   return cat(text, ".zero ", symbols.empty() ? 0 : kHostSharedBytes, '\n');
 }
 
-}  // namespace
-
-CompileOutput run_host_compiler(const CompileRequest& request) {
-  const std::string compiler = find_compiler();
+CompileOutput compile(const CompileRequest& request) {
+  const std::string compiler = find_gxx();
   CompileOutput output;
   const std::string label =
       replace_all(replace_all(request.source.label(), "\\", "\\\\"), "\"", "\\\"");
@@ -147,7 +144,8 @@ CompileOutput run_host_compiler(const CompileRequest& request) {
     output.symbols.push_back(mangle_variable(variable));
 
   const TemporaryFolder folder;
-  write_headers(folder.path() / "include");
+  for (const auto& [name, header] : host_headers())
+    write_file(folder.path() / "include" / name, header);
   write_file(folder.path() / "kernel.cpp", text);
   // g++ quotes the lines of a diagnostic from the file that #line names.
   if (request.source.path().empty()) write_file(folder.path() / label, request.source.text());
@@ -165,6 +163,10 @@ CompileOutput run_host_compiler(const CompileRequest& request) {
                    {"-O0", "-ftoplevel-reorder", "-fno-omit-frame-pointer", "-U_FORTIFY_SOURCE"});
     object = make(command, "kernel.o");
   }
+  output.headers_read = read_dependencies(folder.path() / "kernel.d");
+  output.rejected = !object && contains(output.log, ": error: ") &&
+                    !contains(output.log, "fatal") &&
+                    !contains(output.log, "internal compiler error");
   if (!object) return output;
   write_file(folder.path() / "shared.s", dynamic_shared_memory(undefined_thread_locals(*object)));
   std::optional<std::string> library = make(
@@ -173,6 +175,25 @@ CompileOutput run_host_compiler(const CompileRequest& request) {
   output.succeeded = library.has_value();
   if (library) output.binary = std::move(*library);
   return output;
+}
+
+class HostCompiler final : public Compiler {
+ public:
+  // Count up when compile() or compile_command() changes what g++ is given.
+  std::string recipe() const override {
+    static const std::string text = cat("host 1 ", kFlags, processor_features());
+    return text;
+  }
+  HeaderTexts headers(const Source&) const override { return host_headers(); }
+  Installation installation() const override { return gxx_installation(); }
+  CompileOutput run(const CompileRequest& request) const override { return compile(request); }
+};
+
+}  // namespace
+
+const Compiler& host_compiler() {
+  static const auto& compiler = *new HostCompiler;
+  return compiler;
 }
 
 }  // namespace kernlet::detail

@@ -6,6 +6,7 @@
 #include "base/shared_library.h"
 #include "base/text.h"
 #include "compile/compiler.h"
+#include "compile/file_digest.h"
 #include "compile/nvrtc_headers.h"
 #include "kernlet/base/error.h"
 #include "kernlet/compile/toolchain.h"
@@ -26,6 +27,9 @@ namespace {
   X(nvrtcGetProgramLog)            \
   X(nvrtcGetProgramLogSize)        \
   X(nvrtcGetSupportedArchs)
+
+/// NVRTC looks for includes beside the source. Text that came from no file has nothing beside it.
+constexpr std::string_view kNowhere = "/dev/null/";
 
 struct Nvrtc {
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
@@ -103,6 +107,7 @@ void read_log(nvrtcProgram program, CompileOutput& output) {
   std::string text(size, '\0');
   check(nvrtc().nvrtcGetProgramLog(program, text.data()));
   std::erase(text, '\0');
+  text = replace_all(std::move(text), kNowhere, "");
   for (const std::string_view line : split(text, '\n')) {
     const bool report = line.starts_with("ptxas info") || contains(line, "bytes stack frame, ");
     (report ? output.resource_report : output.log).append(line) += '\n';
@@ -119,8 +124,10 @@ CompileOutput compile(const CompileRequest& request, const std::string& text,
     names.push_back(name.c_str());
     texts.push_back(contents.c_str());
   }
+  const std::string label =
+      cat(request.source.path().empty() ? kNowhere : "", request.source.label());
   nvrtcProgram program = nullptr;
-  check(api.nvrtcCreateProgram(&program, text.c_str(), request.source.label().c_str(),
+  check(api.nvrtcCreateProgram(&program, text.c_str(), label.c_str(),
                                static_cast<int>(names.size()), texts.data(), names.data()));
   const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> owner(
       &program, api.nvrtcDestroyProgram);
@@ -138,6 +145,8 @@ CompileOutput compile(const CompileRequest& request, const std::string& text,
 
   CompileOutput output;
   read_log(program, output);
+  output.rejected = result == NVRTC_ERROR_COMPILATION && contains(output.log, "): error") &&
+                    !contains(output.log, "catastrophic");
   if (result == NVRTC_ERROR_COMPILATION || result == NVRTC_ERROR_INVALID_OPTION) return output;
   check(result);
 
@@ -158,16 +167,39 @@ CompileOutput compile(const CompileRequest& request, const std::string& text,
   return output;
 }
 
+class NvrtcCompiler final : public Compiler {
+ public:
+  // Count up when flags_for() or run() changes what NVRTC is given.
+  std::string recipe() const override { return "nvrtc 1"; }
+
+  HeaderTexts headers(const Source& source) const override { return builtin_headers(source); }
+
+  Installation installation() const override {
+    const Toolchain& tools = toolchain();
+    // Once: the library stays loaded even if its file is replaced.
+    static const std::string identity =
+        cat(tools.version, binary_digest(tools.nvrtc), binary_digest(tools.builtins));
+    return {identity, tools.include_dirs};
+  }
+
+  CompileOutput run(const CompileRequest& request) const override {
+    require_known_arch(request.arch);
+    const Source& source = request.source;
+    // The blank line ends a last comment that ends in a backslash.
+    std::string text = cat(source.path().empty() ? cat("#line 1 \"", source.label(), "\"\n") : "",
+                           source.text(), "\n\n#line 1 \"<kernlet>\"\n", request.appendix);
+    HeaderTexts texts = headers(source);
+    CompileOutput output = compile(request, text, texts);
+    if (output.succeeded || !add_cleaned_headers(source, text, texts)) return output;
+    return compile(request, text, texts);
+  }
+};
+
 }  // namespace
 
-CompileOutput run_nvrtc(const CompileRequest& request) {
-  require_known_arch(request.arch);
-  // The blank line ends a last comment that ends in a backslash.
-  std::string text = cat(request.source.text(), "\n\n#line 1 \"<kernlet>\"\n", request.appendix);
-  HeaderTexts headers = builtin_headers(request.source);
-  CompileOutput output = compile(request, text, headers);
-  if (output.succeeded || !add_cleaned_headers(request.source, text, headers)) return output;
-  return compile(request, text, headers);
+const Compiler& nvrtc_compiler() {
+  static const auto& compiler = *new NvrtcCompiler;
+  return compiler;
 }
 
 }  // namespace kernlet::detail

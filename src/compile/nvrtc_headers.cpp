@@ -79,7 +79,7 @@ class Cleaner {
     const std::size_t close = line.find(quoted ? '"' : '>', 1);
     if ((!quoted && !line.starts_with('<')) || close == std::string_view::npos) return std::nullopt;
     const std::string_view name = line.substr(1, close - 1);
-    if (quoted && is_file(home / name)) return home / name;
+    if (quoted && !home.empty() && is_file(home / name)) return home / name;
     return find_header(name, folders_);
   }
 

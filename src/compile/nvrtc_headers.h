@@ -1,15 +1,12 @@
 #pragma once
 
-#include <map>
 #include <string>
 
-#include "kernlet/compile/source.h"
+#include "compile/compiler.h"
 
 // Headers that NVRTC gets from memory. It matches them by their names as included, before it looks
 // in any folder.
 namespace kernlet::detail {
-
-using HeaderTexts = std::map<std::string, std::string>;
 
 /// kernlet's device headers, and stand-ins for the standard ones, which NVRTC lacks. A file of the
 /// same name in one of the source's include folders takes a stand-in's place.

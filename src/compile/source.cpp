@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "compile/encoding.h"
+#include "compile/flags.h"
 #include "kernlet/base/error.h"
 
 namespace kernlet {
@@ -19,6 +20,11 @@ void refuse_reserved(std::string_view option) {
     throw ArgumentValueError(cat("The option ", option, " is not taken: the target comes from the ",
                                  "device. Drop it, or name a target with compile(arch=...)."));
   }
+  if (flag == "-use-pch" || flag == "--use-pch" || flag == "-optf" || flag == "--options-file") {
+    throw ArgumentValueError(cat("The option ", option,
+                                 " is not taken: the cache could not tell "
+                                 "when that file changes. Give its headers or options directly."));
+  }
   const bool relocatable =
       (flag == "-rdc" || flag == "--relocatable-device-code") && !option.ends_with("false");
   if (relocatable || flag == "-dc" || flag == "--device-c" || flag == "-dlto" ||
@@ -28,18 +34,41 @@ void refuse_reserved(std::string_view option) {
   }
 }
 
-/// Moves -I flags among the include folders, so that one list says where headers come from.
+/// The value of the flag at `index`, however it is written. It may take the next option too.
+std::optional<std::string> flag_value(const std::vector<std::string>& options, std::size_t& index,
+                                      std::string_view brief, std::string_view full) {
+  const std::string_view option = detail::trim(options[index]);
+  for (const std::string_view flag : {full, brief}) {
+    if (!option.starts_with(flag)) continue;
+    const std::string_view rest = option.substr(flag.size());
+    if (rest.empty() && index + 1 < options.size()) return options[++index];
+    if (rest.starts_with('=') || rest.starts_with(' '))
+      return std::string(detail::trim(rest.substr(1)));
+    if (flag.size() == 2) return std::string(rest);
+  }
+  return std::nullopt;
+}
+
+/// Gives one spelling to each flag that decides which headers are read, and moves -I flags among
+/// the include folders, so that one list says where headers come from.
 CompileOptions checked(CompileOptions given) {
+  if (given.compiler != "nvrtc") {
+    throw ArgumentValueError(
+        cat("The compiler '", given.compiler, "' is not available. Use \"nvrtc\"."));
+  }
   std::vector<std::string> flags;
   for (std::size_t i = 0; i < given.options.size(); ++i) {
     const std::string_view option = detail::trim(given.options[i]);
     refuse_reserved(option);
-    if ((option == "-I" || option == "--include-path") && i + 1 < given.options.size()) {
-      given.include_dirs.emplace_back(given.options[++i]);
-    } else if (option.starts_with("-I")) {
-      given.include_dirs.emplace_back(detail::trim(option.substr(2)));
-    } else if (option.starts_with("--include-path=")) {
-      given.include_dirs.emplace_back(option.substr(option.find('=') + 1));
+    if (const auto folder = flag_value(given.options, i, "-I", "--include-path")) {
+      given.include_dirs.emplace_back(*folder);
+    } else if (const auto system = flag_value(given.options, i, "-isystem", "--system-include")) {
+      given.include_dirs.emplace_back(*system);
+    } else if (const auto macro = flag_value(given.options, i, "-D", "--define-macro")) {
+      flags.push_back("-D" + *macro);
+    } else if (const auto header = flag_value(given.options, i, "-include", "--pre-include")) {
+      flags.push_back(cat(detail::kPreInclude,
+                          detail::is_file(*header) ? fs::absolute(*header).string() : *header));
     } else if (!option.empty()) {
       flags.emplace_back(option);
     }

@@ -1,5 +1,6 @@
 #include "kernlet/cuda/device.h"
 
+#include "base/text.h"
 #include "cuda/gpu.h"
 #include "cuda/stream.h"
 
@@ -15,6 +16,20 @@ int gpu_count() {
   int count = 0;
   check(driver().cuDeviceGetCount(&count), "cuDeviceGetCount");
   return count;
+}
+
+std::string driver_version() {
+  int version = 0;
+  detail::check(detail::driver().cuDriverGetVersion(&version), "cuDriverGetVersion");
+  return detail::cat(version / 1000, '.', version % 1000 / 10);
+}
+
+std::string gpu_name(Device gpu) {
+  char name[256] = {};
+  detail::check(
+      detail::driver().cuDeviceGetName(name, sizeof name - 1, detail::Gpu::get(gpu).handle()),
+      "cuDeviceGetName");
+  return name;
 }
 
 Device current_gpu() {

@@ -17,6 +17,8 @@ namespace kernlet::detail {
   X(cuDeviceGet)                                 \
   X(cuDeviceGetAttribute)                        \
   X(cuDeviceGetCount)                            \
+  X(cuDeviceGetName)                             \
+  X(cuDriverGetVersion)                          \
   X(cuDevicePrimaryCtxGetState)                  \
   X(cuDevicePrimaryCtxRetain)                    \
   X(cuEventCreate)                               \

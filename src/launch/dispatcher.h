@@ -32,6 +32,7 @@ class Dispatcher {
       : name_(resolver->name()), resolver_(std::move(resolver)) {}
 
   const std::string& name() const { return name_; }
+  Origin origin() const { return resolver_->origin(); }
   /// The same arguments give the same dispatcher, so specialising in a loop compiles once.
   std::shared_ptr<Dispatcher> specialized(const TemplateArguments& arguments);
 

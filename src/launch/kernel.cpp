@@ -1,10 +1,13 @@
 #include "kernlet/launch/kernel.h"
 
 #include "base/text.h"
+#include "compile/source_pack.h"
 #include "compile/type_names.h"
 #include "kernlet/base/error.h"
+#include "kernlet/launch/module.h"
 #include "launch/dispatcher.h"
 #include "launch/limits.h"
+#include "launch/saved_format.h"
 #include "launch/source_resolver.h"
 
 namespace kernlet {
@@ -45,6 +48,43 @@ const std::string& Kernel::name() const { return dispatcher_->name(); }
 std::shared_ptr<const CompiledKernel> Kernel::compile(Arguments examples,
                                                       const std::string& arch) const {
   return dispatcher_->compile(arch, examples);
+}
+
+std::optional<Module> Kernel::module() const {
+  const detail::Origin origin = dispatcher_->origin();
+  if (!origin.module) return std::nullopt;
+  return Module(origin.module);
+}
+
+std::string Kernel::serialize() const {
+  detail::RecordWriter bytes;
+  if (const std::optional<Module> owner = module()) {
+    bytes.text("module").text(owner->serialize()).text(name());
+  } else {
+    const auto [source, name, open_ended, module] = dispatcher_->origin();
+    detail::SourcePack::write(*source, bytes.text("source"));
+    bytes.text(name.base).number(name.arguments.has_value());
+    bytes.texts(name.arguments.value_or(detail::TemplateArguments{}));
+    bytes.text(name.parameters).number(open_ended);
+  }
+  return detail::wrap_saved(detail::kSavedKernel, bytes);
+}
+
+Kernel Kernel::deserialize(std::string_view saved) {
+  detail::RecordReader bytes = detail::unwrap_saved(detail::kSavedKernel, saved);
+  if (bytes.text() == "module") {
+    const Module owner = Module::deserialize(bytes.text());
+    return owner[bytes.text()];
+  }
+  Source source = detail::SourcePack::read(bytes);
+  detail::KernelName name;
+  name.base = bytes.text();
+  const bool has_arguments = bytes.number() != 0;
+  name.arguments = bytes.texts();
+  if (!has_arguments) name.arguments.reset();
+  name.parameters = bytes.text();
+  return Kernel(std::make_unique<detail::SourceResolver>(std::move(source), std::move(name),
+                                                         bytes.number() != 0));
 }
 
 Launcher::Launcher(Kernel kernel, const LaunchConfig& config)

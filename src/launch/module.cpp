@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "base/files.h"
 #include "base/text.h"
+#include "compile/source_pack.h"
 #include "kernlet/base/error.h"
 #include "kernlet/cuda/device.h"
 #include "launch/globals.h"
 #include "launch/module_code.h"
+#include "launch/saved_format.h"
 
 namespace kernlet {
 namespace detail {
@@ -17,7 +20,28 @@ namespace detail {
 /// A module's code, and its variables on each device.
 class ModuleState {
  public:
-  explicit ModuleState(std::unique_ptr<ModuleCode> code) : code_(std::move(code)) {}
+  using Values = std::map<std::string, std::string>;
+
+  explicit ModuleState(std::unique_ptr<ModuleCode> code, Values everywhere = {})
+      : code_(std::move(code)), everywhere_(std::move(everywhere)) {}
+
+  void compile(const Target& target, const std::vector<std::string>& variables) {
+    const std::scoped_lock lock(mutex_);
+    code_->image(target);
+    for (const auto& [name, bytes] : everywhere_) code_->variable(name, target);
+    for (const std::string& name : variables) code_->variable(name, target);
+  }
+
+  void save(RecordWriter& bytes) {
+    const std::scoped_lock lock(mutex_);
+    if (!set_on_one_.empty()) {
+      throw ArgumentValueError(cat("The module cannot be saved: ", join(set_on_one_, ", "),
+                                   " was set for one device alone, and would be lost. Set it "
+                                   "without device=, or after the module has arrived."));
+    }
+    code_->save(bytes);
+    bytes.pairs(everywhere_);
+  }
 
   std::vector<std::string> names() {
     const std::scoped_lock lock(mutex_);
@@ -41,12 +65,19 @@ class ModuleState {
     const std::scoped_lock lock(mutex_);
     const Device first = device.is_any() && !in_use_.empty() ? in_use_.front() : device;
     const Located found = locate(name, first.is_any() ? default_device() : first);
-    std::vector<std::byte> bytes = encode_global(name, found.variable, found.storage.size, value);
+    const std::vector<std::byte> encoded =
+        encode_global(name, found.variable, found.storage.size, value);
+    std::string bytes(reinterpret_cast<const char*>(encoded.data()), encoded.size());
     if (!device.is_any()) start_using(device);
     for (const Device place : in_use_) {
       if (device.is_any() || place == device) write(name, bytes, place);
     }
-    if (device.is_any()) everywhere_[name] = std::move(bytes);
+    if (device.is_any()) {
+      everywhere_[name] = std::move(bytes);
+      set_on_one_.erase(name);
+    } else {
+      set_on_one_.insert(name);
+    }
   }
 
   GlobalValue get_global(const std::string& name, Device device) {
@@ -77,7 +108,7 @@ class ModuleState {
                                  "and declare it __device__ or __constant__, without static."));
   }
 
-  void write(const std::string& name, const std::vector<std::byte>& bytes, Device device) {
+  void write(const std::string& name, const std::string& bytes, Device device) {
     const Located found = locate(name, device);
     if (found.storage.size != bytes.size()) {
       throw ArgumentValueError(cat("The variable ", name, " has another size on ",
@@ -97,7 +128,8 @@ class ModuleState {
   std::unique_ptr<ModuleCode> code_;
   std::vector<Device> in_use_;
   /// The values that were set for every device, for those that come into use later.
-  std::map<std::string, std::vector<std::byte>> everywhere_;
+  Values everywhere_;
+  std::set<std::string> set_on_one_;
 };
 
 namespace {
@@ -111,6 +143,8 @@ class ModuleResolver final : public Resolver {
   Resolved resolve(const Target& target, Arguments) override {
     return {module_->kernel(index_, target)};
   }
+
+  Origin origin() const override { return {.module = module_}; }
 
   std::unique_ptr<Resolver> specialize(const TemplateArguments&) const override {
     throw ArgumentTypeError(cat(name(),
@@ -152,6 +186,30 @@ Kernel Module::operator[](const std::string& name) const {
     return found->second;
   const Kernel kernel(std::make_unique<detail::ModuleResolver>(state_, state_->find(name)));
   return kernels_->by_name.emplace(name, kernel).first->second;
+}
+
+void Module::compile(const std::string& arch, const std::vector<std::string>& variables) const {
+  state_->compile({arch.empty() ? arch_of(default_device()) : arch, Device::any()}, variables);
+}
+
+std::string Module::serialize() const {
+  detail::RecordWriter bytes;
+  state_->save(bytes);
+  return detail::wrap_saved(detail::kSavedModule, bytes);
+}
+
+Module Module::deserialize(std::string_view saved) {
+  detail::RecordReader bytes = detail::unwrap_saved(detail::kSavedModule, saved);
+  std::unique_ptr<detail::ModuleCode> code;
+  if (bytes.text() == "source") {
+    Source source = detail::SourcePack::read(bytes);
+    code = detail::code_from_source(std::move(source), bytes.texts());
+  } else {
+    std::string binary = bytes.text();
+    code = detail::code_from_binary(std::move(binary), bytes.text());
+  }
+  return Module(std::make_shared<detail::ModuleState>(std::move(code),
+                                                      bytes.pairs<detail::ModuleState::Values>()));
 }
 
 void Module::set_global(const std::string& name, const Argument& value, Device device) const {

@@ -97,6 +97,10 @@ class BinaryCode final : public ModuleCode {
     return {mangle_variable(name), std::nullopt};
   }
 
+  void save(RecordWriter& bytes) const override {
+    bytes.text("binary").text(image_->bytes()).text(label_);
+  }
+
  private:
   struct Entry {
     CUkernel handle;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/record.h"
 #include "kernlet/compile/source.h"
 #include "launch/image.h"
 #include "launch/resolver.h"
@@ -32,6 +33,8 @@ class ModuleCode {
   virtual std::shared_ptr<const CompiledKernel> kernel(std::size_t index, const Target& target) = 0;
   virtual const Image& image(const Target& target) = 0;
   virtual VariableInfo variable(const std::string& name, const Target& target) = 0;
+  /// Writes "source" or "binary", then what code_from_source() or code_from_binary() takes.
+  virtual void save(RecordWriter& bytes) const = 0;
 };
 
 std::unique_ptr<ModuleCode> code_from_source(Source source, const std::vector<std::string>& names);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "compile/diagnostics.h"
+#include "compile/source_pack.h"
 #include "compile/type_names.h"
 #include "kernlet/base/error.h"
 #include "launch/module_code.h"
@@ -40,8 +41,9 @@ class SourceCode final : public ModuleCode {
     if (const auto found = variables.find(name); found != variables.end()) return found->second;
     Program program(source_, target.arch);
     const std::size_t index = program.add_variable(name);
-    const bool valid =
-        is_identifier(replace_all(name.substr(0, name.find('<')), "::", "")) && program.build();
+    Builder builder;
+    const bool valid = is_identifier(replace_all(name.substr(0, name.find('<')), "::", "")) &&
+                       program.build(builder, cat("the type of the variable ", name));
     const std::optional<Signature> type = valid ? program.signature(index) : std::nullopt;
     if (!type) {
       throw ArgumentValueError(cat("The module has no __device__ or __constant__ variable '", name,
@@ -50,27 +52,33 @@ class SourceCode final : public ModuleCode {
     return variables[name] = {program.symbol(index), type->parameters.front()};
   }
 
+  void save(RecordWriter& bytes) const override {
+    SourcePack::write(source_, bytes.text("source"));
+    bytes.texts(names_);
+  }
+
  private:
-  struct Built {
+  struct Compiled {
     std::shared_ptr<const Image> image;
     std::vector<std::shared_ptr<const CompiledKernel>> kernels{};
     std::map<std::string, VariableInfo> variables{};
   };
 
-  Built& built(const std::string& arch) {
+  Compiled& built(const std::string& arch) {
     if (const auto found = by_arch_.find(arch); found != by_arch_.end()) return found->second;
     Program program(source_, arch);
     program.keep_variables();
     for (const std::string& name : names_) program.add_kernel(KernelName::parse(name));
-    if (!program.build()) program.throw_failure();
-    Built result{program.image()};
+    Builder builder;
+    if (!program.build(builder, cat("the module of ", join(names_, ", ")))) program.throw_failure();
+    Compiled result{program.image()};
     for (std::size_t i = 0; i < names_.size(); ++i) result.kernels.push_back(program.kernel(i));
     return by_arch_[arch] = std::move(result);
   }
 
   Source source_;
   std::vector<std::string> names_;
-  std::map<std::string, Built> by_arch_;
+  std::map<std::string, Compiled> by_arch_;
 };
 
 }  // namespace

@@ -105,9 +105,11 @@ std::size_t Program::add_variable(const std::string& name) {
   return index;
 }
 
-bool Program::build() {
+bool Program::build(Builder& builder, const std::string& what) {
   const bool for_host = request_.arch == kHostArch;
-  output_ = for_host ? run_host_compiler(request_) : run_nvrtc(request_);
+  Built built = builder.build(for_host ? host_compiler() : nvrtc_compiler(), request_, what);
+  output_ = std::move(built.output);
+  request_.arch = std::move(built.arch);
   if (!output_.succeeded) return false;
   image_ = for_host ? make_host_image(std::move(output_.binary))
                     : std::make_shared<const CubinImage>(std::move(output_.binary));

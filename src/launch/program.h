@@ -7,6 +7,7 @@
 
 #include "compile/compiler.h"
 #include "kernlet/launch/compiled_kernel.h"
+#include "launch/builder.h"
 #include "launch/kernel_name.h"
 
 namespace kernlet::detail {
@@ -37,8 +38,8 @@ class Program {
   /// For a module, whose variables the host may read and write.
   void keep_variables() { request_.keeps_variables = true; }
 
-  /// Whether the compiler took it.
-  bool build();
+  /// Whether the compiler took it. `what` names the work in errors and in the cache's listing.
+  bool build(Builder& builder, const std::string& what);
   [[noreturn]] void throw_failure() const;
   const std::string& log() const { return output_.log; }
 

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "kernlet/compile/source.h"
 #include "kernlet/launch/argument.h"
 #include "kernlet/launch/compiled_kernel.h"
 #include "launch/kernel_name.h"
@@ -22,6 +23,16 @@ struct Resolved {
   bool follows_types = false;
 };
 
+class ModuleState;
+
+/// What makes a kernel again: a source and a name, or a module.
+struct Origin {
+  const Source* source = nullptr;
+  KernelName name{};
+  bool open_ended = false;
+  std::shared_ptr<ModuleState> module{};
+};
+
 /// Where a Kernel's compiled forms come from. Its dispatcher makes one call at a time.
 class Resolver {
  public:
@@ -35,6 +46,8 @@ class Resolver {
   virtual Resolved resolve(const Target& target, Arguments arguments) = 0;
   /// May run beside resolve().
   virtual std::unique_ptr<Resolver> specialize(const TemplateArguments& arguments) const = 0;
+  /// The same.
+  virtual Origin origin() const = 0;
 };
 
 }  // namespace kernlet::detail

@@ -26,6 +26,18 @@ std::string describe_all(Arguments arguments) {
 }  // namespace
 
 Resolved SourceResolver::resolve(const Target& target, Arguments arguments) {
+  const std::unique_ptr<Builder, void (*)(Builder*)> release(
+      &builder_, [](Builder* builder) { builder->release(); });
+  Resolved resolved = find_or_build(target, arguments);
+  builder_.keep_answers();
+  return resolved;
+}
+
+bool SourceResolver::answer(Program& program) const {
+  return program.build(builder_, cat("the deduction of ", name()));
+}
+
+Resolved SourceResolver::find_or_build(const Target& target, Arguments arguments) {
   if (!by_arch_.contains(target.arch)) by_arch_.emplace(target.arch, learn(target.arch));
   Knowledge& known = by_arch_.at(target.arch);
   if (known.named && (!known.follows_types || arguments.empty()))
@@ -38,7 +50,10 @@ Resolved SourceResolver::resolve(const Target& target, Arguments arguments) {
     const std::size_t index = name_.arguments || !name.parameters.empty()
                                   ? program.add_kernel(name)
                                   : program.add_deduced_kernel(name);
-    if (!program.build()) program.throw_failure();
+    if (!program.build(builder_, name.to_string())) {
+      builder_.drop_last_answer();
+      program.throw_failure();
+    }
     compiled = program.kernel(index);
   }
   return {compiled, true};
@@ -63,7 +78,7 @@ SourceResolver::Knowledge SourceResolver::learn(const std::string& arch) const {
   Program program(source_, arch);
   const std::size_t index =
       program.add_kernel(name_.is_complete() ? name_ : KernelName{name_.base, {}, {}});
-  if (program.build()) {
+  if (program.build(builder_, name())) {
     if (!name_.is_complete()) refuse("it is no template, so there is nothing to deduce");
     known.named = program.kernel(index);
     return known;
@@ -102,7 +117,7 @@ bool SourceResolver::learn_with_holes(Knowledge& known, bool build_named) const 
       step.real[i] = count > 0 ? ask_for(values) : step.marked;
     }
   }
-  if (!program.build()) return false;
+  if (!program.build(builder_, name())) return false;
 
   if (build_named) known.named = program.kernel(named);
   for (const Step& step : steps) {
@@ -123,7 +138,7 @@ const std::optional<std::vector<Instance>>& SourceResolver::ask(Knowledge& known
     return found->second;
   Program program(source_, known.arch);
   for (const TemplateArguments& list : lists) program.add_question(name_.with(list));
-  if (!program.build()) return known.answers[lists];
+  if (!answer(program)) return known.answers[lists];
   std::vector<Instance> instances;
   for (std::size_t i = 0; i < lists.size(); ++i) {
     if (std::optional<Signature> signature = program.signature(i))
@@ -175,7 +190,7 @@ std::optional<KernelName> SourceResolver::ask_closer(Knowledge& known, const Ins
   Program program(source_, known.arch);
   for (const std::string& list : lists)
     program.add_parameters_question({name.base, name.arguments, list});
-  const bool built = program.build();
+  const bool built = answer(program);
   for (std::size_t i = 0; built && i < lists.size(); ++i) {
     if (program.signature(i))
       return known.closest[lists] = KernelName{name.base, name.arguments, lists[i]};

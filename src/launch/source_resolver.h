@@ -24,6 +24,7 @@ class SourceResolver final : public Resolver {
   std::string name() const override { return name_.to_string(); }
   Resolved resolve(const Target& target, Arguments arguments) override;
   std::unique_ptr<Resolver> specialize(const TemplateArguments& arguments) const override;
+  Origin origin() const override { return {&source_, name_, open_ended_}; }
 
  private:
   using Lists = std::vector<TemplateArguments>;
@@ -46,6 +47,9 @@ class SourceResolver final : public Resolver {
   };
 
   TemplateArguments given() const { return name_.arguments.value_or(TemplateArguments{}); }
+  Resolved find_or_build(const Target& target, Arguments arguments);
+  /// Builds a program of questions.
+  bool answer(Program& program) const;
   Knowledge learn(const std::string& arch) const;
   bool learn_with_holes(Knowledge& known, bool build_named) const;
   const std::optional<std::vector<Instance>>& ask(Knowledge& known, const Lists& lists) const;
@@ -60,6 +64,7 @@ class SourceResolver final : public Resolver {
   const KernelName name_;
   const bool open_ended_;
   std::map<std::string, Knowledge> by_arch_;
+  mutable Builder builder_;
 };
 
 }  // namespace kernlet::detail

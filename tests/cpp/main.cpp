@@ -2,8 +2,12 @@
 
 #include <cstdlib>
 
+#include "base/files.h"
+
 int main(int argc, char** argv) {
   setenv("KERNLET_DRIVER", STAND_IN_DRIVER, 1);
+  const kernlet::detail::TemporaryFolder cache;
+  setenv("KERNLET_CACHE_DIR", cache.path().c_str(), 1);
   testing::InitGoogleTest(&argc, argv);
   return RUN_ALL_TESTS();
 }

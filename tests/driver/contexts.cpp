@@ -1,4 +1,5 @@
 // Devices, contexts, streams, events and memory.
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
@@ -92,6 +93,11 @@ CUresult cuGetErrorName(CUresult error, const char** name) {
 
 CUresult cuGetErrorString(CUresult, const char** meaning) {
   *meaning = "from the stand-in";
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char* name, int len, CUdevice dev) {
+  std::snprintf(name, len, "Stand-in %d", dev);
   return CUDA_SUCCESS;
 }
 

@@ -10,8 +10,9 @@ MAY_USE = {
     "base": set(),
     "cuda": {"base"},
     "compile": {"base"},
+    "cache": {"base"},
     "cpu": {"base"},
-    "launch": {"base", "cuda", "compile", "cpu"},
+    "launch": {"base", "cuda", "compile", "cache", "cpu"},
 }
 
 

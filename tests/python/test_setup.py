@@ -49,7 +49,7 @@ def test_without_a_gpu(variables, words):
     assert re.match(rf"0 \('int',\)\n.*{words}", run_python(code, **variables))
 
 
-def test_without_a_compiler(tmp_path):
+def test_without_a_compiler(tmp_path, cache):
     code = """
         import kernlet
         try:

@@ -3,10 +3,15 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
 namespace kernlet {
+
+namespace detail {
+class SourcePack;
+}
 
 struct CompileOptions {
   /// Flags for the compiler, such as "--use_fast_math". The default dialect is C++20.
@@ -14,6 +19,8 @@ struct CompileOptions {
   std::vector<std::filesystem::path> include_dirs{};
   /// Macros and their values.
   std::map<std::string, std::string> defines{};
+  /// What compiles for GPUs.
+  std::string compiler = "nvrtc";
 };
 
 /// CUDA C++ text and how to compile it.
@@ -33,9 +40,13 @@ class Source {
   const CompileOptions& options() const { return options_; }
 
  private:
+  friend class detail::SourcePack;
+
   std::string text_;
   std::filesystem::path path_;
   CompileOptions options_;
+  /// Owns the copies of headers that came from another machine.
+  std::shared_ptr<const void> carried_;
 };
 
 }  // namespace kernlet

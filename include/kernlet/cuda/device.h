@@ -9,6 +9,12 @@ namespace kernlet {
 /// 0 without a driver. Initialises CUDA.
 int gpu_count();
 
+/// The CUDA release that the driver supports, such as "13.0". Throws SetupError if there is no GPU.
+std::string driver_version();
+
+/// Such as "NVIDIA H100 80GB HBM3".
+std::string gpu_name(Device gpu);
+
 /// This thread's current GPU; GPU 0 if it has none yet. Throws SetupError if there is no GPU.
 Device current_gpu();
 

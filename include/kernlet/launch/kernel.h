@@ -3,6 +3,7 @@
 #include <array>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,7 @@ class Dispatcher;
 class Resolver;
 }  // namespace detail
 class Launcher;
+class Module;
 
 /// A template argument: a dtype, C++ text, an integer or a bool.
 class TemplateArgument {
@@ -65,6 +67,14 @@ class Kernel {
   /// examples would run. Any examples are checked as a launch would check them.
   std::shared_ptr<const CompiledKernel> compile(Arguments examples = {},
                                                 const std::string& arch = {}) const;
+
+  /// Bytes for another process or machine, which every later release reads too. They hold the
+  /// source, the options and the user's headers, and no compiled code.
+  std::string serialize() const;
+  static Kernel deserialize(std::string_view bytes);
+
+  /// The module that it belongs to, if any.
+  std::optional<Module> module() const;
 
  private:
   friend class Launcher;

@@ -39,6 +39,10 @@ class Module {
   std::vector<std::string> names() const;
   Kernel operator[](const std::string& name) const;
 
+  /// Compiles now, for `arch` or else for the current device. Setting or getting a variable takes a
+  /// compile of its own, so name those that a machine with no compiler will use.
+  void compile(const std::string& arch = {}, const std::vector<std::string>& variables = {}) const;
+
   /// `value` is checked against the variable's type: a host array, a number, a tuple or bytes. Each
   /// device has its own copy; Device::any() sets them all, also those not yet in use. It waits for
   /// the device's earlier work.
@@ -47,7 +51,17 @@ class Module {
   /// Device::any() means the one device in use, else the current one.
   GlobalValue get_global(const std::string& name, Device device = Device::any()) const;
 
+  /// As for a Kernel. Values that were set for every device travel too; what kernels wrote does
+  /// not. Throws ArgumentValueError if a variable was set for one device alone.
+  std::string serialize() const;
+  static Module deserialize(std::string_view bytes);
+
+  /// The same for all copies of one module.
+  const void* identity() const { return state_.get(); }
+
  private:
+  friend class Kernel;
+
   explicit Module(std::shared_ptr<detail::ModuleState> state);
 
   struct Kernels;

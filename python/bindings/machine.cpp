@@ -1,0 +1,24 @@
+// What `kernlet doctor` reports. Each function raises the SetupError that a launch would.
+#include "bindings/bind.h"
+#include "compile/gxx.h"
+#include "kernlet/compile/toolchain.h"
+#include "kernlet/cuda/device.h"
+
+namespace kernlet::python {
+
+void bind_machine(nb::module_& module) {
+  module.def("_toolchain", [] {
+    const Toolchain& tools = toolchain();
+    nb::list folders;
+    for (const auto& folder : tools.include_dirs) folders.append(to_text(folder.string()));
+    return nb::make_tuple(to_text(tools.version), to_text(tools.nvrtc.string()), folders);
+  });
+  module.def("_host_compiler", [] { return to_text(detail::find_gxx().string()); });
+  module.def("_driver_version", [] { return to_text(driver_version()); });
+  module.def("_gpu", [](int index) {
+    const Device gpu = Device::gpu(index);
+    return nb::make_tuple(to_text(gpu_name(gpu)), to_text(arch_of(gpu)));
+  });
+}
+
+}  // namespace kernlet::python

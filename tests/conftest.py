@@ -1,0 +1,17 @@
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _cache_of_this_run(tmp_path_factory):
+    """The user's own cache is neither read nor filled."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KERNLET_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("KERNLET_CACHE_SIZE", raising=False)
+        yield
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """A cache folder that does not exist yet, for this process and its children."""
+    monkeypatch.setenv("KERNLET_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
