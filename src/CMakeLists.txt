@@ -19,6 +19,9 @@ kernlet_layer(compile kernlet_base)
 kernlet_layer(cache kernlet_base)
 kernlet_layer(cpu kernlet_base)
 kernlet_layer(launch kernlet_cuda kernlet_compile kernlet_cache kernlet_cpu)
+kernlet_layer(gemm kernlet_launch)
+# The plain-C structs are filled a few fields at a time, and the rest are meant to be zero.
+target_compile_options(kernlet_gemm PRIVATE -Wno-missing-field-initializers)
 
 file(GLOB_RECURSE device_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/device/*)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)
@@ -32,4 +35,4 @@ target_sources(kernlet_compile PRIVATE ${embedded})
 
 add_library(kernlet INTERFACE)
 add_library(kernlet::kernlet ALIAS kernlet)
-target_link_libraries(kernlet INTERFACE kernlet_launch)
+target_link_libraries(kernlet INTERFACE kernlet_gemm)

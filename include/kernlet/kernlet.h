@@ -9,5 +9,7 @@
 #include "kernlet/compile/toolchain.h"
 #include "kernlet/cuda/device.h"
 #include "kernlet/cuda/device_array.h"
+#include "kernlet/gemm/gemm.h"
+#include "kernlet/gemm/nvfp4.h"
 #include "kernlet/launch/kernel.h"
 #include "kernlet/launch/module.h"

@@ -56,6 +56,8 @@ NB_MODULE(_core, module) {
   bind_tensor_map(module);
   module.attr("__name__") = own_name;
   bind_cache(module);
+  bind_epilogue(module);
+  bind_gemm(module);
   bind_machine(module);
   bind_pickling(module);
 

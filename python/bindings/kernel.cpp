@@ -14,10 +14,6 @@ namespace {
 
 using namespace nb::literals;
 
-struct PyCompiledKernel {
-  std::shared_ptr<const CompiledKernel> kernel;
-};
-
 [[noreturn, gnu::cold]] void refuse_subscript(const Kernel& kernel, nb::handle key) {
   throw ArgumentTypeError(cat(kernel.name(), ": expected kernel[grid, block], got ", describe(key),
                               ". A stream or shared_bytes goes to kernel.configure()."));

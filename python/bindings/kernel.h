@@ -5,6 +5,10 @@
 
 namespace kernlet::python {
 
+struct PyCompiledKernel {
+  std::shared_ptr<const CompiledKernel> kernel;
+};
+
 struct PyKernel : Kernel {
   PyKernel(Kernel kernel) : Kernel(std::move(kernel)) {}
 

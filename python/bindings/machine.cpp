@@ -1,5 +1,6 @@
 // What `kernlet doctor` reports. Each function raises the SetupError that a launch would.
 #include "bindings/bind.h"
+#include "compile/discovery.h"
 #include "compile/gxx.h"
 #include "kernlet/compile/toolchain.h"
 #include "kernlet/cuda/device.h"
@@ -13,6 +14,10 @@ void bind_machine(nb::module_& module) {
     for (const auto& folder : tools.include_dirs) folders.append(to_text(folder.string()));
     return nb::make_tuple(to_text(tools.version), to_text(tools.nvrtc.string()), folders);
   });
+  module.def("_nvcc",
+             [] { return to_text(detail::find_nvcc(detail::current_roots()).program.string()); });
+  module.def("_cutlass",
+             [] { return to_text(detail::find_cutlass(detail::current_roots()).string()); });
   module.def("_host_compiler", [] { return to_text(detail::find_gxx().string()); });
   module.def("_driver_version", [] { return to_text(driver_version()); });
   module.def("_gpu", [](int index) {

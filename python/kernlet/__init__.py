@@ -1,6 +1,6 @@
 """Compile CUDA C++ at run time and launch it on any library's arrays, fully checked."""
 
-from kernlet import cache
+from kernlet import cache, gemm
 from kernlet._core import (
     BFloat16,
     Boolean,
@@ -83,6 +83,7 @@ __all__ = [
     "cache",
     "cdiv",
     "empty",
+    "gemm",
     "gpu_count",
     "synchronize",
     "to_device",

@@ -1,5 +1,5 @@
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, SupportsIndex, TypeAlias, TypeVar, final, overload
 
 import numpy as np
@@ -287,3 +287,36 @@ def _cache_entries() -> list[tuple[str, str, int, float]]: ...
 def _cache_clear() -> int: ...
 def _load_kernel(saved: bytes, /) -> Kernel: ...
 def _load_module(saved: bytes, /) -> Module: ...
+def _nvcc() -> str: ...
+def _cutlass() -> str: ...
+
+class _Node:
+    def __init__(self, constant: float, /) -> None: ...
+
+class _Gemm:
+    def steps(self) -> list[tuple[str, list[int], float]]: ...
+
+class _Product:
+    def __call__(
+        self,
+        *inputs: object,
+        out: object = None,
+        out_dtype: object = None,
+        engine: str = "auto",
+        tf32: bool = False,
+        stream: object = None,
+        **operands: object,
+    ) -> Any: ...
+
+def _apply(operation: str, inputs: list[_Node], /) -> _Node: ...
+def _trace(
+    name: str, operands: list[str], function: Callable[[list[_Node]], _Node], /
+) -> _Gemm: ...
+def _compile_product(
+    traced: _Gemm | None,
+    inputs: tuple[object, ...],
+    keywords: dict[str, object],
+    arch: str | None,
+    /,
+) -> CompiledKernel: ...
+def _quantize_nvfp4(x: object, /) -> tuple[Any, Any, Any]: ...

@@ -30,6 +30,11 @@ std::string_view contents(std::string_view image, const Elf64_Shdr& section) {
   return slice(image, section.sh_offset, section.sh_size);
 }
 
+std::string_view name_at(std::string_view names, std::size_t offset) {
+  const std::string_view rest = offset < names.size() ? names.substr(offset) : "";
+  return rest.substr(0, rest.find('\0'));
+}
+
 template <class Visit>
 void for_each_symbol(std::string_view image, Visit visit) {
   if (!image.starts_with(ELFMAG)) return;
@@ -40,9 +45,7 @@ void for_each_symbol(std::string_view image, Visit visit) {
     const std::string_view names = contents(image, section(image, table.sh_link));
     for (std::size_t at = 0; at < symbols.size(); at += sizeof(Elf64_Sym)) {
       const auto symbol = read<Elf64_Sym>(symbols, at);
-      const std::string_view rest =
-          symbol.st_name < names.size() ? names.substr(symbol.st_name) : "";
-      visit(symbol, rest.substr(0, rest.find('\0')));
+      visit(symbol, name_at(names, symbol.st_name));
     }
   }
 }
@@ -71,6 +74,37 @@ std::optional<ElfSymbol> elf_symbol(std::string_view image, std::string_view nam
   const std::optional<Elf64_Sym> symbol = defined_symbol(image, name);
   if (!symbol) return std::nullopt;
   return ElfSymbol{symbol->st_value, symbol->st_size};
+}
+
+std::string elf_pointer_target(std::string_view image, std::string_view variable) {
+  const std::optional<Elf64_Sym> pointer = defined_symbol(image, variable);
+  for (std::size_t i = 0; pointer && i < read<Elf64_Ehdr>(image, 0).e_shnum; ++i) {
+    const Elf64_Shdr table = section(image, i);
+    if ((table.sh_type != SHT_REL && table.sh_type != SHT_RELA) ||
+        table.sh_info != pointer->st_shndx)
+      continue;
+    const std::string_view entries = contents(image, table);
+    const std::size_t step = table.sh_type == SHT_REL ? sizeof(Elf64_Rel) : sizeof(Elf64_Rela);
+    for (std::size_t at = 0; at < entries.size(); at += step) {
+      const auto entry = read<Elf64_Rel>(entries, at);
+      if (entry.r_offset != pointer->st_value) continue;
+      const Elf64_Shdr symbols = section(image, table.sh_link);
+      const auto target =
+          read<Elf64_Sym>(contents(image, symbols), ELF64_R_SYM(entry.r_info) * sizeof(Elf64_Sym));
+      return std::string(name_at(contents(image, section(image, symbols.sh_link)), target.st_name));
+    }
+  }
+  return "";
+}
+
+std::string_view elf_section(std::string_view image, std::string_view name) {
+  const auto header = read<Elf64_Ehdr>(image, 0);
+  const std::string_view names = contents(image, section(image, header.e_shstrndx));
+  for (std::size_t i = 0; i < header.e_shnum; ++i) {
+    if (name_at(names, section(image, i).sh_name) == name)
+      return contents(image, section(image, i));
+  }
+  return {};
 }
 
 std::vector<std::string> undefined_thread_locals(std::string_view image) {

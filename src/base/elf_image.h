@@ -17,6 +17,12 @@ struct ElfSymbol {
 /// A symbol that the image defines, hidden or not.
 std::optional<ElfSymbol> elf_symbol(std::string_view image, std::string_view name);
 
+/// The symbol whose address a pointer variable starts with; empty if there is none.
+std::string elf_pointer_target(std::string_view image, std::string_view variable);
+
+/// Empty if there is no such section.
+std::string_view elf_section(std::string_view image, std::string_view name);
+
 /// The thread-local variables that an object file uses and does not define.
 std::vector<std::string> undefined_thread_locals(std::string_view image);
 

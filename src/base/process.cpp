@@ -5,14 +5,52 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cerrno>
+#include <chrono>
+#include <csignal>
 #include <system_error>
+#include <thread>
 
 #include "base/files.h"
 #include "base/text.h"
 #include "kernlet/base/error.h"
+#include "kernlet/base/hooks.h"
 
 namespace kernlet::detail {
+
+namespace {
+
+/// Stopping each first keeps it from starting more.
+void kill_with_descendants(pid_t process) {
+  kill(process, SIGSTOP);
+  for (const fs::path& entry : list_folder("/proc")) {
+    const pid_t other = leading_int(entry.filename().native());
+    const std::string status = other > 0 ? try_read_file(entry / "stat").value_or("") : "";
+    // "id (name) state parent ..."
+    const std::size_t end = status.rfind(") ");
+    if (end != std::string::npos && leading_int(status.substr(end + 3)) == process)
+      kill_with_descendants(other);
+  }
+  kill(process, SIGKILL);
+}
+
+/// Where the program ignores SIGCHLD there is no status, so callers also look for their output.
+int wait_for(pid_t child) {
+  int status = 0;
+  try {
+    while (waitpid(child, &status, WNOHANG) == 0) {
+      check_interrupt();
+      std::this_thread::sleep_for(std::chrono::milliseconds(4));
+    }
+  } catch (...) {
+    kill_with_descendants(child);
+    waitpid(child, nullptr, 0);
+    throw;
+  }
+  check_interrupt();  // Ctrl-C may have reached the child first.
+  return status;
+}
+
+}  // namespace
 
 ProcessResult run_process(const std::vector<std::string>& arguments, const fs::path& folder) {
   std::vector<char*> argv;
@@ -21,10 +59,13 @@ ProcessResult run_process(const std::vector<std::string>& arguments, const fs::p
   argv.push_back(nullptr);
 
   std::string locale = "LC_ALL=C";
-  std::vector<char*> variables = {locale.data()};
+  std::string temporary = "TMPDIR=" + folder.string();  // So that a killed child leaves nothing.
+  std::vector<char*> variables = {locale.data(), temporary.data()};
   for (char** variable = environ; *variable; ++variable) {
     const std::string_view text = *variable;
-    if (!text.starts_with("LC_ALL=") && !text.starts_with("LANGUAGE="))
+    // nvcc takes flags from variables, which the cache would not see.
+    if (!text.starts_with("LC_ALL=") && !text.starts_with("LANGUAGE=") &&
+        !text.starts_with("TMPDIR=") && !text.starts_with("NVCC_"))
       variables.push_back(*variable);
   }
   variables.push_back(nullptr);
@@ -46,10 +87,7 @@ ProcessResult run_process(const std::vector<std::string>& arguments, const fs::p
                          ". Check that it is installed."));
   }
 
-  // Where the program ignores SIGCHLD there is no status, so callers also look for their output.
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
+  const int status = wait_for(child);
   std::string output = try_read_file(log).value_or("");
   if (WIFSIGNALED(status))
     output += cat(arguments[0], ": fatal: ended by signal ", WTERMSIG(status), '\n');

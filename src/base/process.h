@@ -13,7 +13,7 @@ struct ProcessResult {
 };
 
 /// Runs a program from an argument list, with no shell, and waits. It shares our process group, so
-/// Ctrl-C ends it. Throws SetupError if it cannot start.
+/// Ctrl-C ends it, as does an interrupt check that throws. Throws SetupError if it cannot start.
 ProcessResult run_process(const std::vector<std::string>& arguments,
                           const std::filesystem::path& folder);
 

@@ -89,6 +89,22 @@ bool find_entry(const CacheFolder& folder, const std::string& group,
   return false;
 }
 
+std::string why_unreadable(const CacheFolder& folder, const std::string& group) {
+  if (folder.size_limit() == 0) return "KERNLET_CACHE_SIZE=0 turns the cache off. Unset it.";
+  if (!folder.usable())
+    return cat("It is not used: ", folder.problem(), ". Name it in KERNLET_CACHE_DIR.");
+  if (access(folder.path().c_str(), R_OK | X_OK) != 0)
+    return "That folder is missing or unreadable. Set KERNLET_CACHE_DIR to one that was filled "
+           "ahead.";
+  for (const fs::path& file : list_folder(folder.shard(group), group + '-')) {
+    if (is_open_to_all(file) || is_open_to_all(file.parent_path()))
+      return "Anyone can write to its entry, so that is not loaded. Run chmod -R o-w on the "
+             "folder.";
+    if (!read_entry(file)) return "Its entry is damaged or unreadable. Copy the folder again.";
+  }
+  return "";
+}
+
 void publish_entry(const CacheFolder& folder, const std::string& group, const std::string& member,
                    const StoredEntry& entry) {
   if (!folder.problem().empty() && folder.size_limit() > 0) folder.warn(folder.problem());

@@ -23,6 +23,9 @@ std::optional<StoredEntry> read_entry(const fs::path& file);
 bool find_entry(const CacheFolder& folder, const std::string& group,
                 const std::function<bool(std::string_view payload)>& take);
 
+/// Whole sentences on what keeps a group's entries from being read; empty if nothing does.
+std::string why_unreadable(const CacheFolder& folder, const std::string& group);
+
 /// Readers see the whole entry or none of it. A failure is a warning.
 void publish_entry(const CacheFolder& folder, const std::string& group, const std::string& member,
                    const StoredEntry& entry);

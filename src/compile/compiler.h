@@ -40,6 +40,12 @@ struct CompileOutput {
   std::vector<std::filesystem::path> headers_read;
 };
 
+/// Parts a GPU compiler's diagnostics from ptxas's report.
+void sort_log(std::string_view text, CompileOutput& output);
+
+/// The request's source and appendix, with their own line numbers.
+std::string numbered_text(const CompileRequest& request);
+
 /// Texts by the names that they are included as.
 using HeaderTexts = std::map<std::string, std::string>;
 
@@ -71,6 +77,10 @@ class Compiler {
 };
 
 const Compiler& nvrtc_compiler();
+/// Makes a cubin.
+const Compiler& nvcc_compiler();
+/// nvcc again, with CUTLASS's headers. It makes a shared library.
+const Compiler& cutlass_compiler();
 /// For the CPU.
 const Compiler& host_compiler();
 

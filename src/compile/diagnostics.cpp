@@ -110,7 +110,7 @@ void throw_compile_error(const Source& source, std::string_view name, std::strin
   } else if (contains(body, "cannot open source file")) {
     body +=
         "\n\nAdd the header's folder to include_dirs. Headers of host code, such as <vector> "
-        "and <iostream>, are not available to NVRTC.";
+        "and <iostream>, need compiler=\"nvcc\".";
   }
   throw CompileError(
       cat(name, " did not compile for ", arch == kHostArch ? "the CPU" : arch, ".\n", body), log,

@@ -124,7 +124,8 @@ std::optional<std::string> apply_macro(std::string_view definition, std::string_
 }  // namespace
 
 Directives read_directives(std::string_view source) {
-  const std::string text = replace_all(replace_all(std::string(source), "\\\n", ""), "%:", "#");
+  std::string text = replace_all(replace_all(std::string(source), "\\\n", ""), "%:", "#");
+  std::ranges::replace_if(text, [](char letter) { return letter == '\f' || letter == '\v'; }, ' ');
   Directives found;
   for (std::size_t at = text.find('#'); at != kNone; at = text.find('#', at + 1)) {
     const std::size_t start = text.rfind('\n', at) + 1;
@@ -170,7 +171,9 @@ std::optional<std::set<std::string>> Macros::header_names(std::string_view opera
           text[at] == '"' ? quoted_length(text.substr(at)) : std::max<std::size_t>(word.size(), 1);
       const auto macro = definitions_.find(word);
       if (macro == definitions_.end()) {
-        if (word.starts_with("__") && word.ends_with("__")) return std::nullopt;
+        if (word.starts_with("__") &&
+            (word.ends_with("__") || word.starts_with("__c") || word.starts_with("__CUDA")))
+          return std::nullopt;
         continue;
       }
       for (const std::string& definition : macro->second) {

@@ -29,6 +29,23 @@ std::vector<fs::path> homes(const fs::path& root) {
   return {root / "nvidia/cu13", root / kTarget, root};
 }
 
+/// 0 if the header does not define it.
+int macro_number(std::string_view header, std::string_view name) {
+  const std::string define = cat("#define ", name);
+  const std::size_t at = header.find(define);
+  return at == std::string_view::npos ? 0 : leading_int(header.substr(at + define.size(), 20));
+}
+
+template <class T>
+std::vector<std::string> distinct(std::span<const T> items) {
+  std::vector<std::string> texts;
+  for (const T& item : items) {
+    const std::string& text = item;
+    if (std::ranges::find(texts, text) == texts.end()) texts.push_back(text);
+  }
+  return texts;
+}
+
 struct Library {
   fs::path nvrtc;
   fs::path builtins;
@@ -54,8 +71,9 @@ std::optional<Library> library_in(const fs::path& home) {
 }
 
 /// NVIDIA's header wheels unpack into one folder and do not pin one another.
-std::string wheel_mismatch(const fs::path& packages, int minor) {
-  for (const std::string_view wheel : {"nvidia_cuda_crt-", "nvidia_cuda_cccl-"}) {
+std::string wheel_mismatch(const fs::path& packages, int minor,
+                           std::initializer_list<std::string_view> wheels) {
+  for (const std::string_view wheel : wheels) {
     for (const fs::path& record : list_folder(packages, wheel)) {
       const std::string release = record.stem().string().substr(wheel.size());
       int theirs = leading_int(release.substr(release.find('.') + 1));
@@ -73,10 +91,8 @@ std::optional<Headers> headers_in(const fs::path& root, const fs::path& home,
                                   std::vector<std::string>& notes) {
   const fs::path include = home / "include";
   const std::optional<std::string> api = try_read_file(include / "cuda_runtime_api.h");
-  constexpr std::string_view kDefine = "#define CUDART_VERSION";
-  const std::size_t at = api ? api->find(kDefine) : std::string::npos;
-  if (!api || at == std::string::npos) return std::nullopt;
-  const int version = leading_int(std::string_view(*api).substr(at + kDefine.size(), 20));
+  const int version = api ? macro_number(*api, "CUDART_VERSION") : 0;
+  if (version == 0) return std::nullopt;
   const int minor = version % 1000 / 10;
 
   std::string problem;
@@ -87,7 +103,7 @@ std::optional<Headers> headers_in(const fs::path& root, const fs::path& home,
   } else if (!is_file(include / "cccl/cuda/std/cstdint")) {
     problem = "headers without CCCL";
   } else {
-    problem = wheel_mismatch(root, minor);
+    problem = wheel_mismatch(root, minor, {"nvidia_cuda_crt-", "nvidia_cuda_cccl-"});
   }
   notes.push_back(
       cat(include.string(), ": ", problem.empty() ? cat("headers 13.", minor) : problem));
@@ -148,6 +164,57 @@ Toolchain find_toolchain(std::span<const fs::path> roots) {
       "crt,cccl]==13.", libraries.empty() ? "" : cat(libraries.front().minor, '.'), "*\""));
 }
 
+Nvcc find_nvcc(std::span<const fs::path> roots) {
+  std::vector<std::string> notes;
+  std::string release = "13.";
+  for (const fs::path& root : roots) {
+    std::optional<Headers> headers;
+    for (const fs::path& home : homes(root)) {
+      if (!headers) headers = headers_in(root, home, notes);
+    }
+    if (!headers) continue;
+    if (release == "13.") release += cat(headers->minor, '.');
+    for (const fs::path& home : {root / "nvidia/cu13", root}) {
+      const Nvcc nvcc{home / "bin/nvcc", home / "nvvm/bin/cicc", home / "bin/ptxas",
+                      headers->folders};
+      if (!is_file(nvcc.program)) continue;
+      const std::string problem =
+          is_file(nvcc.cicc) && is_file(nvcc.ptxas)
+              ? wheel_mismatch(root, headers->minor, {"nvidia_cuda_nvcc-", "nvidia_nvvm-"})
+              : "cicc or ptxas is missing";
+      if (problem.empty()) return nvcc;
+      notes.push_back(cat(nvcc.program.string(), ": ", problem));
+    }
+  }
+  throw SetupError(
+      cat("nvcc 13 was not found, with headers of its own release.\nLooked under: ",
+          join(distinct(roots), ", "), notes.empty() ? "" : "\nFound:\n  ",
+          join(distinct<std::string>(notes), "\n  "),
+          "\nInstall it with: pip install \"kernlet[cutlass]\" \"cuda-toolkit==", release, "*\""));
+}
+
+fs::path find_cutlass(std::span<const fs::path> roots) {
+  const fs::path chosen = environment("CUTLASS_PATH");
+  if (!chosen.empty()) roots = {&chosen, 1};
+  std::string note;
+  for (const fs::path& root : roots) {
+    for (const fs::path& folder :
+         {root / "cutlass_library/source/include", root / "include", root}) {
+      const std::optional<std::string> text = try_read_file(folder / "cutlass/version.h");
+      if (!text) continue;
+      const int major = macro_number(*text, "CUTLASS_MAJOR");
+      const int minor = macro_number(*text, "CUTLASS_MINOR");
+      if (major == 4 && minor >= 2) return fs::absolute(folder);
+      note += cat("\nFound: ", folder.string(), ", of CUTLASS ", major, '.', minor);
+    }
+  }
+  throw SetupError(
+      cat("The headers of CUTLASS 4.2 or a later 4.x were not found.\nLooked under",
+          chosen.empty() ? ": " : " CUTLASS_PATH: ", join(distinct(roots), ", "), note,
+          "\nInstall them with pip install \"kernlet[cutlass]\" or conda install cutlass, "
+          "or set CUTLASS_PATH to a checkout."));
+}
+
 namespace {
 
 std::mutex search_mutex;  // Guards both of the following.
@@ -155,6 +222,12 @@ std::vector<fs::path> added_roots;
 const Toolchain* found = nullptr;
 
 }  // namespace
+
+std::vector<fs::path> current_roots() {
+  const std::scoped_lock lock(search_mutex);
+  return toolchain_roots(added_roots);
+}
+
 }  // namespace detail
 
 void add_toolchain_root(const std::filesystem::path& root) {

@@ -15,4 +15,22 @@ std::vector<std::filesystem::path> toolchain_roots(std::vector<std::filesystem::
 /// The first NVRTC under `roots` for which one of them has complete headers of the same release.
 Toolchain find_toolchain(std::span<const std::filesystem::path> roots);
 
+/// toolchain_roots() with those that the program has added.
+std::vector<std::filesystem::path> current_roots();
+
+struct Nvcc {
+  std::filesystem::path program;
+  /// The two programs that it runs to make GPU code.
+  std::filesystem::path cicc;
+  std::filesystem::path ptxas;
+  std::vector<std::filesystem::path> include_dirs;
+};
+
+/// The first nvcc under `roots` that has all its parts, of one release. Throws SetupError.
+Nvcc find_nvcc(std::span<const std::filesystem::path> roots);
+
+/// CUTLASS's include folder: under CUTLASS_PATH if that is set, else under `roots`. Throws
+/// SetupError.
+std::filesystem::path find_cutlass(std::span<const std::filesystem::path> roots);
+
 }  // namespace kernlet::detail

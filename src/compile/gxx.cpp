@@ -34,7 +34,7 @@ fs::path find_gxx() {
   if (contains(chosen, "/") && is_file(chosen)) return fs::absolute(chosen);
   if (const auto found = find_program(chosen.empty() ? "g++" : chosen)) return fs::absolute(*found);
   throw SetupError(
-      cat("Kernels on host arrays are compiled by g++, and ",
+      cat("Kernels on host arrays, and nvcc, need g++, and ",
           chosen.empty() ? "it is not on PATH" : cat("KERNLET_CXX=", chosen, " was not found"),
           ". Install it (sudo apt install g++, or conda install gxx), or name it in KERNLET_CXX."));
 }

@@ -122,16 +122,13 @@ std::string dynamic_shared_memory(const std::vector<std::string>& symbols) {
     text += cat(".globl ", symbol, "\n.hidden ", symbol, "\n.type ", symbol, ",%object\n", symbol,
                 ":\n");
   }
-  return cat(text, ".zero ", symbols.empty() ? 0 : kHostSharedBytes, '\n');
+  return symbols.empty() ? text : cat(text, ".zero ", kHostSharedBytes, '\n');
 }
 
 CompileOutput compile(const CompileRequest& request) {
   const std::string compiler = find_gxx();
   CompileOutput output;
-  const std::string label =
-      replace_all(replace_all(request.source.label(), "\\", "\\\\"), "\"", "\\\"");
-  std::string text = cat("#line 1 \"", label, "\"\n", request.source.text(),
-                         "\n\n#line 1 \"<kernlet>\"\n", request.appendix);
+  std::string text = numbered_text(request);
   for (const std::string& kernel : request.kernels) {
     const std::string& symbol =
         output.symbols.emplace_back(cat("kernlet_entry_", output.symbols.size()));
@@ -148,7 +145,8 @@ CompileOutput compile(const CompileRequest& request) {
     write_file(folder.path() / "include" / name, header);
   write_file(folder.path() / "kernel.cpp", text);
   // g++ quotes the lines of a diagnostic from the file that #line names.
-  if (request.source.path().empty()) write_file(folder.path() / label, request.source.text());
+  if (request.source.path().empty())
+    write_file(folder.path() / request.source.label(), request.source.text());
   const auto make = [&](const std::vector<std::string>& command, const char* product) {
     const ProcessResult result = run_process(command, folder.path());
     output.log = std::string(trim(output.log + '\n' + result.output));

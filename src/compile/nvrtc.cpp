@@ -100,19 +100,13 @@ std::vector<std::string> flags_for(const CompileRequest& request) {
   return flags;
 }
 
-/// Parts the diagnostics from ptxas's report.
 void read_log(nvrtcProgram program, CompileOutput& output) {
   std::size_t size = 0;
   check(nvrtc().nvrtcGetProgramLogSize(program, &size));
   std::string text(size, '\0');
   check(nvrtc().nvrtcGetProgramLog(program, text.data()));
   std::erase(text, '\0');
-  text = replace_all(std::move(text), kNowhere, "");
-  for (const std::string_view line : split(text, '\n')) {
-    const bool report = line.starts_with("ptxas info") || contains(line, "bytes stack frame, ");
-    (report ? output.resource_report : output.log).append(line) += '\n';
-  }
-  output.log = std::string(trim(output.log));
+  sort_log(replace_all(std::move(text), kNowhere, ""), output);
 }
 
 CompileOutput compile(const CompileRequest& request, const std::string& text,
@@ -185,9 +179,7 @@ class NvrtcCompiler final : public Compiler {
   CompileOutput run(const CompileRequest& request) const override {
     require_known_arch(request.arch);
     const Source& source = request.source;
-    // The blank line ends a last comment that ends in a backslash.
-    std::string text = cat(source.path().empty() ? cat("#line 1 \"", source.label(), "\"\n") : "",
-                           source.text(), "\n\n#line 1 \"<kernlet>\"\n", request.appendix);
+    std::string text = numbered_text(request);
     HeaderTexts texts = headers(source);
     CompileOutput output = compile(request, text, texts);
     if (output.succeeded || !add_cleaned_headers(source, text, texts)) return output;

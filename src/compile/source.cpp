@@ -20,10 +20,10 @@ void refuse_reserved(std::string_view option) {
     throw ArgumentValueError(cat("The option ", option, " is not taken: the target comes from the ",
                                  "device. Drop it, or name a target with compile(arch=...)."));
   }
-  if (flag == "-use-pch" || flag == "--use-pch" || flag == "-optf" || flag == "--options-file") {
+  if (flag.ends_with("-pch") || flag == "-optf" || flag == "--options-file") {
     throw ArgumentValueError(cat("The option ", option,
                                  " is not taken: the cache could not tell "
-                                 "when that file changes. Give its headers or options directly."));
+                                 "what it brings in. Give its headers or options directly."));
   }
   const bool relocatable =
       (flag == "-rdc" || flag == "--relocatable-device-code") && !option.ends_with("false");
@@ -52,9 +52,9 @@ std::optional<std::string> flag_value(const std::vector<std::string>& options, s
 /// Gives one spelling to each flag that decides which headers are read, and moves -I flags among
 /// the include folders, so that one list says where headers come from.
 CompileOptions checked(CompileOptions given) {
-  if (given.compiler != "nvrtc") {
+  if (given.compiler != "nvrtc" && given.compiler != "nvcc") {
     throw ArgumentValueError(
-        cat("The compiler '", given.compiler, "' is not available. Use \"nvrtc\"."));
+        cat("The compiler '", given.compiler, "' is not available. Use \"nvrtc\" or \"nvcc\"."));
   }
   std::vector<std::string> flags;
   for (std::size_t i = 0; i < given.options.size(); ++i) {
@@ -88,7 +88,9 @@ CompileOptions checked(CompileOptions given) {
 }  // namespace
 
 Source::Source(std::string text, CompileOptions options)
-    : text_(detail::plain_text(std::move(text))), options_(checked(std::move(options))) {
+    : text_(detail::plain_text(std::move(text))),
+      options_(checked(std::move(options))),
+      history_(std::make_shared<History>()) {
   if (const std::size_t at = text_.find('\0'); at != std::string::npos) {
     const auto line = 1 + std::ranges::count(std::string_view(text_).substr(0, at), '\n');
     throw ArgumentValueError(

@@ -1,7 +1,10 @@
 #include "compile/source_pack.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
+#include "base/digest.h"
 #include "base/text.h"
 #include "compile/file_digest.h"
 #include "compile/flags.h"
@@ -29,13 +32,49 @@ std::vector<std::string> fingerprints(const std::vector<HeaderScan::File>& files
   return all;
 }
 
+void write_once(const fs::path& path, std::string_view bytes) {
+  if (try_read_file(path) != bytes) write_file(path, bytes);
+}
+
 }  // namespace
+
+Source SourcePack::unused(Source source) {
+  source.history_ = std::make_shared<Source::History>();
+  return source;
+}
+
+void SourcePack::note_use(const Source& source) {
+  const std::vector<std::string> now = fingerprints(users_headers(source));
+  const std::scoped_lock lock(source.history_->mutex);
+  if (!source.history_->headers) source.history_->headers = now;
+}
+
+void SourcePack::require_unchanged(const Source& source) {
+  const std::vector<std::string> now = fingerprints(users_headers(source));
+  const std::scoped_lock lock(source.history_->mutex);
+  if (source.history_->headers.value_or(now) == now) return;
+  throw ArgumentValueError(cat("A header of ", source.label(),
+                               " has changed since it was first compiled, so its parts would not "
+                               "agree. Make a new Kernel or Module, or restore the header."));
+}
 
 void SourcePack::write(const Source& source, RecordWriter& bytes) {
   const CompileOptions& given = source.options();
   const std::vector<HeaderScan::File> files = users_headers(source);
   std::vector<HeaderTexts> by_folder(given.include_dirs.size() + 1);
-  for (const auto& [folder, path] : files) by_folder[folder][path] = read_file(path, "header");
+  // kernlet's own headers reach the user's too, as <cstdint> does a private copy of CCCL.
+  for (const Compiler* compiler : {&nvrtc_compiler(), &host_compiler()}) {
+    const HeaderScan scan =
+        scan_headers({.source = source, .arch = ""}, compiler->headers(source), given.include_dirs);
+    if (!scan.obscure.empty()) {
+      throw ArgumentValueError(
+          cat("The kernel cannot be saved with its headers: the file that \"#include ",
+              scan.obscure, "\" means cannot be told. Choose it with #if instead."));
+    }
+    for (const auto& [folder, path] : scan.files)
+      by_folder[folder][path] = read_file(path, "header");
+  }
+  require_unchanged(source);
 
   HeaderTexts carried;
   std::vector<std::string> libraries;
@@ -72,13 +111,18 @@ Source SourcePack::read(RecordReader& bytes) {
   if (stays && fingerprints(users_headers(source)) == expected) return source;
 
   // The copies stand as the originals did, so that an include through ".." finds its file.
-  const auto copies = std::make_shared<const TemporaryFolder>();
+  // They last until the process ends, for the sake of forked children.
+  static std::mutex mutex;  // Guards folders, and the files in them.
+  static std::map<std::string, TemporaryFolder> folders;
+  const std::scoped_lock lock(mutex);
+  const TemporaryFolder* copies =
+      &folders[digest(RecordWriter().number(getpid()).pairs(carried).text(text).bytes())];
   const auto copy_of = [&](const fs::path& original) {
     return copies->path() / original.relative_path();
   };
   for (const auto& [original, contents] : carried) {
     if (copy_of(original).lexically_normal().native().starts_with((copies->path() / "").native()))
-      write_file(copy_of(original), contents);
+      write_once(copy_of(original), contents);
   }
   const auto is_library = [&](const fs::path& folder) {
     return std::ranges::find(libraries, folder.native()) != libraries.end();
@@ -92,9 +136,8 @@ Source SourcePack::read(RecordReader& bytes) {
   }
   if (!path.empty() && !is_library(path.parent_path())) {
     source.path_ = copy_of(path);
-    write_file(source.path_, text);
+    write_once(source.path_, text);
   }
-  source.carried_ = copies;
   const std::vector<std::string> found = fingerprints(users_headers(source));
   if (std::ranges::includes(found, expected)) return source;
   throw SetupError(

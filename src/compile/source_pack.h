@@ -9,6 +9,13 @@ namespace kernlet::detail {
 /// a few megabytes of them is a library, and must be installed there too.
 class SourcePack {
  public:
+  /// A copy that has built nothing, for a new Kernel or Module.
+  static Source unused(Source source);
+  /// After a compile that gave a kernel: from then on, the user's headers must stay as they are.
+  static void note_use(const Source& source);
+  /// Throws ArgumentValueError if they have not.
+  static void require_unchanged(const Source& source);
+
   static void write(const Source& source, RecordWriter& bytes);
   /// The source uses temporary copies of the carried headers. Throws SetupError if others are
   /// missing or differ.

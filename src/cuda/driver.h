@@ -40,6 +40,10 @@ namespace kernlet::detail {
   X(cuLibraryGetKernel)                          \
   X(cuLibraryLoadData)                           \
   X(cuMemAlloc)                                  \
+  X(cuMemAllocFromPoolAsync)                     \
+  X(cuMemFreeAsync)                              \
+  X(cuMemPoolCreate)                             \
+  X(cuMemPoolSetAttribute)                       \
   X(cuMemFree)                                   \
   X(cuMemcpy)                                    \
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \

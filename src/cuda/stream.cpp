@@ -24,12 +24,8 @@ void Event::hold_back(Stream stream) const {
 }
 
 bool Event::reached() const {
-  // In the default mode, asking would ruin a graph capture in progress on any stream.
-  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-  cuda_.cuThreadExchangeStreamCaptureMode(&mode);
-  const CUresult result = cuda_.cuEventQuery(handle_);
-  cuda_.cuThreadExchangeStreamCaptureMode(&mode);
-  return result != CUDA_ERROR_NOT_READY;
+  const RelaxedCapture relaxed;
+  return cuda_.cuEventQuery(handle_) != CUDA_ERROR_NOT_READY;
 }
 
 void order_streams(Stream leader, Stream follower) {

@@ -18,6 +18,19 @@ inline bool same_stream(Stream a, Stream b) {
 /// Whether the stream records into a CUDA graph.
 bool is_capturing(Stream stream);
 
+/// While it lives, this thread's calls that no graph records do not ruin a capture in progress.
+class RelaxedCapture {
+ public:
+  RelaxedCapture() : cuda_(driver()) { cuda_.cuThreadExchangeStreamCaptureMode(&mode_); }
+  ~RelaxedCapture() { cuda_.cuThreadExchangeStreamCaptureMode(&mode_); }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+
+ private:
+  const Driver& cuda_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
 /// A point in a stream's work.
 class Event {
  public:

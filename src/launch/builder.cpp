@@ -3,10 +3,12 @@
 #include <utility>
 
 #include "base/digest.h"
+#include "base/progress.h"
 #include "base/record.h"
 #include "base/text.h"
 #include "kernlet/base/error.h"
 #include "kernlet/base/hooks.h"
+#include "kernlet/base/place.h"
 #include "launch/compile_key.h"
 
 namespace kernlet::detail {
@@ -54,12 +56,20 @@ Built without_compiler(const CacheFolder& folder, const CompileKey& key, const s
   for (const std::string& other : compatible_archs(arch)) {
     if (auto output = look_up(folder, key, other, std::nullopt)) return {std::move(*output), other};
   }
+  const std::optional<std::string> group = key.group(arch);
+  const std::string obstacle = group ? why_unreadable(folder, *group) : "";
+  if (!obstacle.empty()) {
+    throw SetupError(cat(what, " for ", arch, " cannot be taken from the cache at ",
+                         folder.path().string(), ", and there is no compiler here. ", obstacle,
+                         '\n', missing.what()));
+  }
   throw SetupError(cat(
       what, " for ", arch, " is not in the cache at ", folder.path().string(),
-      folder.problem().empty() ? "" : cat(" (", folder.problem(), ')'),
       ", and there is no compiler here. Install one, or build it ahead with compile(..., arch=\"",
-      arch, "\") from the same source, headers, options, name and argument types.\n",
-      missing.what()));
+      arch,
+      "\") from the same source, file name, headers, options, kernel name, specialize() and "
+      "argument types",
+      arch == kHostArch ? ", on the same kind of processor" : "", ".\n", missing.what()));
 }
 
 }  // namespace
@@ -84,8 +94,10 @@ Built Builder::build(const Compiler& compiler, const CompileRequest& request,
   const std::optional<std::string> group = key.group(arch);
   last_ = group.value_or("");
   std::unique_ptr<Claim> claim;
+  if (is_stored() && stored) return {std::move(*stored), arch};
+  const Progress progress(cat("compiling ", what, " for ", arch));
   // One who holds a claim never waits for another, so no two wait for each other.
-  if (!is_stored() && group && !claim_) claim = Claim::acquire(folder, *group, is_stored);
+  if (group && !claim_) claim = Claim::acquire(folder, *group, is_stored);
   if (stored) return {std::move(*stored), arch};
 
   CompileOutput output = compiler.run(request);

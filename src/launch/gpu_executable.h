@@ -15,14 +15,15 @@ class GpuExecutable final : public Executable {
   GpuExecutable(std::string name, CUkernel kernel, Device device);
 
   void run(const LaunchConfig& config, const Binding& call) const override;
+  /// For parameters that need no check. The streams of `arguments` are ordered with the launch.
+  [[gnu::noinline]] void prepare_and_launch(const LaunchConfig& config, Arguments arguments,
+                                            void** parameters) const;
 
  private:
   int attribute(CUfunction_attribute which) const;
   void set_attribute(CUfunction_attribute which, int value) const;
   CUfunction function() const { return reinterpret_cast<CUfunction>(kernel_); }
 
-  [[gnu::noinline]] void prepare_and_launch(const LaunchConfig& config, Arguments arguments,
-                                            void** parameters) const;
   void require_stream_here(Stream stream) const;
   void raise_shared_limit(std::int64_t bytes) const;
   void prepare_attributes(const LaunchConfig& config) const;

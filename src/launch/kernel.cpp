@@ -32,7 +32,7 @@ Kernel::Kernel(std::unique_ptr<detail::Resolver> resolver)
     : dispatcher_(std::make_shared<detail::Dispatcher>(std::move(resolver))) {}
 
 Kernel::Kernel(Source source, const std::string& name)
-    : Kernel(std::make_unique<detail::SourceResolver>(std::move(source),
+    : Kernel(std::make_unique<detail::SourceResolver>(detail::SourcePack::unused(std::move(source)),
                                                       detail::KernelName::parse(name), false)) {}
 
 Kernel Kernel::specialize(const std::vector<TemplateArgument>& arguments) const {

@@ -16,7 +16,7 @@ namespace {
 class SourceCode final : public ModuleCode {
  public:
   SourceCode(Source source, const std::vector<std::string>& names)
-      : source_(std::move(source)), names_(names) {
+      : source_(SourcePack::unused(std::move(source))), names_(names) {
     if (names.empty()) throw ArgumentValueError("A Module needs kernels. List their names.");
     for (const std::string& name : names) KernelName::parse(name);
   }

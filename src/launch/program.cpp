@@ -5,6 +5,7 @@
 #include "base/elf_image.h"
 #include "base/text.h"
 #include "compile/diagnostics.h"
+#include "compile/source_pack.h"
 #include "compile/type_names.h"
 #include "launch/cubin_kernel.h"
 #include "launch/host_kernel.h"
@@ -106,8 +107,11 @@ std::size_t Program::add_variable(const std::string& name) {
 }
 
 bool Program::build(Builder& builder, const std::string& what) {
+  SourcePack::require_unchanged(request_.source);
   const bool for_host = request_.arch == kHostArch;
-  Built built = builder.build(for_host ? host_compiler() : nvrtc_compiler(), request_, what);
+  const Compiler& for_gpus =
+      request_.source.options().compiler == "nvcc" ? nvcc_compiler() : nvrtc_compiler();
+  Built built = builder.build(for_host ? host_compiler() : for_gpus, request_, what);
   output_ = std::move(built.output);
   request_.arch = std::move(built.arch);
   if (!output_.succeeded) return false;
@@ -137,6 +141,7 @@ const std::string& Program::symbol(std::size_t index) const {
 std::shared_ptr<const CompiledKernel> Program::kernel(std::size_t index) const {
   std::optional<Signature> found = signature(index);
   if (!found) return nullptr;
+  SourcePack::note_use(request_.source);
   return image_->kernel({.name = items_[index].name,
                          .symbol = symbol(index),
                          .arch = request_.arch,

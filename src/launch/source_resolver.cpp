@@ -23,18 +23,30 @@ std::string describe_all(Arguments arguments) {
   return parts.empty() ? "no arguments" : join(parts, "; ");
 }
 
+std::string describe_types(Arguments arguments) {
+  std::vector<std::string> parts;
+  for (const Argument& argument : arguments) {
+    const bool typed = argument.kind() == Argument::Kind::Number && !argument.is_literal();
+    parts.push_back(argument.array() ? cat(name_of(argument.array()->dtype()), "[]")
+                    : typed          ? std::string(name_of(argument.number().dtype()))
+                                     : argument.origin());
+  }
+  return cat('(', join(parts, ", "), ')');
+}
+
 }  // namespace
 
 Resolved SourceResolver::resolve(const Target& target, Arguments arguments) {
   const std::unique_ptr<Builder, void (*)(Builder*)> release(
       &builder_, [](Builder* builder) { builder->release(); });
+  call_ = describe_types(arguments);
   Resolved resolved = find_or_build(target, arguments);
   builder_.keep_answers();
   return resolved;
 }
 
 bool SourceResolver::answer(Program& program) const {
-  return program.build(builder_, cat("the deduction of ", name()));
+  return program.build(builder_, cat(name(), " for a call with ", call_));
 }
 
 Resolved SourceResolver::find_or_build(const Target& target, Arguments arguments) {

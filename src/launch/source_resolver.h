@@ -65,6 +65,8 @@ class SourceResolver final : public Resolver {
   const bool open_ended_;
   std::map<std::string, Knowledge> by_arch_;
   mutable Builder builder_;
+  /// The types of the call being resolved, for messages.
+  std::string call_;
 };
 
 }  // namespace kernlet::detail

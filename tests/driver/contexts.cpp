@@ -226,6 +226,24 @@ CUresult cuMemFree(CUdeviceptr address) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps*) {
+  *pool = reinterpret_cast<CUmemoryPool>(1);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute, void*) { return CUDA_SUCCESS; }
+
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, std::size_t size, CUmemoryPool,
+                                 CUstream stream) {
+  log("borrow stream=" + number(stream) + " size=" + std::to_string(size));
+  return cuMemAlloc(address, size);
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
+  log("return stream=" + number(stream));
+  return cuMemFree(address);
+}
+
 CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, std::size_t size) {
   if (current_device() < 0) return CUDA_ERROR_INVALID_CONTEXT;
   std::memcpy(reinterpret_cast<void*>(to), reinterpret_cast<void*>(from), size);

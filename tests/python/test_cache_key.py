@@ -1,6 +1,7 @@
 """What makes a kernel compile again, and what does not."""
 
 import os
+import pickle
 import shutil
 from pathlib import Path
 
@@ -111,6 +112,7 @@ def test_a_header_that_shadows_one_of_the_systems(tmp_path):
         ),
         ("/* a */ # /* b */ inc\\\nlude /* c\n */ <sub/impl_1.h> // d", []),
         ('%:include "sub/impl_1.h"', []),
+        ("\f#include <sub/impl_1.h>", []),
         ("#include <marked.h>", []),
         ("", ["--pre-include=sub/impl_1.h"]),
         ("", ["-include", "{folder}/sub/impl_1.h"]),
@@ -134,6 +136,24 @@ def test_an_include_that_cannot_be_told_is_never_cached(tmp_path):
     with pytest.warns(RuntimeWarning, match=r"F\(__CUDA_ARCH__\).*#if"):
         assert outcome(source, include_dirs=[tmp_path]) == ("int", 1)
     assert outcome(source, include_dirs=[tmp_path]) == ("int", 1)
+    with pytest.raises(kl.ArgumentValueError, match="cannot be saved"):
+        pickle.dumps(kl.Kernel(source.replace("__CUDA_ARCH__", "__cplusplus"), "k"))
+
+
+@pytest.mark.parametrize("option", ["-pch", "--pch", "--use-pch=x", "--options-file=x"])
+def test_options_that_hide_what_is_read_are_refused(option):
+    with pytest.raises(kl.ArgumentValueError, match="the cache could not tell"):
+        kl.Kernel(USE, "k", options=[option])
+
+
+def test_an_object_never_mixes_two_versions_of_a_header(tmp_path):
+    save(tmp_path, x="#define VALUE float")
+    module = kl.Module("#include <x.h>\n__device__ VALUE g;" + USE, ["k"], include_dirs=[tmp_path])
+    module.compile(arch="host")
+    save(tmp_path, x="#define VALUE int")
+    for use in (lambda: module.set_global("g", 5, device="cpu"), lambda: pickle.dumps(module)):
+        with pytest.raises(kl.ArgumentValueError, match="has changed.*new Kernel or Module"):
+            use()
 
 
 def test_the_working_folder_is_not_searched(tmp_path, monkeypatch):

@@ -39,6 +39,12 @@ def test_compile_reports_and_fills_the_cache(path):
     for name in ("k<float>", "k"):
         kernel = kl.Kernel.from_file(path, name, defines={"SCALE": 2})
         assert build(kernel, 2.0, np.ones(1, np.float32), 1, arch="sm_80")[1] == 0
+    assert build(kernel.specialize(np.float32), 2.0, np.ones(1, "f"), 1, arch="sm_80")[1] == 0
+
+
+@pytest.mark.parametrize("setting", [{"KERNLET_CACHE_SIZE": "0"}, {"KERNLET_CACHE_DIR": "/proc/x"}])
+def test_compile_fails_if_nothing_is_kept(path, setting):
+    assert next(iter(setting)) in kernlet("compile", path, "k<int>", "-DSCALE", status=1, **setting)
 
 
 def test_compile_deduces_from_examples(path):

@@ -60,6 +60,14 @@ def test_another_gpu_or_an_edited_header_is_refused(app):
     assert deployed(app, code.format("sm_80")).startswith("add for sm_80 is not in")
 
 
+def test_an_entry_that_cannot_be_used_is_explained(app, cache):
+    code = "kl.Kernel.from_file(path, 'add').compile(arch='sm_80')"
+    assert "folder is missing" in deployed(app, code)
+    kl.Kernel.from_file(app, "add").compile(arch="sm_80")
+    files(cache)[0].chmod(0o666)
+    assert "chmod -R o-w" in deployed(app, code)
+
+
 def test_a_module_and_its_variables_on_the_cpu(app):
     kl.Module.from_file(app, ["add", "scale<int>"]).compile(arch="host", variables=["bias"])
     code = (

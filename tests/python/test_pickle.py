@@ -96,6 +96,17 @@ def test_headers_travel_and_hit_the_same_entry(tmp_path, cache, there):
     assert result(pickle.loads(saved)[1, 1]) == [6, 0]
 
 
+def test_a_header_that_only_kernlets_own_include_travels_too(tmp_path):
+    (tmp_path / "cuda/std").mkdir(parents=True)
+    (tmp_path / "cuda/std/cstdint").write_text("using Value = short;")
+    kernel = kl.Kernel(
+        "#include <cstdint>\n__global__ void k(Value) {}", "k", include_dirs=[tmp_path]
+    )
+    saved = pickle.dumps(kernel)
+    shutil.rmtree(tmp_path / "cuda")
+    assert build(pickle.loads(saved))[0].signature == ("short",)
+
+
 def test_a_large_library_must_be_installed_there(tmp_path):
     (tmp_path / "big.h").write_text("// A long comment.\n" * 300_000)
     saved = pickle.dumps(kl.Kernel("#include <big.h>\n" + FILL, "fill", include_dirs=[tmp_path]))

@@ -13,6 +13,7 @@ MAY_USE = {
     "cache": {"base"},
     "cpu": {"base"},
     "launch": {"base", "cuda", "compile", "cache", "cpu"},
+    "gemm": {"base", "cuda", "compile", "launch"},
 }
 
 

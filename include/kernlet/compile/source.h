@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,7 +21,7 @@ struct CompileOptions {
   std::vector<std::filesystem::path> include_dirs{};
   /// Macros and their values.
   std::map<std::string, std::string> defines{};
-  /// What compiles for GPUs.
+  /// What compiles for GPUs. "nvcc" is slower, and takes sources that need host headers.
   std::string compiler = "nvrtc";
 };
 
@@ -45,8 +47,13 @@ class Source {
   std::string text_;
   std::filesystem::path path_;
   CompileOptions options_;
-  /// Owns the copies of headers that came from another machine.
-  std::shared_ptr<const void> carried_;
+
+  struct History {
+    std::mutex mutex;
+    /// Of the user's headers, when the first kernel was built.
+    std::optional<std::vector<std::string>> headers;
+  };
+  std::shared_ptr<History> history_;
 };
 
 }  // namespace kernlet

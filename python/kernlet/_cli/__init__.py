@@ -21,7 +21,7 @@ def main() -> int:
     try:
         status: int = arguments.run(arguments)
         sys.stdout.flush()
-    except kernlet.Error as error:
+    except (kernlet.Error, RuntimeWarning) as error:
         print(f"kernlet: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -3,6 +3,7 @@
 import argparse
 import ast
 import contextlib
+import warnings
 
 import ml_dtypes  # noqa: F401  (It gives NumPy the names of the small floats.)
 import numpy as np
@@ -74,15 +75,32 @@ def show(compiled: kl.CompiledKernel) -> None:
         print(compiled.log)
 
 
+def build_other_spellings(
+    arguments: argparse.Namespace, compiled: kl.CompiledKernel, arch: str
+) -> None:
+    """A program that specializes the template, or leaves it to deduction, needs other entries."""
+    name, _, rest = arguments.name.partition("<")
+    template, given = load(arguments, name), items(rest[:-1])
+    fitting = [example(text) for text in items(compiled._examples)]
+    values = [text if text[0].isdigit() or text in ("true", "false") else kl.auto for text in given]
+    for kernel in (template, template.specialize(*given), template.specialize(*values)):
+        with contextlib.suppress(kl.ArgumentTypeError, kl.ArgumentValueError, kl.CompileError):
+            kernel.compile(*fitting, arch=arch)
+
+
 def run(arguments: argparse.Namespace) -> int:
+    if kl.cache.size_limit() == 0:
+        raise kl.SetupError(
+            "KERNLET_CACHE_SIZE=0 turns the cache off. Unset it to keep the kernel."
+        )
+    warnings.simplefilter("error", RuntimeWarning)  # They say that nothing was kept.
     kernel = load(arguments, arguments.name)
     if arguments.specialize is not None:
         given = items(arguments.specialize)
         kernel = kernel.specialize(*(kl.auto if text == "auto" else text for text in given))
     examples = [example(text) for text in items(arguments.args or "")]
     # The examples are host arrays, which alone would choose the CPU.
-    here = None if arguments.arch else kl._core._gpu(0)[1] if kl.gpu_count() else "host"
-    for arch in arguments.arch or [here]:
+    for arch in arguments.arch or [kl._core._gpu(0)[1] if kl.gpu_count() else "host"]:
         try:
             compiled = kernel.compile(*examples, arch=arch)
         except kl.ArgumentTypeError as error:
@@ -90,9 +108,6 @@ def run(arguments: argparse.Namespace) -> int:
                 f"{error}\nHere, name an instantiation, or give --args or --specialize."
             ) from None
         show(compiled)
-        if "<" in arguments.name and compiled._examples:
-            # A program that leaves the same types to deduction looks for other entries.
-            with contextlib.suppress(kl.Error):
-                fitting = map(example, items(compiled._examples))
-                load(arguments, arguments.name.partition("<")[0]).compile(*fitting, arch=arch)
+        if arguments.name.endswith(">"):
+            build_other_spellings(arguments, compiled, arch)
     return 0

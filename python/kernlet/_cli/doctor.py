@@ -17,12 +17,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "The status is 0 if a kernel can be compiled and run here, on a GPU or the CPU."
 
 
-def check(name: str, look: Callable[[], str]) -> bool:
+def check(name: str, look: Callable[[], str], optional: bool = False) -> bool:
     try:
         text, found = look(), True
     except kl.Error as error:
         text, found = str(error), False
-    head = f"{'ok' if found else 'FAILED':<7}{name:<9}"
+    head = f"{'ok' if found else 'absent' if optional else 'FAILED':<7}{name:<9}"
     print(head + textwrap.indent(text, " " * len(head)).lstrip(), flush=True)
     return found
 
@@ -62,6 +62,8 @@ def run(arguments: argparse.Namespace) -> int:
     if has_nvrtc:
         check("headers", lambda: "\n".join(_core._toolchain()[2]))
     has_gxx = check("g++", _core._host_compiler)
+    check("nvcc", _core._nvcc, optional=True)
+    check("CUTLASS", _core._cutlass, optional=True)
     check("cache", cache)
     os.environ["KERNLET_CACHE_SIZE"] = "0"
     on_gpu = has_gpu and has_nvrtc and check("on GPU 0", lambda: trial(0))

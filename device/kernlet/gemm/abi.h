@@ -1,0 +1,58 @@
+// The plain-C interface between src/gemm and generated code.
+#pragma once
+
+extern "C" {
+
+enum : unsigned { kKernletGemmVersion = 1 };
+
+/// A batch of matrices, or a number. The axes are batch, row and column. Strides count items, and
+/// are 0 along an axis that is broadcast.
+struct TensorArg {
+  void* data;
+  long long sizes[3];
+  long long strides[3];
+  unsigned char rank;   ///< As the caller gave it.
+  unsigned char dtype;  ///< A kernlet::DType.
+  float value;          ///< Of a number.
+};
+
+struct KernletGemmCall {
+  /// (batch, M, K) and (batch, K, N). M and N may be padded past those of `out`.
+  TensorArg a, b;
+  TensorArg out;
+  const TensorArg* operands;
+  int multiprocessors;
+  /// The order of the tiles: strips this many clusters wide, which run along M or along N.
+  int strip;
+  int along_m;
+  void* workspace;
+  void* stream;
+};
+
+/// A launch of the library's one kernel, kernlet_gemm, which takes one parameter.
+struct KernletGemmLaunch {
+  alignas(128) unsigned char parameter[4096];
+  unsigned grid[3];
+  unsigned cluster[3];
+  unsigned threads;
+  unsigned shared_bytes;
+  int programmatic;
+};
+
+enum KernletGemmStatus : int { kKernletGemmOk, kKernletGemmCannot, kKernletGemmFailed };
+
+/// The library links against no driver, and is given these two of its functions.
+struct KernletDriver {
+  void* encode_tensor_map;
+  void* get_version;
+};
+
+/// A library exports one of these, as kernlet_gemm_entry, and nothing else.
+struct KernletGemmEntry {
+  unsigned version;
+  void (*set_driver)(KernletDriver driver);
+  KernletGemmStatus (*can_implement)(const KernletGemmCall* call);
+  unsigned long long (*workspace_bytes)(const KernletGemmCall* call);
+  KernletGemmStatus (*prepare)(const KernletGemmCall* call, KernletGemmLaunch* launch);
+};
+}

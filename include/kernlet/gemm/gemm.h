@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernlet/gemm/epilogue.h"
+#include "kernlet/launch/argument.h"
+#include "kernlet/launch/compiled_kernel.h"
+
+namespace kernlet::detail {
+struct GemmEngines;
+}
+
+namespace kernlet::gemm {
+
+enum class Engine : std::uint8_t {
+  /// Cutlass on a GPU of capability 8.0 or later, if it is installed; else Portable.
+  Auto,
+  Cutlass,
+  /// CUTLASS's kernels for Ampere, or for Ada, also on a later GPU.
+  CutlassSm80,
+  CutlassSm89,
+  /// An ordinary kernel, for the CPU and any GPU.
+  Portable,
+};
+
+/// From "auto", "cutlass", "cutlass-sm80", "cutlass-sm89" or "portable". Throws ArgumentValueError.
+Engine engine_named(std::string_view name);
+
+struct Options {
+  Engine engine = Engine::Auto;
+  /// Lets float32 inputs be rounded to TF32, for the tensor cores.
+  bool tf32 = false;
+  /// As for a launch.
+  std::optional<Stream> stream{};
+};
+
+/// The output that a call needs.
+struct Result {
+  std::vector<std::int64_t> shape;
+  /// The default: that of the inputs, or bfloat16 if they are narrower.
+  DType dtype;
+};
+
+/// A matrix product and its epilogue. Copies share what has been compiled. Any thread may use it.
+class Gemm {
+ public:
+  explicit Gemm(Epilogue epilogue = {});
+
+  /// `inputs` are A, B and the epilogue's operands. Everything is checked first.
+  void operator()(Arguments inputs, const Argument& out, const Options& options = {}) const;
+  void operator()(std::initializer_list<Argument> inputs, const Argument& out,
+                  const Options& options = {}) const {
+    (*this)(Arguments(inputs.begin(), inputs.size()), out, options);
+  }
+
+  Result result(Arguments inputs) const;
+
+  /// Compiles all that such a call needs, for `arch` or else for where it would run, and gives the
+  /// main kernel. With `arch` it needs no GPU, and the inputs may be host arrays.
+  std::shared_ptr<const CompiledKernel> compile(Arguments inputs, DType out_dtype,
+                                                const Options& options = {},
+                                                const std::string& arch = {}) const;
+
+  const Epilogue& epilogue() const;
+
+ private:
+  std::shared_ptr<detail::GemmEngines> engines_;
+};
+
+/// out = a @ b.
+void matmul(const Argument& a, const Argument& b, const Argument& out, const Options& options = {});
+
+}  // namespace kernlet::gemm

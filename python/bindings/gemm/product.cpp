@@ -1,0 +1,201 @@
+// The call of a product. Tracing, keyword operands and new arrays are left to kernlet.gemm.
+#include <nanobind/stl/optional.h>
+
+#include <algorithm>
+
+#include "bindings/bind.h"
+#include "bindings/call.h"
+#include "bindings/dtypes.h"
+#include "bindings/errors.h"
+#include "bindings/kernel.h"
+#include "bindings/launch_options.h"
+#include "bindings/loans.h"
+#include "bindings/source_options.h"
+#include "gemm/cutlass/config.h"  // TUNING
+#include "kernlet/gemm/nvfp4.h"
+
+namespace kernlet::python {
+namespace {
+
+constexpr std::size_t kMostInputs = 2 + gemm::Epilogue::kMostOperands;
+
+struct Keywords {
+  explicit Keywords(PyObject* given) {
+    PyObject* name = nullptr;
+    PyObject* value = nullptr;
+    for (Py_ssize_t at = 0; given && PyDict_Next(given, &at, &name, &value) != 0;) {
+      const std::string_view key = nb::borrow<nb::str>(name).c_str();
+      const nb::handle present = value == Py_None ? nullptr : value;
+      if (key == "out") {
+        out = present;
+      } else if (key == "out_dtype") {
+        if (present.is_valid()) out_dtype = to_item_type(present).dtype;
+      } else if (key == "engine") {
+        options.engine = gemm::engine_named(to_name(value, "the engine"));
+      } else if (key == "tf32") {
+        options.tf32 = static_cast<bool>(nb::bool_(nb::handle(value)));
+      } else if (key == "stream") {
+        if (present.is_valid()) options.stream = to_stream(present);
+      } else {
+        has_others = true;
+      }
+    }
+  }
+
+  nb::handle out;
+  std::optional<DType> out_dtype;
+  gemm::Options options;
+  bool has_others = false;
+};
+
+/// A traced epilogue, or the NVFP4 product where there is none.
+struct Product {
+  static gemm::Nvfp4Inputs nvfp4(Arguments x) { return {x[0], x[1], x[2], x[3], x[4]}; }
+
+  std::string name() const { return traced ? traced->epilogue().name() : "nvfp4_matmul"; }
+  std::size_t input_count() const { return traced ? 2 + traced->epilogue().operands().size() : 5; }
+  gemm::Result result(Arguments inputs) const {
+    return traced ? traced->result(inputs) : gemm::nvfp4_result(nvfp4(inputs));
+  }
+
+  void run(Arguments inputs, const Argument& out, const gemm::Options& options) const {
+    traced ? (*traced)(inputs, out, options) : gemm::nvfp4_matmul(nvfp4(inputs), out, options);
+  }
+
+  std::shared_ptr<const CompiledKernel> compile(Arguments inputs, DType dtype,
+                                                const gemm::Options& options,
+                                                const std::string& arch) const {
+    return traced ? traced->compile(inputs, dtype, options, arch)
+                  : gemm::compile_nvfp4(nvfp4(inputs), dtype, options, arch);
+  }
+
+  std::optional<gemm::Gemm> traced;
+};
+
+/// The base of the callables in kernlet.gemm. A call of the kind that was prepared runs no Python.
+struct PyProduct {
+  std::shared_ptr<const Product> prepared;
+};
+
+nb::object helper(const char* name) {
+  return nb::module_::import_("kernlet.gemm._results").attr(name);
+}
+
+std::span<PyObject* const> items_of(nb::handle tuple) {
+  return {PySequence_Fast_ITEMS(tuple.ptr()),
+          static_cast<std::size_t>(PyTuple_GET_SIZE(tuple.ptr()))};
+}
+
+DType dtype_of_out(const Product& product, const Keywords& keywords, const Argument& out) {
+  const DType dtype = out.kind() == Argument::Kind::Array
+                          ? out.array()->dtype()
+                          : keywords.out_dtype.value_or(DType::Other);
+  if (keywords.out_dtype.value_or(dtype) == dtype) return dtype;
+  throw ArgumentTypeError(cat(product.name(), ": out_dtype is ",
+                              name_of(keywords.out_dtype.value_or(dtype)), ", but out is ",
+                              out.describe(), ". Pass only one of them."));
+}
+
+void run_into(const Product& product, std::span<PyObject* const> inputs, nb::handle out,
+              const Keywords& keywords) {
+  PyObject* objects[kMostInputs + 1];
+  *std::ranges::copy(inputs, objects).out = out.ptr();
+  const LaunchConfig config{.stream = keywords.options.stream};
+  return_finished_loans();
+  Call call(objects, inputs.size() + 1, &config);
+  const Arguments all = call.arguments();
+  dtype_of_out(product, keywords, all.back());
+  without_gil([&] { product.run(all.first(inputs.size()), all.back(), keywords.options); });
+  call.launched();
+}
+
+nb::object new_array(nb::handle like, const Argument& read, std::span<const std::int64_t> shape,
+                     DType dtype) {
+  const Device device = read.array()->device();
+  return helper("new_array")(like, to_tuple(shape), to_text(name_of(dtype)),
+                             device.is_gpu() ? nb::cast(device.index()) : nb::none());
+}
+
+nb::object run(const Product& product, nb::handle tuple, const Keywords& keywords) {
+  const std::span<PyObject* const> inputs = items_of(tuple);
+  if (keywords.out.is_valid()) {
+    run_into(product, inputs, keywords.out, keywords);
+    return nb::borrow(keywords.out);
+  }
+  const Call call(inputs.data(), inputs.size());
+  const gemm::Result result = product.result(call.arguments());
+  const DType dtype = keywords.out_dtype.value_or(result.dtype);
+  if (!is_real_float(dtype) || dtype == DType::Float64) {
+    throw ArgumentTypeError(
+        cat(product.name(), ", out_dtype: expected float16, bfloat16, float32 or an FP8 type, got ",
+            name_of(dtype), '.'));
+  }
+  const nb::object out = new_array(inputs[0], call.arguments()[0], result.shape, dtype);
+  run_into(product, inputs, out, keywords);
+  return helper("finish")(nb::handle(inputs[0]), out);
+}
+
+PyObject* call_product(PyObject* self, PyObject* arguments, PyObject* given) {
+  return guarded([&] {
+    const Keywords keywords(given);
+    // A copy, since another thread may prepare another kind of call.
+    const std::shared_ptr<const Product> product =
+        nb::inst_ready(self) ? nb::inst_ptr<PyProduct>(self)->prepared : nullptr;
+    if (product && !keywords.has_others && items_of(arguments).size() == product->input_count())
+      return run(*product, arguments, keywords).release().ptr();
+    const nb::object inputs = nb::handle(self).attr("_bind")(
+        nb::handle(arguments), given ? nb::borrow(given) : nb::dict());
+    const Product bound{nb::cast<std::optional<gemm::Gemm>>(inputs[0])};
+    nb::cast<PyProduct&>(nb::handle(self)).prepared = std::make_shared<const Product>(bound);
+    return run(bound, nb::tuple(inputs[1]), keywords).release().ptr();
+  });
+}
+
+PyCompiledKernel compile(std::optional<gemm::Gemm> traced, const nb::tuple& inputs,
+                         const nb::dict& given, nb::handle arch) {
+  const Product product{std::move(traced)};
+  const Keywords keywords(given.ptr());
+  const std::string target = arch.is_none() ? "" : to_name(arch, "arch, such as \"sm_90a\"");
+  const Call call(items_of(inputs).data(), inputs.size());
+  DType dtype = keywords.out_dtype.value_or(product.result(call.arguments()).dtype);
+  if (PyObject* out = keywords.out.ptr()) {
+    const Call output(&out, 1);
+    output.array(product.name() + ", out");
+    dtype = dtype_of_out(product, keywords, output.arguments()[0]);
+  }
+  return {without_gil(
+      [&] { return product.compile(call.arguments(), dtype, keywords.options, target); })};
+}
+
+nb::tuple quantize(nb::handle x) {
+  PyObject* objects[4] = {x.ptr()};
+  const Call source(objects, 1);
+  const Argument& read = source.arguments()[0];
+  const gemm::Nvfp4Shapes shapes = gemm::nvfp4_shapes(read);
+  const nb::object made[] = {new_array(x, read, shapes.values, DType::Uint8),
+                             new_array(x, read, shapes.scales, DType::Uint8),
+                             new_array(x, read, Extents{1}, DType::Float32)};
+  for (int i = 0; i < 3; ++i) objects[i + 1] = made[i].ptr();
+  const LaunchConfig config;
+  Call call(objects, 4, &config);
+  const Arguments all = call.arguments();
+  without_gil([&] { gemm::quantize_nvfp4(all[0], all[1], all[2], all[3]); });
+  call.launched();
+  const nb::object finish = helper("finish");
+  return nb::make_tuple(finish(x, made[0]), finish(x, made[1]), finish(x, made[2]));
+}
+
+}  // namespace
+
+void bind_gemm(nb::module_& module) {
+  static const PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call_product)}, {}};
+  nb::class_<PyProduct>(module, "_Product", nb::type_slots(slots)).def(nb::init<>());
+  module.def("_compile_product", compile, nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def("_quantize_nvfp4", quantize, nb::arg().none());
+  module.def("_force", [](int m, int n, int k, int cm, int cn, bool pp, int strip, bool along) {
+    detail::forced_config = detail::Config{{m, n, k, cm, cn, pp}, strip, along};
+    if (!m) detail::forced_config.reset();
+  });  // TUNING
+}
+
+}  // namespace kernlet::python

@@ -1,0 +1,39 @@
+"""New arrays of the same library as a given one. No library is imported that is not in use."""
+
+import sys
+from typing import Any
+
+from kernlet import _core
+
+
+def is_a(array: object, module: str, name: str) -> bool:
+    return module in sys.modules and isinstance(array, getattr(sys.modules[module], name))
+
+
+def new_array(like: Any, shape: tuple[int, ...], dtype: str, gpu: int | None) -> Any:
+    if is_a(like, "torch", "Tensor"):
+        return like.new_empty(shape, dtype=getattr(sys.modules["torch"], dtype))
+    import ml_dtypes
+    import numpy
+
+    item = numpy.dtype(getattr(ml_dtypes, dtype, dtype))
+    if gpu is None:
+        return numpy.empty(shape, item)
+    if is_a(like, "cupy", "ndarray"):
+        with like.device:
+            return sys.modules["cupy"].empty(shape, item)
+    if getattr(like, "__cuda_ndarray__", False):
+        cuda = sys.modules["numba.cuda"]
+        with cuda.gpus[gpu]:
+            return cuda.device_array(shape, item, stream=like.stream)
+    return _core.empty(shape, dtype, device=gpu)
+
+
+def finish(like: Any, array: Any) -> Any:
+    """JAX's arrays cannot be written, so they are made from ours afterwards."""
+    if not is_a(like, "jax", "Array"):
+        return array
+    jax = sys.modules["jax"]
+    if isinstance(array, _core.DeviceArray):
+        return jax.dlpack.from_dlpack(array)
+    return jax.device_put(array, like.sharding)

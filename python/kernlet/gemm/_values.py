@@ -1,0 +1,209 @@
+"""What an epilogue computes with. Each operation adds a node to the core's expression graph."""
+
+from __future__ import annotations
+
+import numbers
+from typing import NoReturn, SupportsFloat, TypeAlias
+
+from kernlet import _core
+from kernlet._errors import ArgumentTypeError, ArgumentValueError
+
+Operand: TypeAlias = "Value | SupportsFloat"
+
+
+class Value:
+    """A float32 inside an epilogue. A comparison gives 1 or 0."""
+
+    __module__ = "kernlet.gemm"
+    __slots__ = ("_node",)
+    __array_ufunc__ = None  # NumPy then leaves its operators to ours.
+
+    def __init__(self, node: _core._Node) -> None:
+        self._node = node
+
+    def __add__(self, other: Operand) -> Value:
+        return apply("add", self, other)
+
+    def __radd__(self, other: Operand) -> Value:
+        return apply("add", other, self)
+
+    def __sub__(self, other: Operand) -> Value:
+        return apply("subtract", self, other)
+
+    def __rsub__(self, other: Operand) -> Value:
+        return apply("subtract", other, self)
+
+    def __mul__(self, other: Operand) -> Value:
+        return apply("multiply", self, other)
+
+    def __rmul__(self, other: Operand) -> Value:
+        return apply("multiply", other, self)
+
+    def __truediv__(self, other: Operand) -> Value:
+        return apply("divide", self, other)
+
+    def __rtruediv__(self, other: Operand) -> Value:
+        return apply("divide", other, self)
+
+    def __pow__(self, other: Operand) -> Value:
+        return apply("power", self, other)
+
+    def __rpow__(self, other: Operand) -> Value:
+        return apply("power", other, self)
+
+    def __and__(self, other: Operand) -> Value:
+        return apply("and", self, other)
+
+    def __rand__(self, other: Operand) -> Value:
+        return apply("and", other, self)
+
+    def __or__(self, other: Operand) -> Value:
+        return apply("or", self, other)
+
+    def __ror__(self, other: Operand) -> Value:
+        return apply("or", other, self)
+
+    def __lt__(self, other: Operand) -> Value:
+        return apply("less", self, other)
+
+    def __le__(self, other: Operand) -> Value:
+        return apply("less_equal", self, other)
+
+    def __gt__(self, other: Operand) -> Value:
+        return apply("less", other, self)
+
+    def __ge__(self, other: Operand) -> Value:
+        return apply("less_equal", other, self)
+
+    def __eq__(self, other: Operand) -> Value:  # type: ignore[override]
+        return apply("equal", self, other)
+
+    def __ne__(self, other: Operand) -> Value:  # type: ignore[override]
+        return ~(self == other)
+
+    def __invert__(self) -> Value:
+        return self == 0
+
+    def __neg__(self) -> Value:
+        return apply("negative", self)
+
+    def __pos__(self) -> Value:
+        return self
+
+    def __abs__(self) -> Value:
+        return apply("abs", self)
+
+    def __bool__(self) -> NoReturn:
+        raise ArgumentTypeError(
+            "An epilogue is traced once, so `if`, `and`, `or`, `not`, min and max cannot look at "
+            "its values. Use gemm.where(condition, a, b), & | ~, gemm.minimum and gemm.maximum."
+        )
+
+    def __float__(self, *_: object, **__: object) -> NoReturn:
+        raise ArgumentTypeError(
+            "A value in an epilogue is no number or array yet, so other libraries cannot use it. "
+            "Use kernlet.gemm's own functions, such as gemm.exp."
+        )
+
+    __index__ = __array__ = __getitem__ = __float__
+
+    @classmethod
+    def __torch_function__(cls, *_: object, **__: object) -> NoReturn:
+        raise ArgumentTypeError(
+            "torch cannot take part in an epilogue. Use kernlet.gemm's own functions, such as "
+            "gemm.relu, and pass tensors as operands."
+        )
+
+
+def to_node(x: object) -> _core._Node:
+    if isinstance(x, Value):
+        return x._node
+    if isinstance(x, (numbers.Real, _core.Scalar)) or is_numpy_real(x):
+        return _core._Node(float(x))  # type: ignore[arg-type]
+    raise ArgumentTypeError(
+        f"An epilogue works with its own values and with real numbers, and met a "
+        f"{type(x).__name__}. Pass arrays as operands, after the accumulator."
+    )
+
+
+def is_numpy_real(x: object) -> bool:
+    """Also for bool_ and the scalars of ml_dtypes, which are no numbers.Real."""
+    generic = any(base.__name__ == "generic" for base in type(x).__mro__)
+    return generic and hasattr(x, "__float__") and not isinstance(x, (numbers.Complex, str, bytes))
+
+
+def apply(operation: str, *inputs: object) -> Value:
+    return Value(_core._apply(operation, [to_node(x) for x in inputs]))
+
+
+def where(condition: Operand, a: Operand, b: Operand) -> Value:
+    """`a` where the condition is not 0, else `b`."""
+    return apply("where", condition, a, b)
+
+
+def minimum(a: Operand, b: Operand) -> Value:
+    """The smaller; NaN if either is."""
+    return apply("minimum", a, b)
+
+
+def maximum(a: Operand, b: Operand) -> Value:
+    """The larger; NaN if either is."""
+    return apply("maximum", a, b)
+
+
+def clamp(x: Operand, min: Operand | None = None, max: Operand | None = None) -> Value:
+    """`x`, kept between the bounds that are given."""
+    raised = Value(to_node(x)) if min is None else maximum(x, min)
+    return raised if max is None else minimum(raised, max)
+
+
+def abs(x: Operand) -> Value:
+    """The magnitude."""
+    return apply("abs", x)
+
+
+def exp(x: Operand) -> Value:
+    """e to the power of x."""
+    return apply("exp", x)
+
+
+def log(x: Operand) -> Value:
+    """The natural logarithm."""
+    return apply("log", x)
+
+
+def sqrt(x: Operand) -> Value:
+    """The square root."""
+    return apply("sqrt", x)
+
+
+def rsqrt(x: Operand) -> Value:
+    """1 / sqrt(x)."""
+    return apply("rsqrt", x)
+
+
+def tanh(x: Operand) -> Value:
+    """The hyperbolic tangent."""
+    return apply("tanh", x)
+
+
+def sigmoid(x: Operand) -> Value:
+    """1 / (1 + exp(-x))."""
+    return apply("sigmoid", x)
+
+
+def relu(x: Operand) -> Value:
+    """maximum(x, 0)."""
+    return apply("relu", x)
+
+
+def silu(x: Operand) -> Value:
+    """x * sigmoid(x)."""
+    return apply("silu", x)
+
+
+def gelu(x: Operand, approximate: str = "none") -> Value:
+    """As torch's: with erf, or with approximate="tanh"."""
+    if approximate not in ("none", "tanh"):
+        raise ArgumentValueError(f'gelu: approximate is "none" or "tanh", got {approximate!r}.')
+    return apply("gelu" if approximate == "none" else "gelu_tanh", x)

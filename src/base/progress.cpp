@@ -1,0 +1,43 @@
+#include "base/progress.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <condition_variable>
+#include <cstdio>
+#include <mutex>
+
+#include "base/text.h"
+
+namespace kernlet::detail {
+namespace {
+
+constexpr int kQuietSeconds = 3;
+
+/// A line that wrapped could not be written over.
+void show(const std::string& line) {
+  winsize size{};
+  const bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
+  std::fprintf(stderr, "\r%.*s\x1b[K", known ? size.ws_col - 1 : 79, line.c_str());
+  std::fflush(stderr);
+}
+
+}  // namespace
+
+Progress::Progress(std::string what) {
+  if (isatty(STDERR_FILENO) == 0) return;
+  ticker_ = std::jthread([what = std::move(what)](const std::stop_token& stop) {
+    std::mutex mutex;
+    std::condition_variable_any never;
+    std::unique_lock lock(mutex);
+    int seconds = 0;
+    while (!never.wait_for(lock, stop, std::chrono::seconds(1),
+                           [&] { return stop.stop_requested(); })) {
+      if (++seconds >= kQuietSeconds) show(cat("kernlet: ", seconds, " s, ", what));
+    }
+    if (seconds >= kQuietSeconds) show("");
+  });
+}
+
+}  // namespace kernlet::detail

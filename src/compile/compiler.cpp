@@ -1,0 +1,24 @@
+#include "compile/compiler.h"
+
+#include "base/text.h"
+
+namespace kernlet::detail {
+
+void sort_log(std::string_view text, CompileOutput& output) {
+  for (const std::string_view line : split(text, '\n')) {
+    const bool report = (line.starts_with("ptxas info") && !contains(line, "(C75")) ||
+                        contains(line, "bytes stack frame, ");
+    (report ? output.resource_report : output.log).append(line) += '\n';
+  }
+  output.log = std::string(trim(output.log));
+}
+
+std::string numbered_text(const CompileRequest& request) {
+  const std::string label =
+      replace_all(replace_all(request.source.label(), "\\", "\\\\"), "\"", "\\\"");
+  // The blank line ends a last comment that ends in a backslash.
+  return cat("#line 1 \"", label, "\"\n", request.source.text(), "\n\n#line 1 \"<kernlet>\"\n",
+             request.appendix);
+}
+
+}  // namespace kernlet::detail

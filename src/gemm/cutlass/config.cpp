@@ -1,0 +1,73 @@
+#include "gemm/cutlass/config.h"
+
+#include <algorithm>
+#include <span>
+
+namespace kernlet::detail {
+thread_local std::optional<Config> forced_config;  // TUNING
+namespace {
+
+constexpr std::int64_t kMultiprocessors = 132;
+
+// K is in bytes here.
+constexpr Tile kHopperTiles[] = {
+    {64, 32, 256, 1, 1, true},    {64, 64, 256, 1, 1, true},    {64, 128, 128, 1, 1, true},
+    {128, 128, 128, 2, 1, false}, {128, 256, 128, 2, 1, false},
+};
+
+std::int64_t padded_tiles(std::int64_t size, int tile, int cluster) {
+  return cdiv(cdiv(size, tile), cluster) * cluster;
+}
+
+/// In clocks for each 32 bytes of K. A tile waits for the tensor cores, or for its operands to come
+/// from L2, whichever takes longer.
+double cost(const Tile& tile, const Problem& problem) {
+  const std::int64_t tiles = problem.batch() * padded_tiles(problem.m(), tile.m, tile.cluster_m) *
+                             padded_tiles(problem.n(), tile.n, tile.cluster_n);
+  const double multiply = tile.m * tile.n / 128.0;
+  const auto rows = static_cast<double>(std::min<std::int64_t>(tile.m, problem.m()));
+  const double fetch = rows / tile.cluster_n + static_cast<double>(tile.n) / tile.cluster_m;
+  return static_cast<double>(cdiv(tiles, kMultiprocessors)) *
+         (std::max(multiply, 0.6 * fetch) + 0.1 * fetch + 4);
+}
+
+Config choose_hopper(const Problem& problem) {
+  const auto item = static_cast<int>(size_of(dtype_of(problem.a)));
+  // FP8 keeps two sets of sums, which leaves no registers for the largest tile.
+  const auto tiles = std::span(kHopperTiles).first(std::size(kHopperTiles) - (item == 1 ? 1 : 0));
+  Config config{
+      *std::ranges::min_element(tiles, {}, [&](const Tile& tile) { return cost(tile, problem); })};
+  config.tile.k /= item;
+  const std::int64_t down = cdiv(problem.m(), config.tile.m * config.tile.cluster_m);
+  const std::int64_t across = cdiv(problem.n(), config.tile.n * config.tile.cluster_n);
+  config.along_m = problem.m() <= problem.n();
+  // CUTLASS would pad both counts to a multiple of the strip, and run the empty tiles.
+  while (config.strip < 4 && (down | across) % (2 * config.strip) == 0) config.strip *= 2;
+  return config;
+}
+
+}  // namespace
+
+Family choose_family(const Problem& problem, const gemm::Options& options, int capability) {
+  if (dtype_of(problem.a) == DType::Float32 && !options.tf32) return Family::Simt;
+  if (options.engine == gemm::Engine::CutlassSm80 || capability < 89) return Family::Sm80;
+  return options.engine == gemm::Engine::CutlassSm89 || capability != 90 ? Family::Sm89
+                                                                         : Family::Sm90;
+}
+
+Demands demands_of(Family family, const Problem& problem) {
+  const std::uint32_t item = size_of(dtype_of(problem.a));
+  if (family == Family::Simt) return {4, false, false};
+  return {.alignment = 16, .only_along_k = item != 2, .widen = item == 1 && family == Family::Sm80};
+}
+
+Config choose_config(Family family, const Problem& problem) {
+  if (forced_config) return *forced_config;  // TUNING
+  if (family == Family::Sm90) return choose_hopper(problem);
+  const bool fills_the_gpu =
+      problem.batch() * cdiv(problem.m(), 128) * cdiv(problem.n(), 128) >= 64;
+  const int size = fills_the_gpu && problem.m() > 64 && problem.n() > 64 ? 128 : 64;
+  return {{size, size, 0}, static_cast<int>(std::min<std::int64_t>(cdiv(problem.n(), size), 8))};
+}
+
+}  // namespace kernlet::detail

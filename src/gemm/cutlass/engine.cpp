@@ -1,0 +1,109 @@
+#include "gemm/cutlass/engine.h"
+
+#include "base/text.h"
+#include "gemm/cutlass/config.h"
+#include "kernlet/base/error.h"
+#include "kernlet/base/hooks.h"
+
+namespace kernlet::detail {
+namespace {
+
+/// Along each axis of the output, what one launch's grid and 32-bit coordinates can surely reach.
+constexpr std::int64_t kLongest[] = {65535, 1 << 26, 1 << 24};
+
+const char* truth(bool value) { return value ? "true" : "false"; }
+
+std::string source_of(const gemm::Epilogue& epilogue, const Problem& problem, Family family,
+                      const Tile& tile) {
+  const bool hopper = family == Family::Sm90;
+  return cat(
+      "#include <kernlet/gemm/cutlass/", hopper ? "sm90" : "sm80", ".cuh>\n",
+      epilogue_source(epilogue, problem), "using Gemm = gemm::", hopper ? "Sm90" : "Sm80",
+      "<Fused, ", cutlass_type(dtype_of(problem.a)), ", ", cutlass_type(dtype_of(problem.b)), ", ",
+      truth(problem.a_along_k), ", ", truth(problem.b_along_k), ", ", tile.m, ", ", tile.n, ", ",
+      hopper ? cat(tile.k, ", ", tile.cluster_m, ", ", tile.cluster_n, ", ", truth(tile.ping_pong))
+             : truth(family != Family::Simt),
+      ">;\n\n#include <kernlet/gemm/cutlass/library.cuh>\n");
+}
+
+std::string name_of(const gemm::Epilogue& epilogue, const Problem& problem, Family family,
+                    const Tile& tile) {
+  constexpr const char* kFamilies[] = {"simt", "sm80", "sm89", "sm90"};
+  return cat(epilogue.name(), "<cutlass ", kFamilies[static_cast<int>(family)], ' ', tile.m, 'x',
+             tile.n, ", ", name_of(dtype_of(problem.a)), ", ", problem.a_along_k ? "row" : "column",
+             " by ", problem.b_along_k ? "column" : "row", ", to ", name_of(dtype_of(problem.out)),
+             '>');
+}
+
+void launch_in_parts(const LibraryKernel& library, const Problem& problem, const Config& config,
+                     const Site& site) {
+  for (int axis = 0; axis < 3; ++axis) {
+    const std::int64_t size = problem.out.sizes[axis];
+    if (size <= kLongest[axis]) continue;
+    for (std::int64_t first = 0; first < size; first += kLongest[axis])
+      launch_in_parts(library, slice(problem, axis, first, std::min(kLongest[axis], size - first)),
+                      config, site);
+    return;
+  }
+  KernletGemmCall call{.a = problem.a,
+                       .b = problem.b,
+                       .out = problem.out,
+                       .operands = problem.operands,
+                       .strip = config.strip,
+                       .along_m = config.along_m};
+  library.launch(call, site);
+}
+
+}  // namespace
+
+std::string_view cutlass_type(DType dtype) {
+  switch (dtype) {
+    case DType::Float16:
+      return "cutlass::half_t";
+    case DType::BFloat16:
+      return "cutlass::bfloat16_t";
+    case DType::Float8E4M3FN:
+      return "cutlass::float_e4m3_t";
+    case DType::Float8E5M2:
+      return "cutlass::float_e5m2_t";
+    default:
+      return "float";
+  }
+}
+
+std::shared_ptr<const CompiledKernel> CutlassEngine::run(const gemm::Epilogue& epilogue,
+                                                         Problem problem,
+                                                         const gemm::Options& options,
+                                                         const Site& site) {
+  const Family family = choose_family(problem, options, site.capability);
+  Packer packer(problem, demands_of(family, problem));
+  const Config config = choose_config(family, problem);
+  const Tile& tile = config.tile;
+  const VariantKey key(
+      problem, {site.capability << 8 | site.arch.back(), static_cast<int>(family), tile.m, tile.n,
+                tile.k, tile.cluster_m, tile.cluster_n, tile.ping_pong});
+  const auto build = [&] {
+    // Only that target has Hopper's instructions, and it runs on the same GPUs.
+    return LibraryKernel::build(name_of(epilogue, problem, family, tile),
+                                source_of(epilogue, problem, family, tile), problem,
+                                site.arch == "sm_90" ? "sm_90a" : site.arch);
+  };
+  const auto is_missing = [&] {
+    try {
+      return !libraries_.get(key, build);
+    } catch (const SetupError& error) {
+      warn_once("cutlass",
+                cat("Products run on the portable engine, which is many times slower than CUTLASS. "
+                    "Pass engine=\"portable\" to silence this.\n",
+                    error.what()));
+      return true;
+    }
+  };
+  if (options.engine == gemm::Engine::Auto && missing_.get(key, is_missing)) return nullptr;
+  const std::shared_ptr<const LibraryKernel>& library = libraries_.get(key, build);
+  packer.copy(site);
+  if (site.launches()) launch_in_parts(*library, problem, config, site);
+  return library;
+}
+
+}  // namespace kernlet::detail

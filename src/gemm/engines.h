@@ -1,0 +1,22 @@
+#pragma once
+
+#include "gemm/cutlass/engine.h"
+#include "gemm/portable/engine.h"
+
+namespace kernlet::detail {
+
+/// An epilogue, and what each engine has compiled for it.
+struct GemmEngines {
+  explicit GemmEngines(gemm::Epilogue traced) : epilogue(std::move(traced)) {}
+
+  /// Runs a checked problem on the engine that the options choose. Gives the main kernel if the
+  /// site only compiles.
+  std::shared_ptr<const CompiledKernel> run(Problem& problem, const gemm::Options& options,
+                                            const Site& site);
+
+  const gemm::Epilogue epilogue;
+  CutlassEngine cutlass;
+  PortableEngine portable;
+};
+
+}  // namespace kernlet::detail

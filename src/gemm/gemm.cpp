@@ -1,0 +1,53 @@
+#include "kernlet/gemm/gemm.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "gemm/engines.h"
+#include "kernlet/base/error.h"
+
+namespace kernlet::gemm {
+
+Engine engine_named(std::string_view name) {
+  constexpr std::string_view kNames[] = {"auto", "cutlass", "cutlass-sm80", "cutlass-sm89",
+                                         "portable"};
+  const auto* found = std::ranges::find(kNames, name);
+  if (found != std::end(kNames)) return static_cast<Engine>(found - kNames);
+  throw ArgumentValueError(detail::cat("There is no engine '", name, "'. Choose from ",
+                                       detail::join(kNames, ", "), '.'));
+}
+
+Gemm::Gemm(Epilogue epilogue)
+    : engines_(std::make_shared<detail::GemmEngines>(std::move(epilogue))) {}
+
+const Epilogue& Gemm::epilogue() const { return engines_->epilogue; }
+
+void Gemm::operator()(Arguments inputs, const Argument& out, const Options& options) const {
+  detail::Problem problem = detail::check_inputs(epilogue(), inputs);
+  detail::check_output(epilogue(), problem, out);
+  Argument all[3 + Epilogue::kMostOperands];
+  *std::ranges::copy(inputs, all).out = out;
+  const detail::OpenSite open(epilogue().name(), {all, inputs.size() + 1}, options.stream);
+  engines_->run(problem, options, open.site());
+  open.finish();
+}
+
+Result Gemm::result(Arguments inputs) const {
+  return result_of(detail::check_inputs(epilogue(), inputs));
+}
+
+std::shared_ptr<const CompiledKernel> Gemm::compile(Arguments inputs, DType out_dtype,
+                                                    const Options& options,
+                                                    const std::string& arch) const {
+  detail::Problem problem = detail::check_inputs(epilogue(), inputs);
+  detail::assume_output(epilogue(), problem, out_dtype);
+  return engines_->run(problem, options,
+                       detail::Site::for_compiling(epilogue().name(), inputs, arch));
+}
+
+void matmul(const Argument& a, const Argument& b, const Argument& out, const Options& options) {
+  static const auto& plain = *new Gemm;
+  plain({a, b}, out, options);
+}
+
+}  // namespace kernlet::gemm

@@ -1,0 +1,68 @@
+#include "gemm/site.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "gemm/variants.h"
+#include "kernlet/base/error.h"
+#include "kernlet/cuda/device.h"
+#include "launch/placement.h"
+
+namespace kernlet::detail {
+namespace {
+
+int capability_of(const std::string& arch) {
+  return arch.starts_with("sm_") ? leading_int(arch.substr(3)) : 0;
+}
+
+const Site& site_of(Device device) {
+  static auto& sites = *new MadeOnce<int, Site>;
+  return sites.get(device.index(), [&] {
+    const std::string arch = arch_of(device);
+    return Site{
+        arch, capability_of(arch), device,
+        device.is_gpu() ? Gpu::get(device).attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) : 0};
+  });
+}
+
+}  // namespace
+
+Site Site::for_compiling(std::string_view function, Arguments arguments, const std::string& arch) {
+  const std::string target = arch.empty() ? arch_of(launch_device(function, {}, arguments)) : arch;
+  return {target, capability_of(target)};
+}
+
+std::shared_ptr<const CompiledKernel> Site::run(const Kernel& kernel, std::int64_t blocks,
+                                                int threads,
+                                                std::initializer_list<Argument> arguments) const {
+  if (!launches()) return kernel.compile({}, arch);
+  kernel
+      .configure({.grid = std::min<std::int64_t>(blocks, 1 << 20),
+                  .block = threads,
+                  .stream = stream,
+                  .device = device})
+      .launch({arguments.begin(), arguments.size()});
+  return nullptr;
+}
+
+OpenSite::OpenSite(std::string_view function, Arguments arguments, std::optional<Stream> stream)
+    : site_(site_of(launch_device(function, {.stream = stream}, arguments))) {
+  site_.stream = stream.value_or(nullptr);
+  if (site_.device.is_host()) return;
+  if (const Device home = stream ? device_of(*stream) : Device::any();
+      !home.is_any() && home != site_.device) {
+    throw ArgumentValueError(cat(function, ": the stream is on ", home.to_string(),
+                                 ", but the arrays are on ", site_.device.to_string(),
+                                 ". Pass a stream of theirs."));
+  }
+  scope_.emplace(Gpu::get(site_.device));
+  const StreamPlan& streams = streams_.emplace(LaunchConfig{.stream = stream}, arguments);
+  site_.stream = streams.stream();
+  streams.order_before();
+}
+
+void OpenSite::finish() const {
+  if (streams_) streams_->order_after();
+}
+
+}  // namespace kernlet::detail

@@ -1,0 +1,135 @@
+"""Tracing, calling conventions, results and pickles, on host arrays."""
+
+import math
+import pickle
+
+import jax
+import numpy as np
+import pytest
+import torch
+
+import kernlet as kl
+from kernlet import gemm
+from support import ROOT
+from support.gemm import E4M3, from_nvfp4
+
+A = np.ones((2, 2), "float32")
+
+
+@gemm.fused
+def affine(acc, bias, scale=3):
+    """Documented."""
+    return gemm.relu(acc * scale + bias)
+
+
+def test_it_is_traced_once():
+    calls = []
+
+    @gemm.fused
+    def counted(acc):
+        calls.append(acc)
+        return acc
+
+    assert [counted(A, A).tolist() for _ in range(2)] == [[[2, 2], [2, 2]]] * 2
+    assert len(calls) == 1
+
+
+def test_defaults_and_keywords():
+    results = [
+        affine(A, A, 1),
+        affine(A, A, 1, 2),
+        affine(A, b=A, scale=4, bias=1),
+        affine(A, A, 1),
+    ]
+    assert [result[0, 0] for result in results] == [7, 5, 9, 7]
+    assert (affine.__name__, affine.__doc__) == ("affine", "Documented.")
+
+
+def test_any_number_of_operands():
+    total = gemm.fused(lambda *values: sum(values))
+    assert [total(A, A, *[1] * count)[0, 0] for count in (1, 16, 1)] == [3, 18, 3]
+    with pytest.raises(ValueError, match="at most 16 operands, got 17"):
+        total(A, A, *[1] * 17)
+
+
+def test_equal_steps_are_computed_once():
+    twice = gemm.fused(lambda acc, unused: gemm.exp(acc) + gemm.exp(acc))
+    assert twice.compile(A, A, 1, arch="sm_75").source.count("expf") == 1
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda acc: acc if acc > 0 else 0, "gemm.where"),
+        (lambda acc: max(acc, 0), "gemm.maximum"),
+        (lambda acc: 0 < acc < 1, "gemm.where"),
+        (lambda acc: math.exp(acc), "gemm.exp"),
+        (lambda acc: np.exp(acc), "gemm.exp"),
+        (lambda acc: torch.relu(acc), "gemm.relu"),
+        (lambda acc: acc + A, "Pass arrays as operands"),
+        (lambda acc: A + acc, "Pass arrays as operands"),
+        (lambda acc: acc * 1j, "real numbers"),
+        (lambda acc: None, "must return one value"),
+        (lambda acc: (acc, acc), "must return one value"),
+        (lambda acc: gemm.gelu(acc, "fast"), '"none" or "tanh"'),
+        (lambda: 1, "takes the accumulator"),
+        (lambda acc, *, bias: acc, "by position"),
+        (lambda acc, out: acc, "Rename the operand"),
+        (3, "takes a function"),
+    ],
+)
+def test_epilogues_that_cannot_be_traced(function, message):
+    with pytest.raises(kl.Error, match=message):
+        gemm.fused(function)(A, A)
+
+
+def test_a_value_of_another_epilogue():
+    kept = []
+    gemm.fused(lambda acc: kept.append(acc) or acc)(A, A)
+    with pytest.raises(ValueError, match="kept from another epilogue"):
+        gemm.fused(lambda acc: acc + kept[0])(A, A)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, torch.from_numpy, jax.numpy.asarray])
+def test_the_result_is_of_the_library_of_a(convert):
+    result = gemm.matmul(convert(A), A)
+    assert type(result) is type(convert(A))
+    assert result.tolist() == [[2, 2], [2, 2]]
+
+
+def test_the_dtype_of_the_result():
+    narrow = torch.ones(2, 2).to(torch.float8_e4m3fn)
+    assert gemm.matmul(narrow, narrow).dtype == torch.bfloat16
+    assert gemm.matmul(A, A, out_dtype=kl.Float16).dtype == np.float16
+
+
+def test_pickles_hold_the_expression():
+    offset = 0.5
+    local = gemm.fused(lambda acc, bias, scale=3: gemm.relu(acc * scale + bias) - offset)
+    assert pickle.loads(pickle.dumps(local))(A, A, bias=1)[0, 0] == 6.5
+    for builtin in (gemm.matmul, gemm.nvfp4_matmul):
+        assert pickle.loads(pickle.dumps(builtin)) is builtin
+
+
+def test_pickles_of_format_1_open():
+    stored = pickle.loads((ROOT / "tests/stored/epilogue_1").read_bytes())
+    assert [stored(A, A, bias)[0, 0] for bias in (1, -9)] == [7, 0]
+
+
+def test_quantising():
+    x = np.random.default_rng(0).standard_normal((130, 80), "float32") * 50
+    x[5] = 0
+    values, scales, factor = gemm.quantize_nvfp4(x)
+    assert (values.shape, scales.shape) == ((130, 40), (256, 8))
+    assert factor[0] == np.abs(x).max() / np.float32(6 * 448)
+    largest = np.abs(x).reshape(130, 5, 16).max(axis=2)
+    unit = ((largest / 6 / factor).astype(E4M3).astype("float32") * factor).repeat(16, axis=1)
+    expected = (x / np.where(unit, unit, 1)).astype("float4_e2m1fn").astype(float) * unit
+    np.testing.assert_allclose(from_nvfp4(values, scales) * factor[0], expected, 1e-6)
+
+
+def test_quantising_zeros_and_nan():
+    values, scales, factor = gemm.quantize_nvfp4(np.zeros((1, 16), "float32"))
+    assert gemm.nvfp4_matmul(values, values.T, scales, scales, factor)[0, 0] == 0
+    values, scales, factor = gemm.quantize_nvfp4(np.array([[np.nan] + [1] * 15], "float32"))
+    assert np.isnan(gemm.nvfp4_matmul(values, values.T, scales, scales, factor)[0, 0])

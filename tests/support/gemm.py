@@ -1,0 +1,144 @@
+"""Products on random data, checked against float64. The memory round each matrix is NaN."""
+
+import dataclasses
+
+import ml_dtypes
+import numpy as np
+
+from kernlet import gemm
+
+E4M3, E5M2 = "float8_e4m3fn", "float8_e5m2"
+
+
+@gemm.fused
+def every_role(acc, number, one, per_column, per_row, per_item):
+    return (acc * number + one) * per_row + per_column - per_item
+
+
+def matrix(shape, dtype, order="C", pad=0, offset=0, values=None):
+    """`pad` items follow each row, or each column in order "F". `offset` items come first."""
+    stored = [*shape[:-2], *(shape[-2:] if order == "C" else shape[:-3:-1])]
+    padded = [*stored[:-1], stored[-1] + pad]
+    memory = np.full(offset + np.prod(padded) + 64, np.nan, dtype)
+    view = memory[offset:-64].reshape(padded)[..., : stored[-1]]
+    view = view if order == "C" else view.swapaxes(-1, -2)
+    if values is not None:
+        view[...] = values
+    return view
+
+
+def memory_of(array):
+    return array if array.base is None else array.base
+
+
+def to_torch(array):
+    """A copy on the GPU with the same strides and alignment, and all the memory round it."""
+    import torch
+
+    memory = memory_of(array)
+    copy = torch.from_numpy(memory.reshape(-1).view(np.uint8)).cuda()
+    strides = [stride // array.itemsize for stride in array.strides]
+    offset = (array.ctypes.data - memory.ctypes.data) // array.itemsize if array.size else 0
+    return copy.view(getattr(torch, array.dtype.name)).as_strided(array.shape, strides, offset)
+
+
+def on_cpu(product, *inputs, out, **options):
+    assert product(*inputs, out=out, **options) is out
+
+
+def on_gpu(product, *inputs, out, **options):
+    import torch
+
+    copy = to_torch(out)
+    inputs = [
+        x if not isinstance(x, np.ndarray) else copy if x is out else to_torch(x) for x in inputs
+    ]
+    assert product(*inputs, out=copy, **options) is copy
+    result = torch.empty(0, dtype=torch.uint8, device="cuda").set_(copy.untyped_storage())
+    memory_of(out).reshape(-1).view(np.uint8)[:] = result.cpu().numpy()
+
+
+def assert_rounded(result, exact, slack):
+    """`result` is `exact`, give or take `slack`, rounded to nearest."""
+    limits = ml_dtypes.finfo(result.dtype)
+    slack += float(limits.smallest_subnormal) / 2
+    assert result.shape == exact.shape
+    np.testing.assert_allclose(result.astype(float), exact, 0.51 * float(limits.eps), slack)
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    """A call of every_role."""
+
+    size: tuple  # M, N and K.
+    dtype: str = "bfloat16"
+    out: str = "bfloat16"
+    orders: str = "CFC"  # Of A, B and the output.
+    batches: tuple = ((), ())
+    pad: int = 0
+    offsets: tuple = (0, 0, 0)
+    b_dtype: str = ""
+    engine: str = "auto"
+    tf32: bool = False
+
+    def __str__(self):
+        changed = (f for f in dataclasses.fields(self) if getattr(self, f.name) != f.default)
+        return "-".join(f"{f.name}={getattr(self, f.name)}" for f in changed).replace(" ", "")
+
+    def arguments(self):
+        (m, n, k), normal = self.size, np.random.default_rng(self.size).standard_normal
+        batch = np.broadcast_shapes(*self.batches)
+
+        def make(i, shape, dtype, scale=None):
+            values = None if scale is None else normal(shape, np.float32) * scale
+            return matrix(shape, dtype, self.orders[i], self.pad, self.offsets[i], values)
+
+        inputs = [
+            make(0, (*self.batches[0], m, k), self.dtype, 1),
+            make(1, (*self.batches[1], k, n), self.b_dtype or self.dtype, max(k, 1) ** -0.5),
+            0.75,
+            normal(1, np.float32),
+            normal(n).astype("bfloat16"),
+            np.tanh(normal((m, 1), np.float32)),
+            make(2, (*batch, m, n), "float16", 1),
+        ]
+        out = make(2, (*batch, m, n), self.out)
+        return inputs, {"out": out, "engine": self.engine, "tf32": self.tf32}
+
+    def compile(self, arch):
+        inputs, options = self.arguments()
+        return every_role.compile(*inputs, **options, arch=arch)
+
+    def check(self, run):
+        inputs, options = self.arguments()
+        run(every_role, *inputs, **options)
+        a, b, *operands = (np.asarray(x).astype(float) for x in inputs)
+        out = options["out"]
+        # Tensor cores add FP8 products with fewer bits than float32 has.
+        slack = 4e-3 if self.tf32 else 2e-3 if inputs[0].itemsize == 1 else 3e-5
+        assert_rounded(out, every_role.__wrapped__(a @ b, *operands), slack)
+        assert np.isnan(memory_of(out).astype(np.float32)).sum() == memory_of(out).size - out.size
+
+
+def from_nvfp4(values, scales):
+    """The (rows, K) float64 matrix that (rows, K / 2) bytes and their scales stand for."""
+    rows, blocks = len(values), values.shape[1] // 8
+    magnitudes = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6])
+    codes = np.stack([values & 15, values >> 4], axis=-1).reshape(rows, 16 * blocks)
+    # Tiles down, tiles across, then a tile's rows modulo 32, its rows over 32 and its columns.
+    tiles = scales.view(E4M3).astype(float).reshape(-(-rows // 128), -(-blocks // 4), 32, 4, 4)
+    plain = tiles.transpose(0, 3, 2, 1, 4).reshape(128 * len(tiles), -1)[:rows, :blocks]
+    return np.concatenate([magnitudes, -magnitudes])[codes] * plain.repeat(16, axis=1)
+
+
+def random_nvfp4(rows, k):
+    random = np.random.default_rng([rows, k])
+    scales = random.uniform(0.1, 1, (-(-rows // 128) * 128, -(-k // 64) * 4)).astype(E4M3)
+    return random.integers(0, 256, (rows, k // 2), np.uint8), scales
+
+
+def check_nvfp4(run, m, n, k, **options):
+    (a, a_scale), (w, w_scale) = random_nvfp4(m, k), random_nvfp4(n, k)
+    out = matrix((m, n), "float32")
+    run(gemm.nvfp4_matmul, a, w.T, a_scale, w_scale, 0.125, out=out, **options)
+    assert_rounded(out, 0.125 * from_nvfp4(a, a_scale) @ from_nvfp4(w, w_scale).T, 3e-5)
