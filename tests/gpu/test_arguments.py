@@ -143,3 +143,11 @@ def test_modules(tmp_path, form):
     assert module.get_global("ns::calls", "int32") == 2
     with pytest.raises(TypeError, match="argument 2 of 2"):
         module["weigh"][1, 1](x, kl.Float64(1))
+
+
+def test_a_kernel_that_nvcc_compiles():
+    source = """#include <vector>
+    template <class T> __global__ void fill(T* x, std::vector<int>::size_type n) { *x = n; }"""
+    x = torch.zeros(1, device="cuda")
+    kl.Kernel(source, "fill", compiler="nvcc")[1, 1](x, 7)
+    assert x.item() == 7

@@ -52,6 +52,12 @@ def test_any_number_of_operands():
         total(A, A, *[1] * 17)
 
 
+@pytest.mark.parametrize("number", [np.float32(3), np.int64(3), np.dtype("bfloat16").type(3)])
+def test_numpy_scalars_on_the_left(number):
+    mixed = gemm.fused(lambda acc: (number - acc) + number / acc * (number > acc) + number**acc)
+    assert mixed(A, A)[0, 0] == 11.5
+
+
 def test_equal_steps_are_computed_once():
     twice = gemm.fused(lambda acc, unused: gemm.exp(acc) + gemm.exp(acc))
     assert twice.compile(A, A, 1, arch="sm_75").source.count("expf") == 1

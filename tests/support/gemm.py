@@ -127,7 +127,8 @@ def from_nvfp4(values, scales):
     codes = np.stack([values & 15, values >> 4], axis=-1).reshape(rows, 16 * blocks)
     # Tiles down, tiles across, then a tile's rows modulo 32, its rows over 32 and its columns.
     tiles = scales.view(E4M3).astype(float).reshape(-(-rows // 128), -(-blocks // 4), 32, 4, 4)
-    plain = tiles.transpose(0, 3, 2, 1, 4).reshape(128 * len(tiles), -1)[:rows, :blocks]
+    plain = tiles.transpose(0, 3, 2, 1, 4).reshape(128 * len(tiles), 4 * tiles.shape[1])
+    plain = plain[:rows, :blocks]
     return np.concatenate([magnitudes, -magnitudes])[codes] * plain.repeat(16, axis=1)
 
 

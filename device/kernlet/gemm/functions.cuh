@@ -3,7 +3,7 @@
 
 namespace kernlet::gemm {
 
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+#if !defined(KERNLET_CPU) && defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
 __device__ inline float minimum(float a, float b) {
   asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
   return a;

@@ -65,7 +65,7 @@
       kl_code = kl_h.kl_code;                                                              \
     }                                                                                      \
     template <class = void>                                                                \
-    void operator=(KlH&& kl_h) volatile {                                                  \
+    void operator=(const KlH& kl_h) volatile {                                             \
       kl_code = kl_h.kl_code;                                                              \
     }                                                                                      \
     KlH& operator++() { return *this += KlH(1); }                                          \

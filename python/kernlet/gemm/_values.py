@@ -3,12 +3,27 @@
 from __future__ import annotations
 
 import numbers
-from typing import NoReturn, SupportsFloat, TypeAlias
+from typing import Any, NoReturn, SupportsFloat, TypeAlias
 
 from kernlet import _core
 from kernlet._errors import ArgumentTypeError, ArgumentValueError
 
 Operand: TypeAlias = "Value | SupportsFloat"
+OPERATORS = {
+    "add": "add",
+    "subtract": "sub",
+    "multiply": "mul",
+    "divide": "truediv",
+    "power": "pow",
+    "bitwise_and": "and",
+    "bitwise_or": "or",
+    "less": "lt",
+    "less_equal": "le",
+    "greater": "gt",
+    "greater_equal": "ge",
+    "equal": "eq",
+    "not_equal": "ne",
+}
 
 
 class Value:
@@ -16,7 +31,6 @@ class Value:
 
     __module__ = "kernlet.gemm"
     __slots__ = ("_node",)
-    __array_ufunc__ = None  # NumPy then leaves its operators to ours.
 
     def __init__(self, node: _core._Node) -> None:
         self._node = node
@@ -107,6 +121,14 @@ class Value:
 
     __index__ = __array__ = __getitem__ = __float__
 
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: object, **options: object) -> Value:
+        """NumPy's scalars send their operators here."""
+        if method != "__call__" or options or ufunc.__name__ not in OPERATORS:
+            self.__float__()
+        left, right = (Value(to_node(unboxed(x))) for x in inputs)
+        result: Value = getattr(left, f"__{OPERATORS[ufunc.__name__]}__")(right)
+        return result
+
     @classmethod
     def __torch_function__(cls, *_: object, **__: object) -> NoReturn:
         raise ArgumentTypeError(
@@ -124,6 +146,11 @@ def to_node(x: object) -> _core._Node:
         f"An epilogue works with its own values and with real numbers, and met a "
         f"{type(x).__name__}. Pass arrays as operands, after the accumulator."
     )
+
+
+def unboxed(x: Any) -> object:
+    """A NumPy scalar's comparisons pass it on as an array with no axes."""
+    return x[()] if getattr(x, "shape", None) == () else x
 
 
 def is_numpy_real(x: object) -> bool:
