@@ -1,7 +1,8 @@
-"""An axpy and a shared-memory reduction, checked against NumPy, and what a launch costs."""
+"""An axpy, a reduction and a fused product, checked against NumPy, and what a launch costs."""
 
 import statistics
 import time
+from collections.abc import Callable
 
 import numpy as np
 from suite import kernel, normal, on_cpu, on_gpu, reduction
@@ -9,6 +10,18 @@ from suite import kernel, normal, on_cpu, on_gpu, reduction
 import kernlet as kl
 
 N = 1_000_003
+
+
+@kl.gemm.fused
+def linear_relu(acc: kl.gemm.Value, bias: kl.gemm.Value) -> kl.gemm.Value:
+    return kl.gemm.relu(acc + bias)
+
+
+def fused_product(place: Callable[[np.ndarray], object]) -> None:
+    x, w, bias = normal(200, 100), normal(100, 300), normal(300)
+    y = linear_relu(place(x), place(w), place(bias), engine="portable")
+    result = y.to_numpy() if isinstance(y, kl.DeviceArray) else y
+    np.testing.assert_allclose(result, np.maximum(x.astype(float) @ w + bias, 0), atol=1e-4)
 
 
 def launch_cost(launch: kl.Launcher, *arguments: object) -> float:
@@ -34,6 +47,8 @@ def main() -> None:
     print(f"axpy({', '.join(compiled.signature)}) on {N:,} floats matches NumPy")
     reduction(run)
     print("The block sums match NumPy")
+    fused_product(place)
+    print("relu(x @ w + bias), as one kernel, matches NumPy")
 
     cost = launch_cost(axpy.configure(1, 32), 2.0, place(x), place(y), 32)
     print(f"A checked launch takes {cost * 1e6:.2f} microseconds of host time")

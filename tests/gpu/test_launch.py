@@ -20,6 +20,7 @@ def test_the_demo():
     output = run(sys.executable, ROOT / "examples/demo.py")
     assert output.startswith("Running on the GPU (sm_90a)")
     assert "block sums match NumPy" in output
+    assert "as one kernel, matches NumPy" in output
 
 
 def test_the_cpp_example():

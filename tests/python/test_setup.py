@@ -71,4 +71,5 @@ def test_the_demo_without_a_gpu():
     output = run(sys.executable, ROOT / "examples/demo.py", **NO_DRIVER)
     assert output.startswith("Running on the CPU")
     assert "block sums match NumPy" in output
+    assert "as one kernel, matches NumPy" in output
     assert "ArgumentTypeError" in output
