@@ -36,11 +36,11 @@ Result Gemm::result(Arguments inputs) const {
   return result_of(detail::check_inputs(epilogue(), inputs));
 }
 
-std::shared_ptr<const CompiledKernel> Gemm::compile(Arguments inputs, DType out_dtype,
+std::shared_ptr<const CompiledKernel> Gemm::compile(Arguments inputs, const Output& out,
                                                     const Options& options,
                                                     const std::string& arch) const {
   detail::Problem problem = detail::check_inputs(epilogue(), inputs);
-  detail::assume_output(epilogue(), problem, out_dtype);
+  detail::assume_output(epilogue(), problem, out);
   return engines_->run(problem, options,
                        detail::Site::for_compiling(epilogue().name(), inputs, arch));
 }

@@ -165,7 +165,12 @@ void check_output(const gemm::Epilogue& epilogue, Problem& problem, const Argume
   problem.out = out;
 }
 
-void assume_output(const gemm::Epilogue& epilogue, Problem& problem, DType dtype) {
+void assume_output(const gemm::Epilogue& epilogue, Problem& problem, const gemm::Output& out) {
+  if (const auto* example = std::get_if<Argument>(&out)) {
+    check_output(epilogue, problem, *example);
+    return;
+  }
+  const DType dtype = std::get<DType>(out);
   if (!is_product_dtype(dtype)) {
     throw ArgumentTypeError(
         cat(epilogue.name(), ", out_dtype: expected ", kDtypes, ", got ", name_of(dtype), '.'));

@@ -36,8 +36,8 @@ Problem check_operands(const gemm::Epilogue& epilogue, const TensorArg& a, const
 
 /// Checks the output against the problem and its inputs.
 void check_output(const gemm::Epilogue& epilogue, Problem& problem, const Argument& out);
-/// For compiling: a row-major output.
-void assume_output(const gemm::Epilogue& epilogue, Problem& problem, DType dtype);
+/// The same, for compiling.
+void assume_output(const gemm::Epilogue& epilogue, Problem& problem, const gemm::Output& out);
 
 gemm::Result result_of(const Problem& problem);
 

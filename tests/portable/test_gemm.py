@@ -112,7 +112,16 @@ EXPRESSIONS = [
     ),
     *("g.gelu(x, approximate='tanh')", "g.minimum(x, y)", "g.maximum(x, y)", "g.maximum(1, x)"),
     *("g.clamp(x, -1, y)", "g.clamp(x, min=0.5)", "g.clamp(x, max=0.5)", "g.where(x, y, 3)"),
-    *("(x < 1) & (y > 0)", "(x < 1) | (y > 0)", "~(x < y)", "-x", "+x", "abs(x)", "x - -1.5"),
+    *(
+        "(x < 1) & (y > 0)",
+        "(x < 1) | (y > 0)",
+        "(x < 1) ^ (y > 0)",
+        "~(x < y)",
+        "-x",
+        "+x",
+        "abs(x)",
+        "x - -1.5",
+    ),
     *("x**2", "x**3", "x**-1", "2**x", "g.where(x > 0, x, -math.inf)", "x + math.nan", "x * 1e-9"),
 ]
 

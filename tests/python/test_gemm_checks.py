@@ -52,6 +52,7 @@ def read_only(array):
         ({"out": ones(3, 10)[:, ::2]}, ValueError, "row-major or column-major"),
         ({"out_dtype": "float16"}, TypeError, "out_dtype is float16, but out is a float32"),
         ({"out": None, "out_dtype": "int8"}, TypeError, "out_dtype: expected float16"),
+        ({"out": None, "stream": 0}, ValueError, "stream= needs out="),
         ({"engine": "cublas"}, ValueError, "Choose from auto, cutlass"),
         ({"engine": "cutlass"}, ValueError, "needs a GPU.*portable"),
         ({"bais": 1}, TypeError, "bais.*The options are out"),
@@ -71,6 +72,11 @@ def test_refused(change, error, message):
 def test_the_wrong_number_of_operands(count):
     with pytest.raises(kl.ArgumentTypeError, match=r"\(a, b, bias\)"):
         plus(*[ones(2, 2)] * count)
+
+
+def test_compiling_checks_out_as_a_call_does():
+    with pytest.raises(kl.ArgumentValueError, match=r"out: expected the shape \(3, 5\)"):
+        gemm.matmul.compile(ones(3, 4), ones(4, 5), out=ones(5, 3), arch="sm_90a")
 
 
 def test_out_may_not_overlap_an_input():

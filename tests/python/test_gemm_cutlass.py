@@ -91,6 +91,15 @@ def test_without_the_headers(tmp_path, cache, release):
     assert "portable engine" in warning
 
 
+def test_nvfp4_falls_back_without_the_headers(tmp_path, cache):
+    code = """
+        import kernlet as kl, numpy as np
+        values, scales = np.ones((128, 32), "uint8"), np.ones((128, 4), "uint8")
+        print(kl.gemm.nvfp4_matmul.compile(values, values.T, scales, scales, arch="sm_100a").name)
+    """
+    assert "portable" in run_python(code, CUTLASS_PATH=tmp_path)
+
+
 def test_diagnostics_reach_the_error(tmp_path, monkeypatch):
     (tmp_path / "cutlass").mkdir()
     (tmp_path / "cutlass/version.h").write_text(

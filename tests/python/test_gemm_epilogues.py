@@ -1,5 +1,6 @@
 """Tracing, calling conventions, results and pickles, on host arrays."""
 
+import functools
 import math
 import pickle
 
@@ -52,10 +53,20 @@ def test_any_number_of_operands():
         total(A, A, *[1] * 17)
 
 
-@pytest.mark.parametrize("number", [np.float32(3), np.int64(3), np.dtype("bfloat16").type(3)])
+@pytest.mark.parametrize("number", [np.float32(3), np.array(3), np.dtype("bfloat16").type(3)])
 def test_numpy_scalars_on_the_left(number):
     mixed = gemm.fused(lambda acc: (number - acc) + number / acc * (number > acc) + number**acc)
     assert mixed(A, A)[0, 0] == 11.5
+
+
+def test_keyword_only_parameters_keep_their_defaults():
+    for function in (gemm.gelu, functools.partial(gemm.gelu, approximate="tanh")):
+        assert gemm.fused(function)(A, A)[0, 0] == pytest.approx(1.9545, abs=2e-4)
+
+
+def test_methods_point_to_the_functions():
+    with pytest.raises(AttributeError, match=r"no \.relu.*gemm\.relu"):
+        gemm.fused(lambda acc: acc.relu())(A, A)
 
 
 def test_equal_steps_are_computed_once():
@@ -77,7 +88,7 @@ def test_equal_steps_are_computed_once():
         (lambda acc: acc * 1j, "real numbers"),
         (lambda acc: None, "must return one value"),
         (lambda acc: (acc, acc), "must return one value"),
-        (lambda acc: gemm.gelu(acc, "fast"), '"none" or "tanh"'),
+        (lambda acc: gemm.gelu(acc, approximate="fast"), '"none" or "tanh"'),
         (lambda: 1, "takes the accumulator"),
         (lambda acc, *, bias: acc, "by position"),
         (lambda acc, out: acc, "Rename the operand"),

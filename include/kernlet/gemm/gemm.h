@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "kernlet/gemm/epilogue.h"
@@ -48,6 +49,9 @@ struct Result {
   DType dtype;
 };
 
+/// For compiling: an example of the output, or the dtype of a row-major one.
+using Output = std::variant<DType, Argument>;
+
 /// A matrix product and its epilogue. Copies share what has been compiled. Any thread may use it.
 class Gemm {
  public:
@@ -64,7 +68,7 @@ class Gemm {
 
   /// Compiles all that such a call needs, for `arch` or else for where it would run, and gives the
   /// main kernel. With `arch` it needs no GPU, and the inputs may be host arrays.
-  std::shared_ptr<const CompiledKernel> compile(Arguments inputs, DType out_dtype,
+  std::shared_ptr<const CompiledKernel> compile(Arguments inputs, const Output& out,
                                                 const Options& options = {},
                                                 const std::string& arch = {}) const;
 

@@ -20,7 +20,7 @@ struct Nvfp4Inputs {
 void nvfp4_matmul(const Nvfp4Inputs& inputs, const Argument& out, const Options& options = {});
 Result nvfp4_result(const Nvfp4Inputs& inputs);
 /// As Gemm::compile.
-std::shared_ptr<const CompiledKernel> compile_nvfp4(const Nvfp4Inputs& inputs, DType out_dtype,
+std::shared_ptr<const CompiledKernel> compile_nvfp4(const Nvfp4Inputs& inputs, const Output& out,
                                                     const Options& options = {},
                                                     const std::string& arch = {});
 

@@ -62,11 +62,11 @@ struct Product {
     traced ? (*traced)(inputs, out, options) : gemm::nvfp4_matmul(nvfp4(inputs), out, options);
   }
 
-  std::shared_ptr<const CompiledKernel> compile(Arguments inputs, DType dtype,
+  std::shared_ptr<const CompiledKernel> compile(Arguments inputs, const gemm::Output& out,
                                                 const gemm::Options& options,
                                                 const std::string& arch) const {
-    return traced ? traced->compile(inputs, dtype, options, arch)
-                  : gemm::compile_nvfp4(nvfp4(inputs), dtype, options, arch);
+    return traced ? traced->compile(inputs, out, options, arch)
+                  : gemm::compile_nvfp4(nvfp4(inputs), out, options, arch);
   }
 
   std::optional<gemm::Gemm> traced;
@@ -86,14 +86,10 @@ std::span<PyObject* const> items_of(nb::handle tuple) {
           static_cast<std::size_t>(PyTuple_GET_SIZE(tuple.ptr()))};
 }
 
-DType dtype_of_out(const Product& product, const Keywords& keywords, const Argument& out) {
-  const DType dtype = out.kind() == Argument::Kind::Array
-                          ? out.array()->dtype()
-                          : keywords.out_dtype.value_or(DType::Other);
-  if (keywords.out_dtype.value_or(dtype) == dtype) return dtype;
-  throw ArgumentTypeError(cat(product.name(), ": out_dtype is ",
-                              name_of(keywords.out_dtype.value_or(dtype)), ", but out is ",
-                              out.describe(), ". Pass only one of them."));
+void check_out_dtype(const Product& product, const Keywords& keywords, const Argument& out) {
+  if (!keywords.out_dtype || !out.array() || *keywords.out_dtype == out.array()->dtype()) return;
+  throw ArgumentTypeError(cat(product.name(), ": out_dtype is ", name_of(*keywords.out_dtype),
+                              ", but out is ", out.describe(), ". Pass only one of them."));
 }
 
 void run_into(const Product& product, std::span<PyObject* const> inputs, nb::handle out,
@@ -104,7 +100,7 @@ void run_into(const Product& product, std::span<PyObject* const> inputs, nb::han
   return_finished_loans();
   Call call(objects, inputs.size() + 1, &config);
   const Arguments all = call.arguments();
-  dtype_of_out(product, keywords, all.back());
+  check_out_dtype(product, keywords, all.back());
   without_gil([&] { product.run(all.first(inputs.size()), all.back(), keywords.options); });
   call.launched();
 }
@@ -121,6 +117,11 @@ nb::object run(const Product& product, nb::handle tuple, const Keywords& keyword
   if (keywords.out.is_valid()) {
     run_into(product, inputs, keywords.out, keywords);
     return nb::borrow(keywords.out);
+  }
+  if (keywords.options.stream) {
+    throw ArgumentValueError(
+        cat(product.name(), ": stream= needs out=, since a new array would belong to the current ",
+            "stream. Pass out, or make that stream the current one."));
   }
   const Call call(inputs.data(), inputs.size());
   const gemm::Result result = product.result(call.arguments());
@@ -157,14 +158,15 @@ PyCompiledKernel compile(std::optional<gemm::Gemm> traced, const nb::tuple& inpu
   const Keywords keywords(given.ptr());
   const std::string target = arch.is_none() ? "" : to_name(arch, "arch, such as \"sm_90a\"");
   const Call call(items_of(inputs).data(), inputs.size());
-  DType dtype = keywords.out_dtype.value_or(product.result(call.arguments()).dtype);
-  if (PyObject* out = keywords.out.ptr()) {
-    const Call output(&out, 1);
-    output.array(product.name() + ", out");
-    dtype = dtype_of_out(product, keywords, output.arguments()[0]);
-  }
-  return {without_gil(
-      [&] { return product.compile(call.arguments(), dtype, keywords.options, target); })};
+  const auto build = [&](const gemm::Output& out) -> PyCompiledKernel {
+    return {without_gil(
+        [&] { return product.compile(call.arguments(), out, keywords.options, target); })};
+  };
+  PyObject* out = keywords.out.ptr();
+  if (!out) return build(keywords.out_dtype.value_or(product.result(call.arguments()).dtype));
+  const Call output(&out, 1);
+  check_out_dtype(product, keywords, output.arguments()[0]);
+  return build(output.arguments()[0]);
 }
 
 nb::tuple quantize(nb::handle x) {

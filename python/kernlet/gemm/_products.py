@@ -56,7 +56,11 @@ class Fused(Product):
         functools.update_wrapper(self, function, updated=())
         self._function = function
         self._by_count: dict[int, _core._Gemm] = {}
-        self._parameters = list(inspect.signature(function).parameters.values())
+        # A keyword-only parameter keeps its default, and is no operand.
+        parameters = inspect.signature(function).parameters.values()
+        self._parameters = [
+            p for p in parameters if p.kind != p.KEYWORD_ONLY or p.default is p.empty
+        ]
         if not self._parameters or any(p.kind > p.VAR_POSITIONAL for p in self._parameters):
             raise ArgumentTypeError(
                 f"{self.__name__}: an epilogue takes the accumulator and then its operands, all by position."

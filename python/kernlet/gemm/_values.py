@@ -17,6 +17,7 @@ OPERATORS = {
     "power": "pow",
     "bitwise_and": "and",
     "bitwise_or": "or",
+    "bitwise_xor": "xor",
     "less": "lt",
     "less_equal": "le",
     "greater": "gt",
@@ -77,6 +78,11 @@ class Value:
     def __ror__(self, other: Operand) -> Value:
         return apply("or", other, self)
 
+    def __xor__(self, other: Operand) -> Value:
+        return ~self != ~Value(to_node(other))
+
+    __rxor__ = __xor__
+
     def __lt__(self, other: Operand) -> Value:
         return apply("less", self, other)
 
@@ -121,11 +127,17 @@ class Value:
 
     __index__ = __array__ = __getitem__ = __float__
 
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(
+            f"A value in an epilogue has no .{name}. Use kernlet.gemm's own functions, such as "
+            "gemm.relu(x). The result's dtype is set by out_dtype."
+        )
+
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: object, **options: object) -> Value:
         """NumPy's scalars send their operators here."""
         if method != "__call__" or options or ufunc.__name__ not in OPERATORS:
             self.__float__()
-        left, right = (Value(to_node(unboxed(x))) for x in inputs)
+        left, right = (Value(to_node(x)) for x in inputs)
         result: Value = getattr(left, f"__{OPERATORS[ufunc.__name__]}__")(right)
         return result
 
@@ -137,20 +149,17 @@ class Value:
         )
 
 
-def to_node(x: object) -> _core._Node:
+def to_node(x: Any) -> _core._Node:
     if isinstance(x, Value):
         return x._node
+    if type(x).__name__ == "ndarray" and x.shape == ():
+        x = x[()]
     if isinstance(x, (numbers.Real, _core.Scalar)) or is_numpy_real(x):
-        return _core._Node(float(x))  # type: ignore[arg-type]
+        return _core._Node(float(x))
     raise ArgumentTypeError(
         f"An epilogue works with its own values and with real numbers, and met a "
         f"{type(x).__name__}. Pass arrays as operands, after the accumulator."
     )
-
-
-def unboxed(x: Any) -> object:
-    """A NumPy scalar's comparisons pass it on as an array with no axes."""
-    return x[()] if getattr(x, "shape", None) == () else x
 
 
 def is_numpy_real(x: object) -> bool:
@@ -229,7 +238,7 @@ def silu(x: Operand) -> Value:
     return apply("silu", x)
 
 
-def gelu(x: Operand, approximate: str = "none") -> Value:
+def gelu(x: Operand, *, approximate: str = "none") -> Value:
     """As torch's: with erf, or with approximate="tanh"."""
     if approximate not in ("none", "tanh"):
         raise ArgumentValueError(f'gelu: approximate is "none" or "tanh", got {approximate!r}.')

@@ -2,8 +2,6 @@
 
 #include "base/text.h"
 #include "gemm/cutlass/config.h"
-#include "kernlet/base/error.h"
-#include "kernlet/base/hooks.h"
 
 namespace kernlet::detail {
 namespace {
@@ -88,19 +86,8 @@ std::shared_ptr<const CompiledKernel> CutlassEngine::run(const gemm::Epilogue& e
                                 source_of(epilogue, problem, family, tile), problem,
                                 site.arch == "sm_90" ? "sm_90a" : site.arch);
   };
-  const auto is_missing = [&] {
-    try {
-      return !libraries_.get(key, build);
-    } catch (const SetupError& error) {
-      warn_once("cutlass",
-                cat("Products run on the portable engine, which is many times slower than CUTLASS. "
-                    "Pass engine=\"portable\" to silence this.\n",
-                    error.what()));
-      return true;
-    }
-  };
-  if (options.engine == gemm::Engine::Auto && missing_.get(key, is_missing)) return nullptr;
-  const std::shared_ptr<const LibraryKernel>& library = libraries_.get(key, build);
+  std::shared_ptr<const LibraryKernel> library = libraries_.get(key, options.engine, build);
+  if (!library) return nullptr;
   packer.copy(site);
   if (site.launches()) launch_in_parts(*library, problem, config, site);
   return library;

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "gemm/cutlass/library.h"
-#include "gemm/variants.h"
+#include "gemm/cutlass/libraries.h"
 
 namespace kernlet::detail {
 
@@ -14,9 +13,7 @@ class CutlassEngine {
                                             const gemm::Options& options, const Site& site);
 
  private:
-  MadeOnce<VariantKey, std::shared_ptr<const LibraryKernel>> libraries_;
-  /// The kernels that could not be built, so that each call does not look for nvcc again.
-  MadeOnce<VariantKey, bool> missing_;
+  Libraries libraries_;
 };
 
 /// "cutlass::half_t".

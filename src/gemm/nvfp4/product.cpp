@@ -73,9 +73,9 @@ bool suits_sm100(const Nvfp4Problem& problem, const Options& options, const Site
          (product.roles[0] == Role::Number || dtype_of(product.operands[0]) == DType::Float32);
 }
 
-std::shared_ptr<const CompiledKernel> run_on_sm100(Nvfp4Problem problem, const Site& site) {
-  static auto& libraries =
-      *new MadeOnce<std::pair<std::string, DType>, std::shared_ptr<const LibraryKernel>>;
+std::shared_ptr<const CompiledKernel> run_on_sm100(Nvfp4Problem problem, const Options& options,
+                                                   const Site& site) {
+  static auto& libraries = *new Libraries;
   Problem& product = problem.product;
   product.operand_count = 3;
   product.operands[2] = product.operands[0];
@@ -85,7 +85,8 @@ std::shared_ptr<const CompiledKernel> run_on_sm100(Nvfp4Problem problem, const S
     product.roles[i] = Role::PerItem;
   }
   const DType out = dtype_of(product.out);
-  const auto& library = libraries.get({site.arch, out}, [&] {
+  const VariantKey key(product, {site.capability, site.arch.back()});
+  auto library = libraries.get(key, options.engine, [&] {
     return LibraryKernel::build(
         cat(kName, "<cutlass sm100 128x128, to ", name_of(out), '>'),
         cat("#include <kernlet/gemm/cutlass/sm100.cuh>\n\nusing Gemm = kernlet::gemm::Sm100Nvfp4<",
@@ -94,7 +95,7 @@ std::shared_ptr<const CompiledKernel> run_on_sm100(Nvfp4Problem problem, const S
   });
   KernletGemmCall call{
       .a = product.a, .b = product.b, .out = product.out, .operands = product.operands};
-  if (site.launches()) library->launch(call, site);
+  if (library && site.launches()) library->launch(call, site);
   return library;
 }
 
@@ -113,7 +114,9 @@ std::shared_ptr<void> expand(TensorArg& values, const TensorArg& scales, const S
 
 std::shared_ptr<const CompiledKernel> run(Nvfp4Problem& problem, const Options& options,
                                           const Site& site) {
-  if (suits_sm100(problem, options, site)) return run_on_sm100(problem, site);
+  if (suits_sm100(problem, options, site)) {
+    if (auto kernel = run_on_sm100(problem, options, site)) return kernel;
+  }
   Problem& product = problem.product;
   TensorArg b = transposed(product.b);
   const std::array memory = {expand(product.a, problem.scales[0], site),
@@ -140,11 +143,11 @@ void nvfp4_matmul(const Nvfp4Inputs& inputs, const Argument& out, const Options&
 
 Result nvfp4_result(const Nvfp4Inputs& inputs) { return result_of(check(inputs).product); }
 
-std::shared_ptr<const CompiledKernel> compile_nvfp4(const Nvfp4Inputs& inputs, DType out_dtype,
+std::shared_ptr<const CompiledKernel> compile_nvfp4(const Nvfp4Inputs& inputs, const Output& out,
                                                     const Options& options,
                                                     const std::string& arch) {
   Nvfp4Problem problem = check(inputs);
-  assume_output(scaled_product().epilogue, problem.product, out_dtype);
+  assume_output(scaled_product().epilogue, problem.product, out);
   return run(problem, options, Site::for_compiling(kName, {&inputs.a, 1}, arch));
 }
 
