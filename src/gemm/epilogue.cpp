@@ -20,14 +20,16 @@ struct Operation {
   std::size_t arity;
   /// $0, $1 and $2 are the inputs.
   std::string_view code;
+  /// In plain instructions, of which a multiprocessor does 128 a clock.
+  int cost = 1;
 };
 
 constexpr Operation kOperations[] = {
     {"add", 2, "$0 + $1"},
     {"subtract", 2, "$0 - $1"},
     {"multiply", 2, "$0 * $1"},
-    {"divide", 2, "$0 / $1"},
-    {"power", 2, "$1 == 2 ? $0 * $0 : $1 == 3 ? $0 * $0 * $0 : powf($0, $1)"},
+    {"divide", 2, "$0 / $1", 10},
+    {"power", 2, "$1 == 2 ? $0 * $0 : $1 == 3 ? $0 * $0 * $0 : powf($0, $1)", 2},
     {"negative", 1, "-$0"},
     {"less", 2, "$0 < $1"},
     {"less_equal", 2, "$0 <= $1"},
@@ -38,16 +40,16 @@ constexpr Operation kOperations[] = {
     {"minimum", 2, "gemm::minimum($0, $1)"},
     {"maximum", 2, "gemm::maximum($0, $1)"},
     {"abs", 1, "fabsf($0)"},
-    {"exp", 1, "expf($0)"},
-    {"log", 1, "logf($0)"},
-    {"sqrt", 1, "sqrtf($0)"},
-    {"rsqrt", 1, "rsqrtf($0)"},
-    {"tanh", 1, "tanhf($0)"},
-    {"sigmoid", 1, "gemm::sigmoid($0)"},
+    {"exp", 1, "expf($0)", 10},
+    {"log", 1, "logf($0)", 20},
+    {"sqrt", 1, "sqrtf($0)", 10},
+    {"rsqrt", 1, "rsqrtf($0)", 8},
+    {"tanh", 1, "tanhf($0)", 20},
+    {"sigmoid", 1, "gemm::sigmoid($0)", 16},
     {"relu", 1, "gemm::maximum($0, 0)"},
-    {"silu", 1, "$0 * gemm::sigmoid($0)"},
-    {"gelu", 1, "gemm::gelu($0)"},
-    {"gelu_tanh", 1, "gemm::gelu_tanh($0)"},
+    {"silu", 1, "$0 * gemm::sigmoid($0)", 16},
+    {"gelu", 1, "gemm::gelu($0)", 30},
+    {"gelu_tanh", 1, "gemm::gelu_tanh($0)", 16},
 };
 
 constexpr std::size_t kDeepest = 2000;
@@ -127,6 +129,8 @@ Epilogue::Epilogue(std::string name, std::vector<std::string> operands,
     return visited[&node] = entry->second;
   };
   visit(function(inputs));
+  for (const Step& step : steps_)
+    clocks_per_item_ += step.inputs.empty() ? 0 : operation_named(step.operation).cost / 128.0;
 }
 
 std::string Epilogue::device_function() const {

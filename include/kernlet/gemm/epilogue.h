@@ -101,6 +101,9 @@ class Epilogue {
   const std::vector<Step>& steps() const { return steps_; }
   /// As a device function, float apply(float x0, ...), which every engine compiles.
   std::string device_function() const;
+  /// Roughly what a multiprocessor spends to compute and store an item. It weighs on the choice of
+  /// tile.
+  double clocks_per_item() const { return clocks_per_item_; }
 
  private:
   template <class Result, class... Inputs>
@@ -117,6 +120,7 @@ class Epilogue {
   std::string name_;
   std::vector<std::string> operands_;
   std::vector<Step> steps_;
+  double clocks_per_item_ = 1.0 / 32;
 };
 
 }  // namespace kernlet::gemm

@@ -9,40 +9,46 @@ namespace {
 
 constexpr std::int64_t kMultiprocessors = 132;
 
-// K is in bytes here.
+// K is in bytes here. FP8 keeps two sets of sums, which leaves no registers for the last three.
 constexpr Tile kHopperTiles[] = {
-    {64, 32, 256, 1, 1, true},    {64, 64, 256, 1, 1, true},    {64, 128, 128, 1, 1, true},
-    {128, 128, 128, 2, 1, false}, {128, 256, 128, 2, 1, false},
+    {64, 64, 256, 1, 2, true},    {64, 64, 256, 2, 1, true},   {64, 128, 256, 1, 1, true},
+    {128, 128, 128, 2, 1, false}, {128, 128, 128, 2, 1, true}, {128, 192, 128, 2, 1, false},
+    {128, 256, 128, 2, 1, false},
 };
+constexpr std::size_t kTilesForFp8 = 4;
 
 std::int64_t padded_tiles(std::int64_t size, int tile, int cluster) {
   return cdiv(cdiv(size, tile), cluster) * cluster;
 }
 
-/// In clocks for each 32 bytes of K. A tile waits for the tensor cores, or for its operands to come
-/// from L2, whichever takes longer.
-double cost(const Tile& tile, const Problem& problem) {
+/// In clocks. Each 32 bytes of K wait for the tensor cores, or for their operands to come from L2,
+/// whichever takes longer. Ping-pong hides the epilogue behind the next tile, at half the speed.
+double cost(const Tile& tile, const Problem& problem, double clocks_per_item) {
   const std::int64_t tiles = problem.batch() * padded_tiles(problem.m(), tile.m, tile.cluster_m) *
                              padded_tiles(problem.n(), tile.n, tile.cluster_n);
-  const double multiply = tile.m * tile.n / 128.0;
-  const auto rows = static_cast<double>(std::min<std::int64_t>(tile.m, problem.m()));
-  const double fetch = rows / tile.cluster_n + static_cast<double>(tile.n) / tile.cluster_m;
-  return static_cast<double>(cdiv(tiles, kMultiprocessors)) *
-         (std::max(multiply, 0.6 * fetch) + 0.1 * fetch + 4);
+  const auto waves = static_cast<double>(cdiv(tiles, kMultiprocessors));
+  const auto steps = static_cast<double>(problem.k() * size_of(dtype_of(problem.a))) / 32;
+  const double fetch = 1.0 * tile.m / tile.cluster_n + 1.0 * tile.n / tile.cluster_m;
+  const double loop = steps * (std::max(tile.m * tile.n / 128.0, 0.4 * fetch) + 0.12 * fetch);
+  const double epilogue = tile.m * tile.n * clocks_per_item;
+  if (!tile.ping_pong) return waves * (loop + epilogue);
+  return loop + (waves - 1) * std::max(loop, 2 * epilogue) + 2 * epilogue;
 }
 
-Config choose_hopper(const Problem& problem) {
+Config choose_hopper(const Problem& problem, double clocks_per_item) {
   const auto item = static_cast<int>(size_of(dtype_of(problem.a)));
-  // FP8 keeps two sets of sums, which leaves no registers for the largest tile.
-  const auto tiles = std::span(kHopperTiles).first(std::size(kHopperTiles) - (item == 1 ? 1 : 0));
-  Config config{
-      *std::ranges::min_element(tiles, {}, [&](const Tile& tile) { return cost(tile, problem); })};
+  const auto tiles =
+      std::span(kHopperTiles).first(item == 1 ? kTilesForFp8 : std::size(kHopperTiles));
+  Config config{*std::ranges::min_element(
+      tiles, {}, [&](const Tile& tile) { return cost(tile, problem, clocks_per_item); })};
   config.tile.k /= item;
   const std::int64_t down = cdiv(problem.m(), config.tile.m * config.tile.cluster_m);
   const std::int64_t across = cdiv(problem.n(), config.tile.n * config.tile.cluster_n);
   config.along_m = problem.m() <= problem.n();
   // CUTLASS would pad both counts to a multiple of the strip, and run the empty tiles.
-  while (config.strip < 4 && (down | across) % (2 * config.strip) == 0) config.strip *= 2;
+  while (config.strip * config.tile.n < 1024 && config.strip < 8 &&
+         (down | across) % (2 * config.strip) == 0)
+    config.strip *= 2;
   return config;
 }
 
@@ -61,9 +67,9 @@ Demands demands_of(Family family, const Problem& problem) {
   return {.alignment = 16, .only_along_k = item != 2, .widen = item == 1 && family == Family::Sm80};
 }
 
-Config choose_config(Family family, const Problem& problem) {
+Config choose_config(Family family, const Problem& problem, double clocks_per_item) {
   if (forced_config) return *forced_config;  // TUNING
-  if (family == Family::Sm90) return choose_hopper(problem);
+  if (family == Family::Sm90) return choose_hopper(problem, clocks_per_item);
   const bool fills_the_gpu =
       problem.batch() * cdiv(problem.m(), 128) * cdiv(problem.n(), 128) >= 64;
   const int size = fills_the_gpu && problem.m() > 64 && problem.n() > 64 ? 128 : 64;

@@ -75,7 +75,7 @@ std::shared_ptr<const CompiledKernel> CutlassEngine::run(const gemm::Epilogue& e
                                                          const Site& site) {
   const Family family = choose_family(problem, options, site.capability);
   Packer packer(problem, demands_of(family, problem));
-  const Config config = choose_config(family, problem);
+  const Config config = choose_config(family, problem, epilogue.clocks_per_item());
   const Tile& tile = config.tile;
   const VariantKey key(
       problem, {site.capability << 8 | site.arch.back(), static_cast<int>(family), tile.m, tile.n,

@@ -101,11 +101,13 @@ struct Sm80 {
       const int down = warp % Mma::WarpCount::kM * Warp::kM;
       const int across = warp / Mma::WarpCount::kM * Warp::kN;
       if constexpr (kTensorCores) {
-        constexpr int kBands = Warp::kM / kPatchRows;
-        store_warp_tile<kBands, Warp::kN / kPatchColumns>(
-            p.fused, {batch, row + down, column + across}, kPatchRows,
-            reinterpret_cast<Patch*>(shared)[warp],
-            [&](int band, int i) -> float { return sums[i % 4 + 4 * (band + i / 4 * kBands)]; });
+        constexpr int kBands = Warp::kM / kBandRows;
+        WarpTile<Fused, kBands, Warp::kN>(p.fused, {batch, row + down, column + across}, kBandRows)
+            .store(ThreadSink<typename Fused::Out>(p.fused.out,
+                                                   reinterpret_cast<Patch*>(shared)[warp]),
+                   [&](int band, int i) -> float {
+                     return sums[i % 4 + 4 * (band + i / 4 * kBands)];
+                   });
       } else {
         auto* tile = reinterpret_cast<float*>(shared);
         typename Mma::Operator::IteratorC({tile + down * kN + across, Rows(kN)}, thread % 32)

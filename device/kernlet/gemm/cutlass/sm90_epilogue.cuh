@@ -53,15 +53,16 @@ class Collective {
                        Index{get<1>(at)} * size<1>(tile)};
     constexpr int kPerBand = decltype(size<0>(sums))::value;
     constexpr int kBands = decltype(size<1>(sums))::value;
-    static_assert(kBands * kWarps * kPatchRows == size<0>(Tile{}) &&
+    static_assert(kBands * kWarps * kBandRows == size<0>(Tile{}) &&
                   kPerBand == size<1>(Tile{}) / 2);
     const int warp = thread / 32;
     // CuTe's own indexing would take the compiler many seconds.
     const float* values = sums.data();
-    store_warp_tile<kBands, size<1>(Tile{}) / kPatchColumns>(
-        fused_, {origin.batch, origin.row + warp * kPatchRows, origin.column}, kWarps * kPatchRows,
-        reinterpret_cast<SharedStorage*>(shared)->patches[warp],
-        [&](int band, int i) { return values[band * kPerBand + i]; });
+    Patch& patch = reinterpret_cast<SharedStorage*>(shared)->patches[warp];
+    WarpTile<Fused, kBands, 2 * kPerBand>(
+        fused_, {origin.batch, origin.row + warp * kBandRows, origin.column}, kWarps * kBandRows)
+        .store(ThreadSink<typename Fused::Out>(fused_.out, patch),
+               [&](int band, int i) { return values[band * kPerBand + i]; });
   }
 
  private:

@@ -1,0 +1,173 @@
+// An epilogue's operands, in the order in which matrix instructions leave their sums.
+//
+// A warp's tile is some bands of 16 rows, each cut into groups of 8 columns. Of each group a thread
+// has two neighbouring columns, in two rows that are 8 apart.
+#pragma once
+
+#include <kernlet/gemm/epilogue.cuh>
+
+namespace kernlet::gemm {
+
+constexpr int kBandRows = 16;
+/// An operand with a value for each item is fetched this many groups at a time.
+constexpr int kFetchedGroups = 4;
+
+/// A thread's share of a group: the upper row's two items, then the lower's.
+struct Quad {
+  float items[4];
+};
+
+template <class T>
+struct alignas(2 * sizeof(T)) Pair {
+  T items[2];
+};
+
+/// Where a warp's tile lies. Nothing is read outside `rows` and `columns`, which count from it.
+struct Window {
+  __device__ Window(const TensorArg& out, const Place& first, int step)
+      : corner(first),
+        band_step(step),
+        rows(static_cast<int>(min(out.sizes[1] - first.row, Index{1024}))),
+        columns(static_cast<int>(min(out.sizes[2] - first.column, Index{1024}))),
+        lane(threadIdx.x % 32) {}
+
+  __device__ bool empty() const { return rows <= 0 || columns <= 0; }
+
+  /// The thread's upper or lower row of a band, or the last row if that is outside.
+  __device__ Place row_of(int band, int half) const {
+    return {corner.batch, corner.row + min(band * band_step + half * 8 + lane / 4, rows - 1),
+            corner.column};
+  }
+
+  Place corner;
+  int band_step, rows, columns, lane;
+};
+
+/// What a thread holds of one operand. `open` reads what is small, and may come long before the
+/// sums are ready. Every index must be known at compile time, once loops are unrolled.
+template <class Role, int kBands, int kGroups>
+struct Part {
+  __device__ void open(const TensorArg& operand, const Window&) { value = operand.value; }
+  __device__ void fetch(const TensorArg&, const Window&, int, int) {}
+  __device__ Quad get(int, int) const { return {{value, value, value, value}}; }
+  float value;
+};
+
+template <class T, int kBands, int kGroups>
+struct Part<PerRow<T>, kBands, kGroups> {
+  __device__ void open(const TensorArg& operand, const Window& window) {
+#pragma unroll
+    for (int i = 0; i < 2 * kBands; ++i)
+      items[i] = *address<const T>(operand, window.row_of(i / 2, i % 2));
+  }
+  __device__ void fetch(const TensorArg&, const Window&, int, int) {}
+  __device__ Quad get(int band, int) const {
+    const auto upper = static_cast<float>(items[2 * band]);
+    const auto lower = static_cast<float>(items[2 * band + 1]);
+    return {{upper, upper, lower, lower}};
+  }
+  T items[2 * kBands];
+};
+
+/// Each lane keeps two of every 64 columns, and hands them to those that need them.
+template <class T, int kBands, int kGroups>
+struct Part<PerColumn<T>, kBands, kGroups> {
+  __device__ void open(const TensorArg& operand, const Window& window) {
+#pragma unroll
+    for (int i = 0; i < 2 * kPairs; ++i) {
+      const int column = min(i / 2 * 64 + 2 * window.lane + i % 2, window.columns - 1);
+      pairs[i / 2].items[i % 2] = *address<const T>(operand, {0, 0, window.corner.column + column});
+    }
+  }
+  __device__ void fetch(const TensorArg&, const Window&, int, int) {}
+  __device__ Quad get(int, int group) const {
+    Pair<T> pair = pairs[group / 8];
+    unsigned words[(sizeof pair + 3) / 4] = {};
+    memcpy(words, &pair, sizeof pair);
+#pragma unroll
+    for (unsigned& word : words) word = __shfl_sync(~0U, word, group % 8 * 4 + threadIdx.x % 4);
+    memcpy(static_cast<void*>(&pair), words, sizeof pair);
+    const auto left = static_cast<float>(pair.items[0]);
+    const auto right = static_cast<float>(pair.items[1]);
+    return {{left, right, left, right}};
+  }
+
+  static constexpr int kPairs = (kGroups + 7) / 8;
+  Pair<T> pairs[kPairs];
+};
+
+template <class T, int kBands, int kGroups>
+struct Part<PerItem<T>, kBands, kGroups> {
+  __device__ void open(const TensorArg& operand, const Window& window) {
+    const Index offsets = reinterpret_cast<Index>(operand.data) |
+                          (operand.strides[0] | operand.strides[1]) * Index{sizeof(T)};
+    paired = operand.strides[2] == 1 && offsets % sizeof(Pair<T>) == 0 && window.columns % 2 == 0;
+  }
+
+  __device__ void fetch(const TensorArg& operand, const Window& window, int band, int first) {
+    const T* rows[] = {address<const T>(operand, window.row_of(band, 0)),
+                       address<const T>(operand, window.row_of(band, 1))};
+    Pair<T>* next = &pairs[2 * (band * kGroups + first)];
+    const int start = 8 * first + window.lane % 4 * 2;
+    if (paired) {
+#pragma unroll
+      for (int i = 0; i < 2 * kFetchedGroups; ++i) {
+        const int column = min(start + i / 2 * 8, window.columns - 2);
+        next[i] = *reinterpret_cast<const Pair<T>*>(rows[i % 2] + column);
+      }
+    } else {
+#pragma unroll
+      for (int i = 0; i < 4 * kFetchedGroups; ++i) {
+        const int column = min(start + i / 4 * 8 + i % 2, window.columns - 1);
+        next[i / 2].items[i % 2] = rows[i / 2 % 2][column * operand.strides[2]];
+      }
+    }
+  }
+
+  __device__ Quad get(int band, int group) const {
+    Quad quad;
+#pragma unroll
+    for (int i = 0; i < 4; ++i)
+      quad.items[i] = static_cast<float>(pairs[2 * (band * kGroups + group) + i / 2].items[i % 2]);
+    return quad;
+  }
+
+  bool paired;
+  /// Only those between `fetch` and `get` take registers.
+  Pair<T> pairs[2 * kBands * kGroups];
+};
+
+template <class Roles, int kBands, int kGroups>
+struct Parts {
+  __device__ void open(const TensorArg*, const Window&) {}
+  __device__ void fetch(const TensorArg*, const Window&, int, int) {}
+  template <class Function, class... Quads>
+  __device__ __forceinline__ Quad apply(int, int, const Quads&... quads) const {
+    Quad result;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) result.items[i] = Function::apply(quads.items[i]...);
+    return result;
+  }
+};
+
+template <class Role, class... Roles, int kBands, int kGroups>
+struct Parts<RoleList<Role, Roles...>, kBands, kGroups> {
+  __device__ __forceinline__ void open(const TensorArg* operands, const Window& window) {
+    first.open(*operands, window);
+    rest.open(operands + 1, window);
+  }
+  __device__ __forceinline__ void fetch(const TensorArg* operands, const Window& window, int band,
+                                        int group) {
+    first.fetch(*operands, window, band, group);
+    rest.fetch(operands + 1, window, band, group);
+  }
+  template <class Function, class... Quads>
+  __device__ __forceinline__ Quad apply(int band, int group, const Quads&... quads) const {
+    return rest.template apply<Function>(band, group, quads..., first.get(band, group));
+  }
+
+  Part<Role, kBands, kGroups> first;
+  Parts<RoleList<Roles...>, kBands, kGroups> rest;
+};
+
+}  // namespace kernlet::gemm
