@@ -5,7 +5,17 @@ import os
 import sys
 import tempfile
 
-SECTIONS = ("launch", "dispatch", "gemm", "cpu", "compile", "cache", "scalars")
+SECTIONS = (
+    "launch",
+    "dispatch",
+    "hopper",
+    "inductor",
+    "cutlass",
+    "cpu",
+    "compile",
+    "cache",
+    "scalars",
+)
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 # Every first compile is cold, and pays for its entry.
 cache = tempfile.TemporaryDirectory()

@@ -3,7 +3,6 @@
 Each is used in its fastest documented way: compiled and configured once, outside the loop.
 """
 
-import ctypes
 import functools
 import importlib.util
 import tempfile
@@ -20,14 +19,13 @@ import torch
 import tvm_ffi.cpp
 
 import kernlet as kl
-from benchmarks.report import ROOT
+from benchmarks.native import LENGTH, SETS, listed, source
 from benchmarks.timing import BATCH, Loop, python_loop
 
 np.row_stack = np.vstack  # numba-cuda 0.30 needs it, and NumPy 2.5 dropped it.
 import numba.cuda  # noqa: E402
 
 COUNTS = (1, 3, 26)
-SETS, LENGTH = 8, 1024
 
 
 class InterfaceOnly:
@@ -55,14 +53,6 @@ def calls(library: str, count: int) -> Sequence[tuple[Any, ...]]:
     return [(*sets[i % SETS], 1001 + 2 * i) for i in range(BATCH)]
 
 
-def listed(count: int, array: str = "a{}", number: str = "a{}") -> str:
-    return ", ".join([*(array.format(i) for i in range(count)), number.format(count)])
-
-
-def source(count: int) -> str:
-    return f'extern "C" __global__ void k{count}({listed(count, "float* a{}", "int a{}")}) {{}}'
-
-
 def python_module(name: str, text: str) -> ModuleType:
     """Triton and Numba read a kernel's source from its file."""
     path = Path(_FOLDER.name) / f"{name}.py"
@@ -71,26 +61,6 @@ def python_module(name: str, text: str) -> ModuleType:
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
-
-
-def native(count: int) -> tuple[Loop, Loop]:
-    """The floor and the checked C++ call."""
-    library = ctypes.CDLL(str(ROOT / "build/offline/benchmarks/libnative_loops.so"))
-    library.new_case.restype = ctypes.c_void_p
-    library.time_driver.restype = library.time_checked.restype = ctypes.c_double
-    addresses = [x.data_ptr() for call in calls("torch", count)[:SETS] for x in call[:-1]]
-    case = library.new_case(
-        source(count).encode(),
-        f"k{count}".encode(),
-        ctypes.c_size_t(count),
-        ctypes.c_size_t(SETS),
-        (ctypes.c_void_p * len(addresses))(*addresses),
-        ctypes.c_int64(LENGTH),
-    )
-    return (
-        functools.partial(library.time_driver, ctypes.c_void_p(case)),
-        functools.partial(library.time_checked, ctypes.c_void_p(case)),
-    )
 
 
 def kernlet_launcher(library: str, count: int) -> Loop:

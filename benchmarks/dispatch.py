@@ -4,8 +4,9 @@ import numpy as np
 import torch
 
 import kernlet as kl
-from benchmarks import contenders, report
-from benchmarks.contenders import LENGTH, calls, listed
+from benchmarks import contenders, native, report
+from benchmarks.contenders import calls
+from benchmarks.native import LENGTH, listed
 from benchmarks.timing import BATCH, Loop, interleave, median, python_loop, with_spread
 
 ROUNDS, COUNTS, EXTRA = 160, (1, 26), 0.03
@@ -20,7 +21,7 @@ def template(count: int) -> kl.Kernel:
 
 
 def loops_for(count: int) -> dict[tuple[str, ...], Loop]:
-    loops: dict[tuple[str, ...], Loop] = {("floor",): contenders.native(count)[0]}
+    loops: dict[tuple[str, ...], Loop] = {("floor",): native.loops(count)[0]}
     statement, ours = f"launch({listed(count)})", template(count)
     for library in WITH_PEER + ALONE:
         batch = calls(library, count)

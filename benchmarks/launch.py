@@ -5,7 +5,7 @@ import numpy as np
 import torch
 
 import kernlet as kl
-from benchmarks import contenders, report
+from benchmarks import contenders, native, report
 from benchmarks.contenders import COUNTS, PEERS
 from benchmarks.timing import interleave, median, with_spread
 
@@ -18,7 +18,7 @@ Times = list[dict[tuple[str, str], np.ndarray]]
 
 
 def measure(count: int) -> dict[tuple[str, str], np.ndarray]:
-    loops = dict(zip([(FLOOR, ""), (CPP, "")], contenders.native(count), strict=True))
+    loops = dict(zip([(FLOOR, ""), (CPP, "")], native.loops(count), strict=True))
     makers = {OURS: contenders.kernlet_launcher, SUBSCRIPT: contenders.kernlet_subscript, **PEERS}
     for library in TARGETS:
         for name, make in makers.items():

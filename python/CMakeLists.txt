@@ -9,7 +9,6 @@ nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_compile_definitions(_core PRIVATE KERNLET_VERSION="${PROJECT_VERSION}")
 target_compile_options(_core PRIVATE ${KERNLET_WARNINGS})
 target_include_directories(_core PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
-target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/device ${KERNLET_CUDA_INCLUDE_DIR})  # TUNING
 target_link_libraries(_core PRIVATE kernlet::kernlet)
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION kernlet)

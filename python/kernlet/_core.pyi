@@ -310,7 +310,7 @@ class _Product:
 
 def _apply(operation: str, inputs: list[_Node], /) -> _Node: ...
 def _trace(
-    name: str, operands: list[str], function: Callable[[list[_Node]], _Node], /
+    name: str, operands: list[str], function: Callable[[list[_Node]], _Node], weights: int, /
 ) -> _Gemm: ...
 def _compile_product(
     traced: _Gemm | None,
@@ -319,4 +319,7 @@ def _compile_product(
     arch: str | None,
     /,
 ) -> CompiledKernel: ...
+def _tune_product(
+    traced: _Gemm, inputs: tuple[object, ...], keywords: dict[str, object], /
+) -> list[tuple[str, float]]: ...
 def _quantize_nvfp4(x: object, /) -> tuple[Any, Any, Any]: ...

@@ -35,7 +35,12 @@ def load_launcher(version: int, kernel: _core.Kernel, keywords: dict[str, Any]) 
 
 
 def load_fused(
-    version: int, name: str, names: list[str], defaults: dict[str, Any], steps: list[Any]
+    version: int,
+    name: str,
+    names: list[str],
+    defaults: dict[str, Any],
+    steps: list[Any],
+    weights: int = 1,
 ) -> Fused:
     def replay(*inputs: Value) -> object:
         values: list[object] = []
@@ -51,7 +56,7 @@ def load_fused(
     parameters = [Parameter(n, kind, default=defaults.get(n, Parameter.empty)) for n in names]
     replay.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     replay.__name__ = replay.__qualname__ = name
-    return Fused(replay)
+    return Fused(replay, weights)
 
 
 def require_known(noun: str, version: int) -> None:

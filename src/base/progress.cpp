@@ -13,8 +13,6 @@
 namespace kernlet::detail {
 namespace {
 
-constexpr int kQuietSeconds = 3;
-
 /// A line that wrapped could not be written over.
 void show(const std::string& line) {
   winsize size{};
@@ -25,19 +23,23 @@ void show(const std::string& line) {
 
 }  // namespace
 
-Progress::Progress(std::string what) {
+Progress::Progress(std::string what, int quiet_seconds) : what_(std::move(what)) {
   if (isatty(STDERR_FILENO) == 0) return;
-  ticker_ = std::jthread([what = std::move(what)](const std::stop_token& stop) {
-    std::mutex mutex;
+  ticker_ = std::jthread([this, quiet_seconds](const std::stop_token& stop) {
     std::condition_variable_any never;
-    std::unique_lock lock(mutex);
+    std::unique_lock lock(mutex_);
     int seconds = 0;
     while (!never.wait_for(lock, stop, std::chrono::seconds(1),
                            [&] { return stop.stop_requested(); })) {
-      if (++seconds >= kQuietSeconds) show(cat("kernlet: ", seconds, " s, ", what));
+      if (++seconds >= quiet_seconds) show(cat("kernlet: ", seconds, " s, ", what_));
     }
-    if (seconds >= kQuietSeconds) show("");
+    if (seconds >= quiet_seconds) show("");
   });
+}
+
+void Progress::set(std::string what) {
+  const std::scoped_lock lock(mutex_);
+  what_ = std::move(what);
 }
 
 }  // namespace kernlet::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <string>
 #include <thread>
 
@@ -9,9 +10,13 @@ namespace kernlet::detail {
 /// that is a terminal. It clears the line when it ends.
 class Progress {
  public:
-  explicit Progress(std::string what);
+  explicit Progress(std::string what, int quiet_seconds = 3);
+
+  void set(std::string what);
 
  private:
+  std::mutex mutex_;  // Guards what_.
+  std::string what_;
   std::jthread ticker_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gemm/cutlass/engine.h"
+#include "gemm/hopper/engine.h"
 #include "gemm/portable/engine.h"
 
 namespace kernlet::detail {
@@ -13,10 +14,16 @@ struct GemmEngines {
   /// site only compiles.
   std::shared_ptr<const CompiledKernel> run(Problem& problem, const gemm::Options& options,
                                             const Site& site);
+  std::vector<gemm::Trial> tune(Problem& problem, const gemm::Options& options, const Site& site);
 
   const gemm::Epilogue epilogue;
   CutlassEngine cutlass;
+  HopperEngine hopper;
   PortableEngine portable;
+
+ private:
+  std::shared_ptr<const CompiledKernel> run_in_two(Problem problem, const gemm::Options& options,
+                                                   const Site& site);
 };
 
 }  // namespace kernlet::detail

@@ -98,15 +98,17 @@ Value Value::apply(std::string_view name, std::vector<Value> inputs) {
 Epilogue::Epilogue() : name_("matmul"), steps_{{"input", {}, 0}} {}
 
 Epilogue::Epilogue(std::string name, std::vector<std::string> operands,
-                   const std::function<Value(std::span<const Value>)>& function)
-    : name_(std::move(name)), operands_(std::move(operands)) {
-  if (operands_.size() > kMostOperands) {
-    throw ArgumentValueError(cat(name_, ": an epilogue takes at most ", kMostOperands,
+                   const std::function<Value(std::span<const Value>)>& function, int weights)
+    : name_(std::move(name)), operands_(std::move(operands)), weights_(weights) {
+  if (weights != 1 && weights != 2)
+    throw ArgumentValueError(cat(name_, ": weights is 1 or 2, got ", weights, '.'));
+  if (operands_.size() + weights > kMostOperands + 1) {
+    throw ArgumentValueError(cat(name_, ": an epilogue takes at most ", kMostOperands + 1 - weights,
                                  " operands, got ", operands_.size(),
                                  ". Combine some of them first."));
   }
   std::vector<Value> inputs;
-  for (std::size_t i = 0; i <= operands_.size(); ++i) {
+  for (std::size_t i = 0; i < weights + operands_.size(); ++i) {
     inputs.push_back(Value(std::make_shared<const Value::Node>(
         Value::Node{.operation = "input", .value = static_cast<double>(i)})));
   }
@@ -133,9 +135,16 @@ Epilogue::Epilogue(std::string name, std::vector<std::string> operands,
     clocks_per_item_ += step.inputs.empty() ? 0 : operation_named(step.operation).cost / 128.0;
 }
 
+std::vector<std::string> Epilogue::unnamed_operands(std::size_t inputs, int weights) {
+  if (std::cmp_less(inputs, weights))
+    throw ArgumentTypeError(
+        "An epilogue takes an accumulator for each of its weights. Add a parameter.");
+  return std::vector<std::string>(inputs - std::max(weights, 0));
+}
+
 std::string Epilogue::device_function() const {
   std::string text = "  __device__ static float apply(float x0";
-  for (std::size_t i = 1; i <= operands_.size(); ++i) text += cat(", float x", i);
+  for (std::size_t i = 1; i < weights_ + operands_.size(); ++i) text += cat(", float x", i);
   text += ") {\n";
   for (std::size_t i = 0; i < steps_.size(); ++i) {
     const Step& step = steps_[i];

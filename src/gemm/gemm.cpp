@@ -9,8 +9,8 @@
 namespace kernlet::gemm {
 
 Engine engine_named(std::string_view name) {
-  constexpr std::string_view kNames[] = {"auto", "cutlass", "cutlass-sm80", "cutlass-sm89",
-                                         "portable"};
+  constexpr std::string_view kNames[] = {"auto",         "cutlass",  "cutlass-sm80",
+                                         "cutlass-sm89", "portable", "hopper"};
   const auto* found = std::ranges::find(kNames, name);
   if (found != std::end(kNames)) return static_cast<Engine>(found - kNames);
   throw ArgumentValueError(detail::cat("There is no engine '", name, "'. Choose from ",
@@ -43,6 +43,13 @@ std::shared_ptr<const CompiledKernel> Gemm::compile(Arguments inputs, const Outp
   detail::assume_output(epilogue(), problem, out);
   return engines_->run(problem, options,
                        detail::Site::for_compiling(epilogue().name(), inputs, arch));
+}
+
+std::vector<Trial> Gemm::tune(Arguments inputs, const Output& out, const Options& options) const {
+  detail::Problem problem = detail::check_inputs(epilogue(), inputs);
+  detail::assume_output(epilogue(), problem, out);
+  const detail::OpenSite open(epilogue().name(), inputs, options.stream);
+  return engines_->tune(problem, options, open.site());
 }
 
 void matmul(const Argument& a, const Argument& b, const Argument& out, const Options& options) {

@@ -52,6 +52,12 @@ Packer::Packer(Problem& problem, const Demands& demands)
   };
   needed_ = {falls_short(originals_[0], problem.a_along_k),
              falls_short(originals_[1], problem.b_along_k)};
+  if (problem.weights == 2) {
+    originals_[2] = transposed(problem.b2);
+    // One kernel reads both, so they need one layout.
+    needed_[1] |= !is_dense_along(originals_[2], problem.b_along_k ? kColumn : kRow) ||
+                  falls_short(originals_[2], problem.b_along_k);
+  }
   if (!needed_[0] && !needed_[1]) return;
 
   const auto dtype_for = [&](const TensorArg& tensor) {
@@ -60,16 +66,18 @@ Packer::Packer(Problem& problem, const Demands& demands)
   const std::int64_t unit = demands.alignment / size_of(dtype_for(problem.a));
   const std::int64_t k = cdiv(problem.k(), unit) * unit;
   if (k != problem.k()) needed_ = {true, true};
+  needed_[2] = needed_[1] && problem.weights == 2;
   if (needed_[0]) problem.a = copy_of(originals_[0], dtype_for(problem.a), k);
   if (needed_[1]) problem.b = transposed(copy_of(originals_[1], dtype_for(problem.b), k));
+  if (needed_[2]) problem.b2 = transposed(copy_of(originals_[2], dtype_for(problem.b2), k));
   problem.a_along_k |= needed_[0];
   problem.b_along_k |= needed_[1];
 }
 
 void Packer::copy(const Site& site) {
-  for (std::size_t i = 0; i < 2; ++i) {
+  for (std::size_t i = 0; i < needed_.size(); ++i) {
     if (!needed_[i]) continue;
-    TensorArg& operand = i == 0 ? problem_.a : problem_.b;
+    TensorArg& operand = i == 0 ? problem_.a : i == 1 ? problem_.b : problem_.b2;
     TensorArg to = i == 0 ? operand : transposed(operand);
     const std::int64_t bytes =
         to.sizes[kBatch] * to.sizes[kRow] * to.strides[kRow] * size_of(dtype_of(to));

@@ -28,9 +28,10 @@ class Packer {
 
  private:
   Problem& problem_;
-  std::array<TensorArg, 2> originals_;
-  std::array<bool, 2> needed_;
-  std::array<std::shared_ptr<void>, 2> memory_;
+  /// A, then each B transposed.
+  std::array<TensorArg, 3> originals_;
+  std::array<bool, 3> needed_{};
+  std::array<std::shared_ptr<void>, 3> memory_;
 };
 
 /// For a tensor that is dense along `axis`.

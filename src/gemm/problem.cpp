@@ -79,6 +79,19 @@ Role read_operand(const Subject& subject, const TensorArg& out, TensorArg& opera
   return array.rank() == 1 ? Role::PerColumn : Role::PerItem;
 }
 
+void add_weights(Problem& problem, const Subject& subject) {
+  const TensorArg& b = problem.b;
+  problem.weights = 2;
+  problem.b2 = to_matrix(subject);
+  if (problem.b2.dtype != b.dtype)
+    subject.refuse_type(cat(name_of(dtype_of(b)), ", as b1 is"),
+                        "Convert one of them; nothing is cast silently.");
+  if (problem.b2.rank != b.rank || !std::ranges::equal(problem.b2.sizes, b.sizes))
+    subject.refuse_value(cat("the shape of b1, ", shape_text(b)),
+                         "For weights stored as (N, K), pass w.T.");
+  settle_strides(problem.b2, dense_axis(subject, problem.b2, problem.b_along_k ? kRow : kColumn));
+}
+
 bool is_same_view(const TensorArg& first, const TensorArg& second) {
   return first.data == second.data && size_of(dtype_of(first)) == size_of(dtype_of(second)) &&
          std::ranges::equal(first.sizes, second.sizes) &&
@@ -89,13 +102,14 @@ bool is_same_view(const TensorArg& first, const TensorArg& second) {
 
 Problem check_inputs(const gemm::Epilogue& epilogue, Arguments inputs) {
   const std::string& name = epilogue.name();
-  if (inputs.size() != 2 + epilogue.operands().size()) {
-    throw ArgumentTypeError(cat(name, " takes a, b and ",
+  const bool two = epilogue.weights() == 2;
+  if (inputs.size() != 1 + epilogue.weights() + epilogue.operands().size()) {
+    throw ArgumentTypeError(cat(name, " takes a, ", two ? "b1, b2" : "b", " and ",
                                 counted(epilogue.operands().size(), "operand"), ", got ",
                                 counted(inputs.size(), "argument"), " in all."));
   }
   const Subject first{name, "a", inputs[0]};
-  const Subject second{name, "b", inputs[1]};
+  const Subject second{name, two ? "b1" : "b", inputs[1]};
   const TensorArg a = to_matrix(first);
   const TensorArg b = to_matrix(second);
   const bool both_fp8 = size_of(dtype_of(a)) == 1 && size_of(dtype_of(b)) == 1;
@@ -113,7 +127,9 @@ Problem check_inputs(const gemm::Epilogue& epilogue, Arguments inputs) {
     first.refuse_value(cat("at most ", kLongestK, " columns"), "Split the product along K.");
   dense_axis(first, a, kColumn);
   dense_axis(second, b, kRow);
-  return check_operands(epilogue, a, b, inputs.subspan(2));
+  Problem problem = check_operands(epilogue, a, b, inputs.subspan(1 + epilogue.weights()));
+  if (two) add_weights(problem, {name, "b2", inputs[2]});
+  return problem;
 }
 
 Problem check_operands(const gemm::Epilogue& epilogue, const TensorArg& a, const TensorArg& b,
@@ -154,7 +170,8 @@ void check_output(const gemm::Epilogue& epilogue, Problem& problem, const Argume
         cat("It would be overwritten while it is still being read. Pass another array", more, '.'));
   };
   if (may_overlap(out, problem.a)) refuse_overlap("a", "");
-  if (may_overlap(out, problem.b)) refuse_overlap("b", "");
+  if (may_overlap(out, problem.b)) refuse_overlap(problem.weights == 2 ? "b1" : "b", "");
+  if (problem.weights == 2 && may_overlap(out, problem.b2)) refuse_overlap("b2", "");
   for (std::size_t i = 0; i < problem.operand_count; ++i) {
     const TensorArg& operand = problem.operands[i];
     if (problem.roles[i] != Role::Number && may_overlap(out, operand) &&
@@ -188,6 +205,7 @@ gemm::Result result_of(const Problem& problem) {
 
 void fold_batch(Problem& problem) {
   if (problem.batch() == 1 || problem.b.strides[kBatch] != 0 || !problem.a_along_k) return;
+  if (problem.weights == 2 && problem.b2.strides[kBatch] != 0) return;
   Problem folded = problem;
   const std::int64_t rows = problem.m();
   bool possible = true;
@@ -214,6 +232,7 @@ Problem slice(Problem problem, int axis, std::int64_t first, std::int64_t count)
   cut(problem.out);
   if (axis != kColumn) cut(problem.a);
   if (axis != kRow) cut(problem.b);
+  if (axis != kRow && problem.weights == 2) cut(problem.b2);
   std::ranges::for_each(problem.all_operands(), cut);
   return problem;
 }

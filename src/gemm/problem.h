@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 
@@ -21,6 +22,9 @@ struct Problem {
   std::span<TensorArg> all_operands() { return {operands, operand_count}; }
 
   TensorArg a, b, out;
+  /// With 2, `b2` has the shape and dtype of `b`.
+  int weights = 1;
+  TensorArg b2;
   /// Otherwise they are dense along M and along N.
   bool a_along_k, b_along_k;
   std::size_t operand_count;
@@ -46,5 +50,19 @@ void fold_batch(Problem& problem);
 
 /// The part with `count` places from `first` along one axis of the output.
 Problem slice(Problem problem, int axis, std::int64_t first, std::int64_t count);
+
+/// Cuts the output into parts that one launch's grid and 32-bit coordinates can surely reach.
+template <class Visit>
+void for_each_part(const Problem& problem, const Visit& visit) {
+  constexpr std::int64_t kLongest[] = {65535, 1 << 26, 1 << 24};
+  for (int axis = 0; axis < 3; ++axis) {
+    const std::int64_t size = problem.out.sizes[axis];
+    if (size <= kLongest[axis]) continue;
+    for (std::int64_t first = 0; first < size; first += kLongest[axis])
+      for_each_part(slice(problem, axis, first, std::min(kLongest[axis], size - first)), visit);
+    return;
+  }
+  visit(problem);
+}
 
 }  // namespace kernlet::detail

@@ -13,6 +13,13 @@ VariantKey::VariantKey(const Problem& problem, std::array<int, 8> choices)
     common[5 + i] = problem.operands[i].dtype << 2 | static_cast<int>(problem.roles[i]);
 }
 
+FusedParameter::FusedParameter(const Problem& problem)
+    : count(1 + std::max<std::size_t>(problem.operand_count, 1)) {
+  tensors[0] = problem.out;
+  tensors[1] = {};
+  std::copy_n(problem.operands, problem.operand_count, tensors + 1);
+}
+
 std::string epilogue_source(const gemm::Epilogue& epilogue, const Problem& problem) {
   constexpr const char* kRoles[] = {"Number", "PerRow", "PerColumn", "PerItem"};
   std::string types(cpp_type(dtype_of(problem.out)));

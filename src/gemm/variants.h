@@ -26,6 +26,16 @@ struct VariantKey {
 /// output. <kernlet/gemm/epilogue.cuh> must come before it.
 std::string epilogue_source(const gemm::Epilogue& epilogue, const Problem& problem);
 
+/// A value of that type: the output, then at least one operand.
+struct FusedParameter {
+  explicit FusedParameter(const Problem& problem);
+
+  std::span<const std::byte> bytes() const { return std::as_bytes(std::span(tensors, count)); }
+
+  std::size_t count;
+  TensorArg tensors[1 + gemm::Epilogue::kMostOperands];
+};
+
 /// Makes each value once, and different ones side by side. One that fails is tried again next time.
 template <class Key, class T>
 class MadeOnce {

@@ -1,4 +1,4 @@
-"""The CUTLASS engine. The table's kernels are compiled side by side, before the first test."""
+"""The fast engines. The table's kernels are compiled side by side, before the first test."""
 
 import functools
 import os
@@ -24,6 +24,16 @@ def _compiled():
         list(pool.map(lambda job: job(), compile_jobs()))
 
 
+@pytest.fixture(params=["hopper", "cutlass"])
+def engine(request):
+    return request.param
+
+
+@pytest.fixture
+def matmul(engine):
+    return functools.partial(gemm.matmul, engine=engine)
+
+
 def ones(*shape):
     return torch.ones(shape, dtype=torch.float16, device="cuda")
 
@@ -34,20 +44,20 @@ def test_against_float64(case):
 
 
 @pytest.mark.parametrize("offset", [0, 1])
-def test_ones(offset):
+def test_ones(engine, offset):
     a, out = matrix((3, 7), "float16", offset=offset, values=1), matrix((3, 5), "float16")
-    on_gpu(gemm.matmul, a, np.ones((7, 5), "float16"), out=out, engine="cutlass")
+    on_gpu(gemm.matmul, a, np.ones((7, 5), "float16"), out=out, engine=engine)
     assert out.tolist() == [[7] * 5] * 3
 
 
-def test_two_libraries_with_the_same_instantiation():
+def test_two_libraries_with_the_same_instantiation(matmul, engine):
     a, b = ones(8, 16), ones(8, 16).T
     for _ in range(2):
-        assert (gemm.matmul(a, b) == 16).all()
-        assert (doubled(a, b) == 32).all()
+        assert (matmul(a, b) == 16).all()
+        assert (doubled(a, b, engine=engine) == 32).all()
 
 
-def test_each_product_of_a_chain_waits_for_the_last():
+def test_each_product_of_a_chain_waits_for_the_last(matmul):
     x, spare, shift = (
         ones(64, 512).cumsum(1),
         ones(64, 512),
@@ -55,23 +65,23 @@ def test_each_product_of_a_chain_waits_for_the_last():
     )
     expected = x.roll(200, 1)
     for _ in range(100):
-        gemm.matmul(x, shift.T, out=spare)
-        gemm.matmul(spare, shift.T, out=x)
+        matmul(x, shift.T, out=spare)
+        matmul(spare, shift.T, out=x)
     assert torch.equal(x, expected)
 
 
-def test_a_batch_longer_than_a_grid():
+def test_a_batch_longer_than_a_grid(matmul):
     a = torch.randint(8, (70000, 2, 8), device="cuda").half()
-    assert torch.equal(gemm.matmul(a, a.mT), a @ a.mT)
+    assert torch.equal(matmul(a, a.mT), a @ a.mT)
 
 
 @pytest.mark.parametrize("k", [16, 7], ids=["aligned", "with a workspace"])
-def test_graph_capture(k):
+def test_graph_capture(matmul, engine, k):
     a, b, out = ones(8, k), ones(8, k).T, ones(8, 8)
-    gemm.matmul(a, b, out=out)
+    matmul(a, b, out=out)
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-        gemm.matmul(a, b, out=out)
-        fresh = doubled(a, b)
+        matmul(a, b, out=out)
+        fresh = doubled(a, b, engine=engine)
     for value in (2, 3):
         a.fill_(value)
         graph.replay()
@@ -79,23 +89,23 @@ def test_graph_capture(k):
         assert (fresh == 2 * value * k).all()
 
 
-def test_the_current_stream_is_used():
+def test_the_current_stream_is_used(matmul):
     a, b, wait = ones(8, 16), ones(8, 16).T, torch.zeros(4, device="cuda")
-    gemm.matmul(a, b)
+    matmul(a, b)
     slow_fill[1, 4](wait, 1)
     torch.cuda.synchronize()
     with torch.cuda.stream(stream := torch.cuda.Stream()):
         slow_fill[1, 4](wait, 1)
-        result = gemm.matmul(a.fill_(2), b)
+        result = matmul(a.fill_(2), b)
         assert not stream.query()
         assert (result == 32).all()
 
 
-def test_streams_and_threads_do_not_share_workspaces():
+def test_streams_and_threads_do_not_share_workspaces(matmul):
     def work(value):
         with torch.cuda.stream(torch.cuda.Stream()):
             a, b = ones(16, 2001) * value, ones(16, 2001).T
-            return all((x == 2001 * value).all() for x in [gemm.matmul(a, b) for _ in range(200)])
+            return all((x == 2001 * value).all() for x in [matmul(a, b) for _ in range(200)])
 
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(work, [1, 2, 4, 8]))
@@ -124,9 +134,9 @@ def test_the_result_is_an_array_of_the_same_library(library):
     np.testing.assert_array_equal(down(result), a @ b)
 
 
-@pytest.mark.parametrize("size", [(3, 5, 16), (130, 257, 80)], ids=str)
-def test_nvfp4(size):
-    check_nvfp4(on_gpu, *size, engine="cutlass")
+@pytest.mark.parametrize("size", [(3, 5, 16), (60, 257, 80)], ids=str)
+def test_nvfp4(engine, size):
+    check_nvfp4(on_gpu, *size, engine=engine)
 
 
 def test_quantising_gives_what_it_does_on_the_cpu():

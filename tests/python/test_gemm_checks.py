@@ -11,6 +11,7 @@ from support.arrays import torch_array
 from support.gemm import random_nvfp4
 
 plus = gemm.fused(lambda acc, bias: acc + bias)
+times = gemm.fused(weights=2)(lambda first, second: first * second)
 
 
 def ones(*shape, dtype="float32"):
@@ -72,6 +73,32 @@ def test_refused(change, error, message):
 def test_the_wrong_number_of_operands(count):
     with pytest.raises(kl.ArgumentTypeError, match=r"\(a, b, bias\)"):
         plus(*[ones(2, 2)] * count)
+
+
+@pytest.mark.parametrize(
+    ("b2", "message"),
+    [
+        (ones(4, 6), r"b2: expected the shape of b1, \(4, 5\)"),
+        (ones(4, 5, dtype="float16"), "b2: expected float32, as b1 is"),
+        (ones(4, 10)[:, ::2], "b2: expected a row-major or column-major"),
+        (2.0, "b2: expected an array"),
+    ],
+)
+def test_a_second_weight_that_is_refused(b2, message):
+    with pytest.raises(kl.Error, match=message):
+        times(ones(3, 4), ones(4, 5), b2)
+    assert (times(ones(3, 4), ones(4, 5), b2=ones(4, 5)) == 16).all()
+
+
+def test_the_count_of_weights():
+    with pytest.raises(kl.ArgumentValueError, match="weights is 1 or 2, got 3"):
+        gemm.fused(weights=3)(lambda *sums: 0)
+    with pytest.raises(kl.ArgumentTypeError, match="takes both accumulators"):
+        gemm.fused(weights=2)(lambda acc: acc)
+    with pytest.raises(kl.ArgumentTypeError, match=r"\(a, b1, b2\)"):
+        times(ones(2, 2), ones(2, 2))
+    with pytest.raises(kl.ArgumentValueError, match="apart from that of b2"):
+        times(ones(2, 2), ones(2, 2), x := ones(2, 2), out=x)
 
 
 def test_compiling_checks_out_as_a_call_does():

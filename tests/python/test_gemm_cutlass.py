@@ -15,7 +15,7 @@ import sys, warnings
 sys.path.insert(0, "{ROOT}/tests")
 import kernlet as kl
 from support.arrays import torch_array
-a, out = torch_array((8, 8), "float16"), torch_array((8, 8), "float16")
+a, out = torch_array((8, 8)), torch_array((8, 8))
 try:
     kl.gemm.matmul(a, a, out=out, engine="cutlass")
 except kl.SetupError as error:
@@ -27,9 +27,9 @@ print(len(caught), "warning:", caught[0].message)
 """
 
 
-def call(m, n, k, **options):
+def call(m, n, k):
     a, w, bias, out = (torch_array(s, "bfloat16") for s in [(m, k), (n, k), n, (m, n)])
-    linear_gelu(a, w.T, bias, out=out, **options)
+    linear_gelu(a, w.T, bias, out=out, engine="cutlass")
 
 
 def assert_is_a_private_library(compiled, folder):
@@ -55,7 +55,7 @@ def test_sm_90a(driver, tmp_path):
     assert (launch.symbol, launch.stream) == ("kernlet_gemm", stream)
 
     compiles = kl.cache.stats().compiles
-    call(9, 203, 128, engine="cutlass")
+    call(9, 203, 128)
     assert driver.launch().symbol == "kernlet_gemm"
     assert kl.cache.stats().compiles == compiles
 
@@ -66,7 +66,9 @@ def test_sm_90a(driver, tmp_path):
 
     a, w, bias = (np.ones(shape, "bfloat16") for shape in [(16, 64), (256, 64), 256])
     compiles = kl.cache.stats().compiles
-    assert_is_a_private_library(linear_gelu.compile(a, w.T, bias, arch="sm_90a"), tmp_path)
+    assert_is_a_private_library(
+        linear_gelu.compile(a, w.T, bias, arch="sm_90a", engine="cutlass"), tmp_path
+    )
     assert kl.cache.stats().compiles == compiles
 
 

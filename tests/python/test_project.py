@@ -13,7 +13,7 @@ MAY_USE = {
     "cache": {"base"},
     "cpu": {"base"},
     "launch": {"base", "cuda", "compile", "cache", "cpu"},
-    "gemm": {"base", "cuda", "compile", "launch"},
+    "gemm": {"base", "cuda", "compile", "cache", "launch"},
 }
 
 

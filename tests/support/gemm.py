@@ -1,18 +1,38 @@
 """Products on random data, checked against float64. The memory round each matrix is NaN."""
 
 import dataclasses
+import functools
 
 import ml_dtypes
 import numpy as np
 
+import kernlet as kl
 from kernlet import gemm
 
 E4M3, E5M2 = "float8_e4m3fn", "float8_e5m2"
 
 
-@gemm.fused
-def every_role(acc, number, one, per_column, per_row, per_item):
-    return (acc * number + one) * per_row + per_column - per_item
+# For kernlet, and for NumPy.
+ACTIVATIONS = {
+    "": (lambda x: x, lambda x: x),
+    "relu": (gemm.relu, lambda x: np.maximum(x, 0)),
+    "tanh": (gemm.tanh, np.tanh),
+    "silu": (gemm.silu, lambda x: x / (1 + np.exp(-x))),
+}
+
+
+def epilogue(activation, weights):
+    def every_role(*values):
+        *sums, number, one, per_column, per_row, per_item = values
+        acc = sums[0] if weights == 1 else sums[0] - 0.5 * sums[1]
+        return activation(acc * number + one) * per_row + per_column - per_item
+
+    return every_role
+
+
+@functools.cache
+def fused(activation, weights):
+    return gemm.fused(epilogue(ACTIVATIONS[activation][0], weights), weights=weights)
 
 
 def matrix(shape, dtype, order="C", pad=0, offset=0, values=None):
@@ -58,6 +78,17 @@ def on_gpu(product, *inputs, out, **options):
     memory_of(out).reshape(-1).view(np.uint8)[:] = result.cpu().numpy()
 
 
+def on_device_arrays(product, *inputs, out, **options):
+    """Each array has an allocation of just its size, whose ends a sanitizer can guard."""
+
+    def upload(x):
+        return kl.to_device(np.ascontiguousarray(x)) if isinstance(x, np.ndarray) else x
+
+    copy = upload(out)
+    product(*map(upload, inputs), out=copy, **options)
+    out[...] = copy.to_numpy()
+
+
 def assert_rounded(result, exact, slack):
     """`result` is `exact`, give or take `slack`, rounded to nearest."""
     limits = ml_dtypes.finfo(result.dtype)
@@ -68,7 +99,7 @@ def assert_rounded(result, exact, slack):
 
 @dataclasses.dataclass(frozen=True)
 class Case:
-    """A call of every_role."""
+    """A call with an operand of every role."""
 
     size: tuple  # M, N and K.
     dtype: str = "bfloat16"
@@ -80,6 +111,12 @@ class Case:
     b_dtype: str = ""
     engine: str = "auto"
     tf32: bool = False
+    b2: str = ""  # The order of a second B.
+    activation: str = ""
+
+    @property
+    def product(self):
+        return fused(self.activation, 1 + len(self.b2))
 
     def __str__(self):
         changed = (f for f in dataclasses.fields(self) if getattr(self, f.name) != f.default)
@@ -89,13 +126,14 @@ class Case:
         (m, n, k), normal = self.size, np.random.default_rng(self.size).standard_normal
         batch = np.broadcast_shapes(*self.batches)
 
-        def make(i, shape, dtype, scale=None):
+        def make(i, shape, dtype, scale=None, order=""):
             values = None if scale is None else normal(shape, np.float32) * scale
-            return matrix(shape, dtype, self.orders[i], self.pad, self.offsets[i], values)
+            return matrix(shape, dtype, order or self.orders[i], self.pad, self.offsets[i], values)
 
+        b = (1, (*self.batches[1], k, n), self.b_dtype or self.dtype, max(k, 1) ** -0.5)
         inputs = [
             make(0, (*self.batches[0], m, k), self.dtype, 1),
-            make(1, (*self.batches[1], k, n), self.b_dtype or self.dtype, max(k, 1) ** -0.5),
+            *(make(*b, order) for order in self.orders[1] + self.b2),
             0.75,
             normal(1, np.float32),
             normal(n).astype("bfloat16"),
@@ -107,16 +145,18 @@ class Case:
 
     def compile(self, arch):
         inputs, options = self.arguments()
-        return every_role.compile(*inputs, **options, arch=arch)
+        return self.product.compile(*inputs, **options, arch=arch)
 
     def check(self, run):
         inputs, options = self.arguments()
-        run(every_role, *inputs, **options)
-        a, b, *operands = (np.asarray(x).astype(float) for x in inputs)
+        run(self.product, *inputs, **options)
+        a, *rest = (np.asarray(x).astype(float) for x in inputs)
+        sums = [a @ b for b in rest[: 1 + len(self.b2)]]
+        exact = epilogue(ACTIVATIONS[self.activation][1], len(sums))(*sums, *rest[len(sums) :])
         out = options["out"]
         # Tensor cores add FP8 products with fewer bits than float32 has.
         slack = 4e-3 if self.tf32 else 2e-3 if inputs[0].itemsize == 1 else 3e-5
-        assert_rounded(out, every_role.__wrapped__(a @ b, *operands), slack)
+        assert_rounded(out, exact, slack)
         assert np.isnan(memory_of(out).astype(np.float32)).sum() == memory_of(out).size - out.size
 
 

@@ -1,4 +1,4 @@
-"""What the GPU tests ask of the CUTLASS engine. Cases share kernels, since each is slow to compile."""
+"""What the GPU tests ask of each engine. Cases share kernels: CUTLASS's are slow to compile."""
 
 import functools
 
@@ -41,12 +41,24 @@ def kinds(engine):
     ]
 
 
+# One for each of CUTLASS's other tiles for Hopper.
+TILES = [
+    (56, 4088, 1040),
+    (1016, 1016, 1040),
+    (504, 4088, 208),
+    (4088, 760, 1040),
+    (1016, 4088, 1040),
+    (4088, 3064, 208),
+]
+
 CASES = [
+    *awkward("hopper"),
+    *(case for case in kinds("hopper") if case.dtype != "float32"),
     *awkward("cutlass"),
     *kinds("cutlass"),
-    # Hopper's other tiles.
-    *map(Case, [(60, 8184, 208), (1016, 1016, 208), (504, 4088, 208), (4088, 4088, 720)]),
-    Case(LARGE, E4M3, E5M2),
+    *(Case(size, engine="cutlass") for size in TILES),
+    Case(LARGE, E4M3, E5M2, engine="cutlass"),
+    Case(SMALL, b2="C", engine="cutlass-sm80"),
     *awkward("cutlass-sm80"),
     *kinds("cutlass-sm80"),
     Case((72, 104, 4112), E4M3, "float32", b_dtype=E5M2, engine="cutlass-sm89"),
@@ -64,7 +76,12 @@ def doubled(acc):
 
 def compile_jobs():
     x, (values, scales) = np.ones((8, 16), "float16"), random_nvfp4(8, 16)
-    jobs = [functools.partial(product.compile, x, x.T) for product in (gemm.matmul, doubled)]
+    jobs = [
+        functools.partial(product.compile, x, x.T, engine="cutlass")
+        for product in (gemm.matmul, doubled)
+    ]
     nvfp4 = (values, values.T, scales, scales, 1)
-    jobs.append(functools.partial(gemm.nvfp4_matmul.compile, *nvfp4, out_dtype="float32"))
+    jobs.append(
+        functools.partial(gemm.nvfp4_matmul.compile, *nvfp4, out_dtype="float32", engine="cutlass")
+    )
     return [functools.partial(job, arch="sm_90a") for job in jobs + [c.compile for c in CASES]]

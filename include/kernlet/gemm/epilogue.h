@@ -79,24 +79,27 @@ class Epilogue {
   struct Step {
     std::string operation;  ///< Also "input" and "constant".
     std::vector<std::size_t> inputs;
-    double value;  ///< A constant, or an input's position, with the accumulator at 0.
+    double value;  ///< A constant, or an input's position, with the accumulators first.
   };
 
   /// The product itself.
   Epilogue();
 
-  /// Calls `function` once, with the accumulator and a Value for each operand. `name` and
-  /// `operands` are for messages.
+  /// Calls `function` once, with an accumulator for each of 1 or 2 `weights`, and a Value for each
+  /// operand. `name` and `operands` are for messages.
   Epilogue(std::string name, std::vector<std::string> operands,
-           const std::function<Value(std::span<const Value>)>& function);
+           const std::function<Value(std::span<const Value>)>& function, int weights = 1);
 
   /// From a function of Values: [](Value acc, Value bias) { return gelu(acc + bias); }
   template <class Function>
     requires(!std::same_as<Function, Epilogue>)
-  explicit Epilogue(const Function& function) : Epilogue(trace(std::function(function))) {}
+  explicit Epilogue(const Function& function, int weights = 1)
+      : Epilogue(trace(std::function(function), weights)) {}
 
   const std::string& name() const { return name_; }
   const std::vector<std::string>& operands() const { return operands_; }
+  /// How many matrices A is multiplied by.
+  int weights() const { return weights_; }
   /// The last is the result. Equal steps appear once, and unused ones not at all.
   const std::vector<Step>& steps() const { return steps_; }
   /// As a device function, float apply(float x0, ...), which every engine compiles.
@@ -107,18 +110,21 @@ class Epilogue {
 
  private:
   template <class Result, class... Inputs>
-  static Epilogue trace(const std::function<Result(Inputs...)>& function) {
+  static Epilogue trace(const std::function<Result(Inputs...)>& function, int weights) {
     static_assert(sizeof...(Inputs) > 0, "an epilogue takes the accumulator first");
-    return {"epilogue", std::vector<std::string>(sizeof...(Inputs) - 1),
+    return {"epilogue", unnamed_operands(sizeof...(Inputs), weights),
             [&](std::span<const Value> inputs) {
               return [&]<std::size_t... kIndices>(std::index_sequence<kIndices...>) -> Value {
                 return function(inputs[kIndices]...);
               }(std::index_sequence_for<Inputs...>{});
-            }};
+            },
+            weights};
   }
+  static std::vector<std::string> unnamed_operands(std::size_t inputs, int weights);
 
   std::string name_;
   std::vector<std::string> operands_;
+  int weights_ = 1;
   std::vector<Step> steps_;
   double clocks_per_item_ = 1.0 / 32;
 };

@@ -21,7 +21,8 @@ struct GemmEngines;
 namespace kernlet::gemm {
 
 enum class Engine : std::uint8_t {
-  /// Cutlass on a GPU of capability 8.0 or later, if it is installed; else Portable.
+  /// Hopper where it applies; else Cutlass on a GPU of capability 8.0 or later, if it is
+  /// installed; else Portable.
   Auto,
   Cutlass,
   /// CUTLASS's kernels for Ampere, or for Ada, also on a later GPU.
@@ -29,9 +30,12 @@ enum class Engine : std::uint8_t {
   CutlassSm89,
   /// An ordinary kernel, for the CPU and any GPU.
   Portable,
+  /// kernlet's own kernel for capability 9.0, for 16-bit and FP8 inputs.
+  Hopper,
 };
 
-/// From "auto", "cutlass", "cutlass-sm80", "cutlass-sm89" or "portable". Throws ArgumentValueError.
+/// From "auto", "cutlass", "cutlass-sm80", "cutlass-sm89", "portable" or "hopper". Throws
+/// ArgumentValueError.
 Engine engine_named(std::string_view name);
 
 struct Options {
@@ -52,12 +56,19 @@ struct Result {
 /// For compiling: an example of the output, or the dtype of a row-major one.
 using Output = std::variant<DType, Argument>;
 
+/// One way to run a product, as tuning measured it.
+struct Trial {
+  std::string plan;
+  double microseconds;
+};
+
 /// A matrix product and its epilogue. Copies share what has been compiled. Any thread may use it.
 class Gemm {
  public:
   explicit Gemm(Epilogue epilogue = {});
 
-  /// `inputs` are A, B and the epilogue's operands. Everything is checked first.
+  /// `inputs` are A, a B for each of the epilogue's weights, and its operands. Everything is
+  /// checked first.
   void operator()(Arguments inputs, const Argument& out, const Options& options = {}) const;
   void operator()(std::initializer_list<Argument> inputs, const Argument& out,
                   const Options& options = {}) const {
@@ -71,6 +82,11 @@ class Gemm {
   std::shared_ptr<const CompiledKernel> compile(Arguments inputs, const Output& out,
                                                 const Options& options = {},
                                                 const std::string& arch = {}) const;
+
+  /// Measures the Hopper engine's likeliest plans for such a call, and gives them fastest first.
+  /// The winner is kept in the cache for calls of these sizes. It waits for the GPU, and leaves
+  /// `out` as it was.
+  std::vector<Trial> tune(Arguments inputs, const Output& out, const Options& options = {}) const;
 
   const Epilogue& epilogue() const;
 

@@ -14,13 +14,14 @@ gemm::Value apply(nb::handle operation, const nb::list& inputs) {
   return gemm::Value::apply(to_string(operation), std::move(values));
 }
 
-gemm::Gemm trace(nb::handle name, nb::handle operands, const nb::callable& function) {
+gemm::Gemm trace(nb::handle name, nb::handle operands, const nb::callable& function, int weights) {
   return gemm::Gemm({to_string(name), to_names(operands, "the operands"),
                      [&](std::span<const gemm::Value> inputs) {
                        nb::list values;
                        for (const gemm::Value& input : inputs) values.append(input);
                        return nb::cast<gemm::Value>(function(values));
-                     }});
+                     },
+                     weights});
 }
 
 nb::list steps(const gemm::Gemm& product) {

@@ -11,7 +11,6 @@
 #include "bindings/launch_options.h"
 #include "bindings/loans.h"
 #include "bindings/source_options.h"
-#include "gemm/cutlass/config.h"  // TUNING
 #include "kernlet/gemm/nvfp4.h"
 
 namespace kernlet::python {
@@ -53,7 +52,9 @@ struct Product {
   static gemm::Nvfp4Inputs nvfp4(Arguments x) { return {x[0], x[1], x[2], x[3], x[4]}; }
 
   std::string name() const { return traced ? traced->epilogue().name() : "nvfp4_matmul"; }
-  std::size_t input_count() const { return traced ? 2 + traced->epilogue().operands().size() : 5; }
+  std::size_t input_count() const {
+    return traced ? 1 + traced->epilogue().weights() + traced->epilogue().operands().size() : 5;
+  }
   gemm::Result result(Arguments inputs) const {
     return traced ? traced->result(inputs) : gemm::nvfp4_result(nvfp4(inputs));
   }
@@ -152,21 +153,40 @@ PyObject* call_product(PyObject* self, PyObject* arguments, PyObject* given) {
   });
 }
 
+/// Calls `use` with the output that the keywords describe, and without the GIL.
+template <class Use>
+auto with_output(const Product& product, const Keywords& keywords, Arguments inputs,
+                 const Use& use) {
+  PyObject* out = keywords.out.ptr();
+  const Call call(&out, out ? 1 : 0);
+  if (out) check_out_dtype(product, keywords, call.arguments()[0]);
+  const gemm::Output output = out ? gemm::Output(call.arguments()[0])
+                                  : keywords.out_dtype.value_or(product.result(inputs).dtype);
+  return without_gil([&] { return use(output); });
+}
+
 PyCompiledKernel compile(std::optional<gemm::Gemm> traced, const nb::tuple& inputs,
                          const nb::dict& given, nb::handle arch) {
   const Product product{std::move(traced)};
   const Keywords keywords(given.ptr());
   const std::string target = arch.is_none() ? "" : to_name(arch, "arch, such as \"sm_90a\"");
   const Call call(items_of(inputs).data(), inputs.size());
-  const auto build = [&](const gemm::Output& out) -> PyCompiledKernel {
-    return {without_gil(
-        [&] { return product.compile(call.arguments(), out, keywords.options, target); })};
+  return {with_output(product, keywords, call.arguments(), [&](const gemm::Output& out) {
+    return product.compile(call.arguments(), out, keywords.options, target);
+  })};
+}
+
+nb::list tune(const gemm::Gemm& traced, const nb::tuple& inputs, const nb::dict& given) {
+  const Keywords keywords(given.ptr());
+  const LaunchConfig config{.stream = keywords.options.stream};
+  const Call call(items_of(inputs).data(), inputs.size(), &config);
+  const auto measure = [&](const gemm::Output& out) {
+    return traced.tune(call.arguments(), out, keywords.options);
   };
-  PyObject* out = keywords.out.ptr();
-  if (!out) return build(keywords.out_dtype.value_or(product.result(call.arguments()).dtype));
-  const Call output(&out, 1);
-  check_out_dtype(product, keywords, output.arguments()[0]);
-  return build(output.arguments()[0]);
+  nb::list trials;
+  for (const auto& [plan, time] : with_output({traced}, keywords, call.arguments(), measure))
+    trials.append(nb::make_tuple(to_text(plan), time));
+  return trials;
 }
 
 nb::tuple quantize(nb::handle x) {
@@ -193,11 +213,8 @@ void bind_gemm(nb::module_& module) {
   static const PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call_product)}, {}};
   nb::class_<PyProduct>(module, "_Product", nb::type_slots(slots)).def(nb::init<>());
   module.def("_compile_product", compile, nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def("_tune_product", tune);
   module.def("_quantize_nvfp4", quantize, nb::arg().none());
-  module.def("_force", [](int m, int n, int k, int cm, int cn, bool pp, int strip, bool along) {
-    detail::forced_config = detail::Config{{m, n, k, cm, cn, pp}, strip, along};
-    if (!m) detail::forced_config.reset();
-  });  // TUNING
 }
 
 }  // namespace kernlet::python

@@ -3,10 +3,10 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, overload
 
 from kernlet import _core
-from kernlet._errors import ArgumentTypeError
+from kernlet._errors import ArgumentTypeError, ArgumentValueError
 from kernlet.gemm._values import Value, to_node
 
 OPTIONS = ("out", "out_dtype", "engine", "tf32", "stream")
@@ -18,7 +18,7 @@ class Product(_core._Product):
     __name__: str
     _inputs: inspect.Signature
 
-    def _traced(self, count: int) -> _core._Gemm | None:
+    def _traced(self, inputs: int) -> _core._Gemm | None:
         """None stands for the NVFP4 product."""
         return None
 
@@ -32,7 +32,7 @@ class Product(_core._Product):
                 f"{self.__name__}{self._inputs}: {error}. The options are {', '.join(OPTIONS)}."
             ) from None
         bound.apply_defaults()
-        return self._traced(len(bound.args) - 2), bound.args
+        return self._traced(len(bound.args)), bound.args
 
     def compile(
         self, *args: object, arch: str | None = None, **keywords: object
@@ -46,40 +46,54 @@ class Fused(Product):
 
     __module__ = "kernlet.gemm"
 
-    def __init__(self, function: Callable[..., object]) -> None:
+    def __init__(self, function: Callable[..., object], weights: int = 1) -> None:
         super().__init__()
         if not callable(function):
             raise ArgumentTypeError(
                 f"gemm.fused takes a function, got a {type(function).__name__}."
             )
+        if type(weights) is not int or weights not in (1, 2):
+            raise ArgumentValueError(f"gemm.fused: weights is 1 or 2, got {weights!r}.")
         self.__name__ = type(function).__name__
         functools.update_wrapper(self, function, updated=())
-        self._function = function
+        self._function, self._weights = function, weights
         self._by_count: dict[int, _core._Gemm] = {}
         # A keyword-only parameter keeps its default, and is no operand.
         parameters = inspect.signature(function).parameters.values()
         self._parameters = [
             p for p in parameters if p.kind != p.KEYWORD_ONLY or p.default is p.empty
         ]
-        if not self._parameters or any(p.kind > p.VAR_POSITIONAL for p in self._parameters):
+        self._variadic = any(p.kind == p.VAR_POSITIONAL for p in self._parameters)
+        too_few = len(self._parameters) < weights and not self._variadic
+        if too_few or any(p.kind > p.VAR_POSITIONAL for p in self._parameters):
+            first = "the accumulator" if weights == 1 else "both accumulators"
             raise ArgumentTypeError(
-                f"{self.__name__}: an epilogue takes the accumulator and then its operands, all by position."
+                f"{self.__name__}: an epilogue takes {first} and then its operands, "
+                "all by position."
             )
-        operands = [p for i, p in enumerate(self._parameters) if i or p.kind == p.VAR_POSITIONAL]
+        self.__signature__ = self._inputs = self._call_signature()
+
+    def _call_signature(self) -> inspect.Signature:
+        operands = [
+            p.replace(annotation=p.empty)
+            for i, p in enumerate(self._parameters)
+            if i >= self._weights or p.kind == p.VAR_POSITIONAL
+        ]
         names = {p.name for p in operands}
         if names & {*OPTIONS, "arch"}:
             raise ArgumentTypeError(
-                f"{self.__name__}: {', '.join(OPTIONS)} and arch are options of the call. Rename the operand."
+                f"{self.__name__}: {', '.join(OPTIONS)} and arch are options of the call. "
+                "Rename the operand."
             )
-        by_name = not names & {"a", "b"} and all(p.kind != p.POSITIONAL_ONLY for p in operands)
+        matrices = ["a", "b"] if self._weights == 1 else ["a", "b1", "b2"]
+        by_name = names.isdisjoint(matrices) and all(p.kind != p.POSITIONAL_ONLY for p in operands)
         kind = Parameter.POSITIONAL_OR_KEYWORD if by_name else Parameter.POSITIONAL_ONLY
-        matrices = [Parameter(name if by_name else f"matrix_{name}", kind) for name in "ab"]
-        self._inputs = inspect.Signature(
-            [*matrices, *(p.replace(annotation=p.empty) for p in operands)]
+        prefix = "" if by_name else "matrix_"
+        return inspect.Signature(
+            [*(Parameter(prefix + name, kind) for name in matrices), *operands]
         )
-        self.__signature__ = self._inputs
 
-    def _traced(self, count: int) -> _core._Gemm:
+    def _traced(self, inputs: int) -> _core._Gemm:
         def trace(nodes: list[_core._Node]) -> _core._Node:
             result = self._function(*map(Value, nodes))
             if result is None or isinstance(result, (tuple, list)):
@@ -88,25 +102,37 @@ class Fused(Product):
                 )
             return to_node(result)
 
+        count = inputs - 1 - self._weights
         if count not in self._by_count:
-            named = [p.name for p in self._parameters[1:] if p.kind != p.VAR_POSITIONAL]
+            named = [
+                p.name for p in self._parameters[self._weights :] if p.kind != p.VAR_POSITIONAL
+            ]
             names = named + [f"operand {i + 1}" for i in range(len(named), count)]
-            self._by_count.setdefault(count, _core._trace(self.__name__, names, trace))
+            traced = _core._trace(self.__name__, names, trace, self._weights)
+            self._by_count.setdefault(count, traced)
         return self._by_count[count]
+
+    def tune(self, *args: object, **keywords: object) -> list[tuple[str, float]]:
+        """Measures plans for the same call, and gives them with their microseconds, fastest first.
+
+        The winner is kept in the cache, and later calls of these sizes use it.
+        """
+        _, inputs = self._bind(args, keywords)
+        return _core._tune_product(self._traced(len(inputs)), inputs, keywords)
 
     def __reduce__(self) -> str | tuple[object, ...]:
         from kernlet import _pickle
 
         if self is matmul:
             return "matmul"
-        if any(p.kind == p.VAR_POSITIONAL for p in self._parameters):
+        if self._variadic:
             raise ArgumentTypeError(
                 f"{self.__name__} cannot be pickled. Name its operands one by one."
             )
         names = [p.name for p in self._parameters]
         defaults = {p.name: p.default for p in self._parameters if p.default is not p.empty}
-        steps = self._traced(len(names) - 1).steps()
-        return _pickle.load_fused, (1, self.__name__, names, defaults, steps)
+        steps = self._traced(len(names) + 1).steps()
+        return _pickle.load_fused, (1, self.__name__, names, defaults, steps, self._weights)
 
     def __repr__(self) -> str:
         return f"<kernlet.gemm.Fused {self.__name__}{self._inputs}>"
@@ -125,9 +151,20 @@ class Nvfp4Product(Product):
         return self.__name__
 
 
-def fused(function: Callable[..., object]) -> Fused:
-    """Decorates f(acc, *operands), which is traced at the first call and applied to each item."""
-    return Fused(function)
+@overload
+def fused(function: Callable[..., object], *, weights: int = 1) -> Fused: ...
+@overload
+def fused(*, weights: int = 1) -> Callable[[Callable[..., object]], Fused]: ...
+def fused(
+    function: Callable[..., object] | None = None, *, weights: int = 1
+) -> Fused | Callable[[Callable[..., object]], Fused]:
+    """Decorates f(acc, *operands), which is traced at the first call and applied to each item.
+
+    With weights=2 it is f(acc1, acc2, *operands), and is called as f(a, b1, b2, *operands).
+    """
+    return (
+        functools.partial(Fused, weights=weights) if function is None else Fused(function, weights)
+    )
 
 
 @fused

@@ -1,17 +1,18 @@
 #include "gemm/cutlass/config.h"
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 namespace kernlet::detail {
-thread_local std::optional<Config> forced_config;  // TUNING
+
 namespace {
 
 constexpr std::int64_t kMultiprocessors = 132;
 
 // K is in bytes here. FP8 keeps two sets of sums, which leaves no registers for the last three.
 constexpr Tile kHopperTiles[] = {
-    {64, 64, 256, 1, 2, true},    {64, 64, 256, 2, 1, true},   {64, 128, 256, 1, 1, true},
+    {64, 64, 256, 2, 1, true},    {64, 64, 256, 1, 2, true},   {64, 128, 256, 1, 1, true},
     {128, 128, 128, 2, 1, false}, {128, 128, 128, 2, 1, true}, {128, 192, 128, 2, 1, false},
     {128, 256, 128, 2, 1, false},
 };
@@ -21,15 +22,18 @@ std::int64_t padded_tiles(std::int64_t size, int tile, int cluster) {
   return cdiv(cdiv(size, tile), cluster) * cluster;
 }
 
-/// In clocks. Each 32 bytes of K wait for the tensor cores, or for their operands to come from L2,
-/// whichever takes longer. Ping-pong hides the epilogue behind the next tile, at half the speed.
+/// In clocks. Each 32 bytes of K wait for the tensor cores or for shared memory, whichever takes
+/// longer, and a little for L2. Ping-pong hides the epilogue behind the next tile, at half the
+/// speed.
 double cost(const Tile& tile, const Problem& problem, double clocks_per_item) {
+  if (tile.cluster_m > 1 && problem.m() <= tile.m) return HUGE_VAL;
   const std::int64_t tiles = problem.batch() * padded_tiles(problem.m(), tile.m, tile.cluster_m) *
                              padded_tiles(problem.n(), tile.n, tile.cluster_n);
   const auto waves = static_cast<double>(cdiv(tiles, kMultiprocessors));
   const auto steps = static_cast<double>(problem.k() * size_of(dtype_of(problem.a))) / 32;
   const double fetch = 1.0 * tile.m / tile.cluster_n + 1.0 * tile.n / tile.cluster_m;
-  const double loop = steps * (std::max(tile.m * tile.n / 128.0, 0.4 * fetch) + 0.12 * fetch);
+  const double loop =
+      steps * (std::max(tile.m * tile.n / 128.0, 0.4 * (tile.m + tile.n)) + 0.12 * fetch);
   const double epilogue = tile.m * tile.n * clocks_per_item;
   if (!tile.ping_pong) return waves * (loop + epilogue);
   return loop + (waves - 1) * std::max(loop, 2 * epilogue) + 2 * epilogue;
@@ -68,7 +72,6 @@ Demands demands_of(Family family, const Problem& problem) {
 }
 
 Config choose_config(Family family, const Problem& problem, double clocks_per_item) {
-  if (forced_config) return *forced_config;  // TUNING
   if (family == Family::Sm90) return choose_hopper(problem, clocks_per_item);
   const bool fills_the_gpu =
       problem.batch() * cdiv(problem.m(), 128) * cdiv(problem.n(), 128) >= 64;

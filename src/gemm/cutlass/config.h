@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 #include "gemm/pack.h"
 #include "gemm/problem.h"
@@ -34,7 +33,5 @@ Family choose_family(const Problem& problem, const gemm::Options& options, int c
 Demands demands_of(Family family, const Problem& problem);
 /// It does not depend on the GPU's size, so a kernel compiled ahead is the one that a call wants.
 Config choose_config(Family family, const Problem& problem, double clocks_per_item);
-
-extern thread_local std::optional<Config> forced_config;  // TUNING
 
 }  // namespace kernlet::detail

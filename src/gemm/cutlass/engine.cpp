@@ -6,9 +6,6 @@
 namespace kernlet::detail {
 namespace {
 
-/// Along each axis of the output, what one launch's grid and 32-bit coordinates can surely reach.
-constexpr std::int64_t kLongest[] = {65535, 1 << 26, 1 << 24};
-
 const char* truth(bool value) { return value ? "true" : "false"; }
 
 std::string source_of(const gemm::Epilogue& epilogue, const Problem& problem, Family family,
@@ -31,25 +28,6 @@ std::string name_of(const gemm::Epilogue& epilogue, const Problem& problem, Fami
              tile.n, ", ", name_of(dtype_of(problem.a)), ", ", problem.a_along_k ? "row" : "column",
              " by ", problem.b_along_k ? "column" : "row", ", to ", name_of(dtype_of(problem.out)),
              '>');
-}
-
-void launch_in_parts(const LibraryKernel& library, const Problem& problem, const Config& config,
-                     const Site& site) {
-  for (int axis = 0; axis < 3; ++axis) {
-    const std::int64_t size = problem.out.sizes[axis];
-    if (size <= kLongest[axis]) continue;
-    for (std::int64_t first = 0; first < size; first += kLongest[axis])
-      launch_in_parts(library, slice(problem, axis, first, std::min(kLongest[axis], size - first)),
-                      config, site);
-    return;
-  }
-  KernletGemmCall call{.a = problem.a,
-                       .b = problem.b,
-                       .out = problem.out,
-                       .operands = problem.operands,
-                       .strip = config.strip,
-                       .along_m = config.along_m};
-  library.launch(call, site);
 }
 
 }  // namespace
@@ -89,7 +67,16 @@ std::shared_ptr<const CompiledKernel> CutlassEngine::run(const gemm::Epilogue& e
   std::shared_ptr<const LibraryKernel> library = libraries_.get(key, options.engine, build);
   if (!library) return nullptr;
   packer.copy(site);
-  if (site.launches()) launch_in_parts(*library, problem, config, site);
+  if (!site.launches()) return library;
+  for_each_part(problem, [&](const Problem& part) {
+    KernletGemmCall call{.a = part.a,
+                         .b = part.b,
+                         .out = part.out,
+                         .operands = part.operands,
+                         .strip = config.strip,
+                         .along_m = config.along_m};
+    library->launch(call, site);
+  });
   return library;
 }
 

@@ -1,7 +1,5 @@
 #include "gemm/portable/engine.h"
 
-#include <algorithm>
-
 #include "base/text.h"
 #include "compile/type_names.h"
 
@@ -15,13 +13,10 @@ std::shared_ptr<const CompiledKernel> PortableEngine::run(const gemm::Epilogue& 
                   cat("kernlet::gemm::portable<", cpp_type(dtype_of(problem.a)), ", ",
                       cpp_type(dtype_of(problem.b)), ", Fused>"));
   });
-  // As the device's Epilogue holds them: the output, then at least one operand.
-  TensorArg fused[1 + gemm::Epilogue::kMostOperands] = {problem.out};
-  std::copy_n(problem.operands, problem.operand_count, fused + 1);
-  const std::span used(fused, 1 + std::max<std::size_t>(problem.operand_count, 1));
+  const FusedParameter fused(problem);
   return site.run(kernel, problem.batch() * cdiv(problem.m(), 64) * cdiv(problem.n(), 64), 256,
                   {Argument::by_value(problem.a), Argument::by_value(problem.b),
-                   Argument::bytes(std::as_bytes(used))});
+                   Argument::bytes(fused.bytes())});
 }
 
 }  // namespace kernlet::detail

@@ -23,6 +23,16 @@ TEST(Gemm, RunsAnEpilogueWrittenInCpp) {
   EXPECT_EQ(result, (std::vector<float>{12, -1, 50, 12, -1, 50}));
 }
 
+TEST(Gemm, MultipliesByTwoWeights) {
+  const gemm::Gemm product(gemm::Epilogue(
+      [](const Value& first, const Value& second) { return first - 2 * second; }, 2));
+  const std::vector<float> items = {3, 5, 7};
+  float result = 0;
+  const auto matrix = [&](int i) { return ArrayView(&items[i], {1, 1}, Device::host()); };
+  product({matrix(0), matrix(1), matrix(2)}, ArrayView(&result, {1, 1}, Device::host()));
+  EXPECT_EQ(result, 15 - 2 * 21);
+}
+
 TEST(Gemm, KeepsEqualStepsOnceAndUnusedOnesNotAtAll) {
   const gemm::Epilogue epilogue([](const Value& acc, const Value& unused) {
     const Value dropped = log(unused);

@@ -1,0 +1,82 @@
+#include "gemm/hopper/engine.h"
+
+#include "base/text.h"
+#include "compile/type_names.h"
+#include "gemm/hopper/tuned.h"
+#include "launch/gpu_executable.h"
+
+namespace kernlet::detail {
+namespace {
+
+constexpr std::size_t kMostPrepared = 4096;
+
+std::string name_of(const Problem& problem, const HopperTile& tile) {
+  const auto truth = [](bool value) { return value ? "true" : "false"; };
+  return cat("kernlet::gemm::hopper::product<kernlet::gemm::hopper::Shape<",
+             cpp_type(dtype_of(problem.a)), ", ", cpp_type(dtype_of(problem.b)), ", ",
+             truth(problem.a_along_k), ", ", truth(problem.b_along_k), ", ", problem.weights, ", ",
+             tile.m, ", ", tile.width, ", ", tile.groups, ", ", truth(tile.ping_pong), ", ",
+             tile.blocks, ">, Fused>");
+}
+
+}  // namespace
+
+HopperEngine::Key HopperEngine::key_of(const Problem& problem, const Site& site) {
+  return {{problem.m(), problem.n(), problem.k(), problem.batch(), site.multiprocessors},
+          {problem, {}}};
+}
+
+Demands HopperEngine::demands_of(const Problem& problem) {
+  return {.alignment = 16, .only_along_k = size_of(dtype_of(problem.a)) == 1};
+}
+
+void HopperEngine::Prepared::launch(const Problem& problem, const Site& site) {
+  layout.bind(problem);
+  layout.config.stream = site.stream;
+  FusedParameter fused(problem);
+  void* parameters[] = {&layout.call, fused.tensors};
+  static_cast<const GpuExecutable&>(kernel->on(site.device))
+      .prepare_and_launch(layout.config, {}, parameters);
+}
+
+HopperEngine::Prepared HopperEngine::prepare(const gemm::Epilogue& epilogue, const Problem& problem,
+                                             const HopperPlan& plan, const Site& site) {
+  const HopperTile& tile = plan.tile;
+  const VariantKey key(problem, {tile.m, tile.width, tile.groups, tile.ping_pong, tile.blocks});
+  return {{plan, problem, site.multiprocessors}, kernels_.get(key, [&] {
+            return Kernel("#include <kernlet/gemm/hopper/kernel.cuh>\n" +
+                              epilogue_source(epilogue, problem),
+                          name_of(problem, tile))
+                .compile({}, "sm_90a");
+          })};
+}
+
+HopperEngine::Prepared HopperEngine::find(const gemm::Epilogue& epilogue, const Problem& problem,
+                                          const Site& site) {
+  const Key key = key_of(problem, site);
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = prepared_.find(key); found != prepared_.end()) return found->second;
+  }
+  const std::vector<HopperPlan> plans = rank_plans(problem, epilogue.clocks_per_item());
+  Prepared prepared = prepare(epilogue, problem,
+                              find_tuned(epilogue, problem, plans).value_or(plans.front()), site);
+  const std::scoped_lock lock(mutex_);
+  if (prepared_.size() >= kMostPrepared) prepared_.clear();
+  return prepared_.try_emplace(key, std::move(prepared)).first->second;
+}
+
+std::shared_ptr<const CompiledKernel> HopperEngine::run(const gemm::Epilogue& epilogue,
+                                                        Problem problem, const Site& site) {
+  Packer packer(problem, demands_of(problem));
+  packer.copy(site);
+  std::shared_ptr<const CompiledKernel> kernel;
+  for_each_part(problem, [&](const Problem& part) {
+    Prepared prepared = find(epilogue, part, site);
+    if (site.launches()) prepared.launch(part, site);
+    kernel = std::move(prepared.kernel);
+  });
+  return kernel;
+}
+
+}  // namespace kernlet::detail

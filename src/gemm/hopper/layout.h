@@ -1,0 +1,19 @@
+#pragma once
+
+#include "gemm/hopper/plan.h"
+#include "kernlet/launch/launch_config.h"
+
+namespace kernlet::detail {
+
+/// A plan worked out for one size of problem: all of a launch but its arrays and stream.
+struct HopperLayout {
+  HopperLayout(const HopperPlan& plan, const Problem& problem, int multiprocessors);
+
+  /// Describes the problem's arrays. It needs a current context.
+  void bind(const Problem& problem);
+
+  KernletHopperCall call{};
+  LaunchConfig config;
+};
+
+}  // namespace kernlet::detail

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "gemm/problem.h"
+#include "kernlet/gemm/hopper/abi.h"
+
+// How the Hopper kernel is to run a problem.
+namespace kernlet::detail {
+
+/// What is compiled in, as in the device's Shape.
+struct HopperTile {
+  int m;
+  /// Two weights have half of it each.
+  int width;
+  int groups;
+  bool ping_pong = false;
+  int blocks = 1;
+
+  auto operator<=>(const HopperTile&) const = default;
+};
+
+struct HopperPlan {
+  HopperTile tile;
+  KernletPairing pairing = KernletPairing::None;
+  int split = 1;
+
+  int cluster() const { return pairing == KernletPairing::None ? split : 2; }
+  /// "128 x 256 tiles, in pairs that share B".
+  std::string to_string() const;
+  auto operator<=>(const HopperPlan&) const = default;
+};
+
+/// Every plan that can run the problem, the fastest first by a model of an H100. It does not depend
+/// on the GPU at hand, so a kernel compiled ahead is the one that a call wants.
+std::vector<HopperPlan> rank_plans(const Problem& problem, double clocks_per_item);
+
+}  // namespace kernlet::detail

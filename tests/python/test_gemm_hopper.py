@@ -1,0 +1,125 @@
+"""The Hopper engine's compiles, plans and tuning, on the stand-in for the driver."""
+
+import pickle
+import re
+
+import numpy as np
+import pytest
+
+import kernlet as kl
+from kernlet import gemm
+from support import hopper_cases
+from support.arrays import current_streams, torch_array
+from support.gemm import E4M3, Case, fused
+
+
+def halves(*shape):
+    return torch_array(shape, "bfloat16")
+
+
+def call(product, m, n, k):
+    product(halves(m, k), halves(n, k).T, out=halves(m, n))
+
+
+def tile_of(launch):
+    """Rows, width, warpgroups and ping-pong, from the kernel's template arguments."""
+    return tuple(map(int, re.findall(r"L[ib](\d+)E", launch.symbol)[3:7]))
+
+
+def test_auto_picks_it_and_launches_once_on_the_current_stream(driver):
+    current_streams["torch", 0] = stream = driver.new_stream(0)
+    call(gemm.matmul, 16, 4096, 4096)
+    launch = driver.launch()
+    assert "hopper" in launch.symbol
+    assert (launch.stream, launch.programmatic) == (stream, 1)
+    assert np.prod(launch.grid) > 120
+
+
+def test_a_sweep_of_m_compiles_at_most_twelve_kernels(driver):
+    a, w, out = halves(8192, 3584), halves(3584, 3584).T, halves(8192, 3584)
+    before = kl.cache.stats().compiles
+    for m in range(1, 8193):
+        gemm.matmul(a[:m], w, out=out[:m])
+    launches = driver.calls("launch")
+    assert len(launches) == 8192
+    assert max(np.prod(launch.grid) for launch in launches) <= 132
+    assert kl.cache.stats().compiles - before <= 12
+
+
+def test_the_gpu_tests_cases_get_the_plans_that_they_are_meant_for(driver):
+    def plans(sizes):
+        for m, n, k in sizes:
+            operands = (
+                1,
+                torch_array(1),
+                halves(n),
+                torch_array((m, 1)),
+                torch_array((m, n), "float16"),
+            )
+            fused("", 1)(halves(m, k), halves(n, k).T, *operands, out=halves(m, n))
+        return driver.calls("launch")
+
+    assert {launch.grid[0] for launch in plans(hopper_cases.SPLIT)} == {3, 4, 6, 8}
+    assert {
+        launch.grid[0] for launch in plans(hopper_cases.SHARING_A + hopper_cases.SHARING_B)
+    } == {2}
+    assert all(tile_of(launch)[3] for launch in plans(hopper_cases.PING_PONG))
+    assert len(set(map(tile_of, plans(case.size for case in hopper_cases.PLANNED)))) == 12
+
+
+@pytest.mark.parametrize(
+    "case", [Case((24, 512, 512), E4M3, E4M3), Case((256, 512, 512), orders="FCF", b2="C")], ids=str
+)
+def test_it_compiles_with_no_warning(case):
+    # ptxas warns where it has to make the matrix instructions wait for each other.
+    compiled = case.compile("sm_90a")
+    assert "hopper" in compiled.name
+    assert (compiled.log, compiled.spill_bytes) == ("", 0)
+
+
+def test_two_weights_are_one_launch(driver):
+    swiglu = gemm.fused(weights=2)(lambda gate, up: gemm.silu(gate) * up)
+    pickle.loads(pickle.dumps(swiglu))(
+        halves(16, 64), halves(96, 64).T, halves(96, 64).T, out=halves(16, 96)
+    )
+    assert "hopper" in driver.launch().symbol
+
+
+@pytest.mark.parametrize(
+    ("dtype", "arch"), [("float32", "sm_90a"), ("float16", "sm_80"), ("float16", "host")]
+)
+def test_where_it_does_not_apply(dtype, arch):
+    x = np.ones((8, 8), dtype)
+    with pytest.raises(kl.ArgumentValueError, match=f'9.0, and got {dtype} for {arch}.*"auto"'):
+        gemm.matmul.compile(x, x, engine="hopper", arch=arch)
+
+
+def test_the_winner_of_tuning_is_kept_in_the_cache(driver, cache):
+    def negated():
+        return gemm.fused(lambda acc: -acc)
+
+    product, a, w = negated(), halves(24, 8192), halves(512, 8192)
+    product.tune(a, w.T)
+    (winner, _), *others = product.tune(a, w.T)
+    assert len({winner, *(plan for plan, _ in others)}) == 16
+    (entry,) = (entry for entry in kl.cache.entries() if "tuned" in entry.label)
+    assert entry.label.endswith(f"24 x 512 x 8192, tuned: {winner}")
+    driver.take_log()
+    for same in (product, negated()):
+        call(same, 24, 512, 8192)
+        launch = driver.launch()
+        split = f", K split in {launch.grid[0]}" * (launch.grid[0] > 1)
+        assert winner == "{} x {} tiles".format(*tile_of(launch)) + split
+
+
+def test_what_cannot_be_tuned(driver):
+    x = np.ones((8, 8), "float16")
+    for arguments, options in [((x, x), {}), ((halves(8, 8),) * 2, {"engine": "cutlass"})]:
+        with pytest.raises(kl.ArgumentValueError, match="only the hopper engine"):
+            gemm.matmul.tune(*arguments, **options)
+    current_streams["torch", 0] = stream = driver.new_stream(0)
+    driver.set_capturing(stream, True)
+    with pytest.raises(kl.ArgumentValueError, match="before the capture"):
+        gemm.matmul.tune(halves(8, 8), halves(8, 8))
+    driver.set_capturing(stream, False)
+    assert driver.calls("launch") == []
