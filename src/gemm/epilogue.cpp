@@ -108,6 +108,7 @@ Epilogue::Epilogue(std::string name, std::vector<std::string> operands,
                                  ". Combine some of them first."));
   }
   std::vector<Value> inputs;
+  inputs.reserve(weights + operands_.size());
   for (std::size_t i = 0; i < weights + operands_.size(); ++i) {
     inputs.push_back(Value(std::make_shared<const Value::Node>(
         Value::Node{.operation = "input", .value = static_cast<double>(i)})));

@@ -37,7 +37,7 @@ class Product(_core._Product):
     def compile(
         self, *args: object, arch: str | None = None, **keywords: object
     ) -> _core.CompiledKernel:
-        """Compiles what the same call would run. With `arch` it needs no GPU, and takes host arrays."""
+        """Compiles what the same call would run. With `arch` it needs no GPU or GPU arrays."""
         return _core._compile_product(*self._bind(args, keywords), keywords, arch)
 
 
@@ -139,7 +139,7 @@ class Fused(Product):
 
 
 class Nvfp4Product(Product):
-    """alpha * (a @ b) in block-scaled FP4: nvfp4_matmul(a, b, a_scale, b_scale, alpha, out=, ...)."""
+    """alpha * (a @ b) in block-scaled FP4: nvfp4_matmul(a, b, a_scale, b_scale, alpha, ...)."""
 
     def __init__(self) -> None:
         super().__init__()
