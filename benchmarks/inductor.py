@@ -1,7 +1,5 @@
 """Bias and GELU on the Hopper engine, beside torch.compile."""
 
-import time
-
 import torch
 
 from benchmarks import report
@@ -20,16 +18,12 @@ def measure(shape: Shape) -> list[object]:
     a, bias = contest.a, normal(contest.n)
     # The contest captures its own graphs.
     compiled = torch.compile(layer, mode="max-autotune-no-cudagraphs", dynamic=False)
-    start = time.perf_counter()
-    compiled(a, contest.weights[0], bias)
-    seconds = time.perf_counter() - start
     times = contest.replay(
         {
             "theirs": lambda w: compiled(a, w, bias),
             "ours": lambda w: linear_gelu(a, w.T, bias, **contest.options),
         }
     )
-    print(f"torch.compile took {seconds:.0f} s at {shape}", flush=True)
     cells = [f"{median(times[name]):.1f}" for name in ("theirs", "ours")]
     return [*shape, *cells, with_spread(times["theirs"] / times["ours"])]
 

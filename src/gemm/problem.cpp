@@ -216,6 +216,7 @@ void fold_batch(Problem& problem) {
     tensor.sizes[kBatch] = 1;
     tensor.strides[kBatch] = 0;
   };
+  folded.b.sizes[kBatch] = folded.b2.sizes[kBatch] = 1;
   fold(folded.a);
   fold(folded.out);
   std::ranges::for_each(folded.all_operands(), fold);

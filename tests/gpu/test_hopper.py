@@ -15,18 +15,12 @@ from support.gemm import on_gpu
 from support.hopper_cases import PING_PONG, PLANNED, RANDOM, SHARING_B, SPLIT
 
 residual = gemm.fused(lambda acc, x: acc + x)
-SANITIZED = f"""
+SCRIPT = f"""
 import sys
 sys.path.insert(0, "{ROOT}/tests")
-from support.gemm import E4M3, Case, on_device_arrays
-for case in [
-    Case((5, 200, 2000)),
-    Case((209, 320, 1880), b2="C"),
-    Case((71, 103, 205), E4M3, "float32", batches=((2,), ())),
-    Case({SHARING_B[0]}, E4M3),
-    Case({SHARING_B[0]}),
-    Case({PING_PONG[0]}),
-]:
+from support.gemm import on_device_arrays
+from support.hopper_cases import SANITIZED
+for case in SANITIZED:
     case.check(on_device_arrays)
 print("All were right")
 """
@@ -79,5 +73,5 @@ def test_tuning(cache):
 def test_clean_under_the_sanitizer(tool):
     sanitizer = shutil.which("compute-sanitizer")
     assert sanitizer, "The CUDA toolkit's compute-sanitizer is not on PATH"
-    output = run(sanitizer, "--tool", tool, "--error-exitcode=1", sys.executable, "-c", SANITIZED)
+    output = run(sanitizer, "--tool", tool, "--error-exitcode=1", sys.executable, "-c", SCRIPT)
     assert "All were right" in output

@@ -102,6 +102,16 @@ def test_nvfp4_falls_back_without_the_headers(tmp_path, cache):
     assert "portable" in run_python(code, CUTLASS_PATH=tmp_path)
 
 
+@pytest.mark.filterwarnings("ignore:Products run on the portable engine")
+def test_weights_expanded_over_a_batch_need_no_larger_workspace(driver, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUTLASS_PATH", str(tmp_path))
+    w = torch_array((8, 16)).expand(5, 8, 16)
+    gemm.fused(weights=2)(lambda x, y: x * y)(
+        torch_array((5, 3, 8)), w, w, out=torch_array((5, 3, 16))
+    )
+    assert [call.size for call in driver.calls("borrow")] == [4 * 5 * 3 * 16]
+
+
 def test_diagnostics_reach_the_error(tmp_path, monkeypatch):
     (tmp_path / "cutlass").mkdir()
     (tmp_path / "cutlass/version.h").write_text(

@@ -10,7 +10,7 @@ import kernlet as kl
 from kernlet import gemm
 from support import hopper_cases
 from support.arrays import current_streams, torch_array
-from support.gemm import E4M3, Case, fused
+from support.gemm import E4M3, Case, fused, on_device_arrays
 
 
 def halves(*shape):
@@ -65,6 +65,16 @@ def test_the_gpu_tests_cases_get_the_plans_that_they_are_meant_for(driver):
     } == {2}
     assert all(tile_of(launch)[3] for launch in plans(hopper_cases.PING_PONG))
     assert len(set(map(tile_of, plans(case.size for case in hopper_cases.PLANNED)))) == 12
+
+
+def test_the_sanitizer_sees_splits_pairs_and_ping_pong(driver):
+    launches = []
+    for case in hopper_cases.SANITIZED:
+        inputs, options = case.arguments()
+        on_device_arrays(case.product, *inputs, **options)
+        launches.append(driver.calls("launch")[-1])
+    assert [launch.grid[0] for launch in launches] == [8, 4, 1, 2, 2, 1]
+    assert tile_of(launches[-1])[3]
 
 
 @pytest.mark.parametrize(

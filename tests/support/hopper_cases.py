@@ -44,3 +44,11 @@ PING_PONG = [(781, 4104, 144), (1498, 3232, 896), (2820, 1808, 1336)]
 PLANNED = [
     Case(size, engine="hopper") for size in SPLIT + SHARING_A + SHARING_B + MANY_WAVES + PING_PONG
 ]
+
+# Run with every array row-major: two that split K, a copied one, both kinds of pair, and ping-pong.
+SANITIZED = [
+    Case((5, 200, 2000)),
+    Case((209, 320, 1880), b2="C"),
+    Case((71, 103, 205), E4M3, "float32", batches=((2,), ())),
+    *map(Case, [SHARING_B[2], SHARING_A[0], PING_PONG[0]]),
+]
