@@ -20,11 +20,11 @@ def verdict(met: bool) -> str:
 
 
 def at_least(what: str, limit: float, value: float) -> list[str]:
-    return [what, f"at least {limit:.3g}", f"{value:.3f}", verdict(value >= limit)]
+    return [what, f"at least {limit:.4g}", f"{value:.3f}", verdict(value >= limit)]
 
 
 def at_most(what: str, limit: float, value: float) -> list[str]:
-    return [what, f"at most {limit:.3g}", f"{value:.3f}", verdict(value <= limit)]
+    return [what, f"at most {limit:.4g}", f"{value:.3f}", verdict(value <= limit)]
 
 
 def machine(*packages: str, gpu: str = "") -> str:

@@ -33,10 +33,12 @@ std::string gpu_name(Device gpu) {
 }
 
 Device current_gpu() {
+  // A call that fails would show as an error under compute-sanitizer.
+  CUcontext context = nullptr;
+  check(driver().cuCtxGetCurrent(&context), "cuCtxGetCurrent");
+  if (!context) return Device::gpu(0);
   CUdevice handle = 0;
-  const CUresult result = driver().cuCtxGetDevice(&handle);
-  if (result == CUDA_ERROR_INVALID_CONTEXT) return Device::gpu(0);
-  check(result, "cuCtxGetDevice");
+  check(driver().cuCtxGetDevice(&handle), "cuCtxGetDevice");
   return Device::gpu(handle);  // A CUdevice is the GPU's number.
 }
 

@@ -25,7 +25,8 @@ class CubinKernel final : public CompiledKernel {
     // The driver copies as many bytes as the binary says, so both must agree.
     std::vector<std::size_t> expected;
     for (const Parameter& parameter : signature().parameters) expected.push_back(parameter.size);
-    if (const std::vector<std::size_t> sizes = parameter_sizes(kernel); sizes != expected) {
+    if (const std::vector<std::size_t> sizes = parameter_sizes(kernel, expected.size());
+        sizes != expected) {
       throw Error(cat(name(), ": the binary's parameters have sizes (", join(sizes, ", "),
                       "), which do not match ", signature().to_string(),
                       ". Please report this, with the source."));
@@ -38,9 +39,9 @@ class CubinKernel final : public CompiledKernel {
 
 }  // namespace
 
-std::vector<std::size_t> parameter_sizes(CUkernel kernel) {
+std::vector<std::size_t> parameter_sizes(CUkernel kernel, std::size_t most) {
   std::vector<std::size_t> sizes;
-  while (true) {
+  while (sizes.size() < most) {
     std::size_t offset = 0;
     std::size_t size = 0;
     const CUresult result = driver().cuKernelGetParamInfo(kernel, sizes.size(), &offset, &size);
@@ -48,6 +49,7 @@ std::vector<std::size_t> parameter_sizes(CUkernel kernel) {
     check(result, "cuKernelGetParamInfo");
     sizes.push_back(size);
   }
+  return sizes;
 }
 
 std::shared_ptr<const CompiledKernel> CubinImage::kernel(

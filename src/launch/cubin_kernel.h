@@ -28,7 +28,8 @@ class CubinImage final : public Image {
   mutable CUlibrary library_ = nullptr;
 };
 
-/// What the driver copies for each parameter.
-std::vector<std::size_t> parameter_sizes(CUkernel kernel);
+/// What the driver copies for each parameter. Only a call that fails tells where they end, and
+/// compute-sanitizer reports it; `most` spares that call.
+std::vector<std::size_t> parameter_sizes(CUkernel kernel, std::size_t most = SIZE_MAX);
 
 }  // namespace kernlet::detail

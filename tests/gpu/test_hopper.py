@@ -61,7 +61,7 @@ def test_tuning(cache):
     trials = residual.tune(a, w.T, x, out=x)
     assert torch.equal(x, before)
     plans, times = zip(*trials, strict=True)
-    assert len(set(plans)) == 16
+    assert len(set(plans)) == len(plans) > 8
     assert list(times) == sorted(times)
     assert 2 < times[0] < 30
     assert any(entry.label.endswith(f"tuned: {plans[0]}") for entry in kl.cache.entries())

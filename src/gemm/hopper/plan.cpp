@@ -46,7 +46,7 @@ double slowest(double a, double b, double c) {
   return std::sqrt(std::sqrt(fourth(a) + fourth(b) + fourth(c)));
 }
 
-/// In clocks, roughly. The constants were fitted to rank plans, on some 250 shapes.
+/// In clocks, roughly. The constants were fitted to rank plans, on over 200 shapes.
 double cost(const HopperPlan& plan, const Problem& problem, double clocks_per_item) {
   const auto real = [](std::int64_t value) { return static_cast<double>(value); };
   const HopperTile& tile = plan.tile;
