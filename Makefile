@@ -7,6 +7,8 @@ JOBS ?= $(shell nproc)
 IN_VENV := PATH="$(abspath $(VENV))/bin:$$PATH"
 BUILD := pip install --quiet --no-build-isolation --no-deps --no-index
 CMAKE := cmake -S . -G Ninja --log-level=WARNING -DKERNLET_WERROR=ON
+EVERYTHING := -DKERNLET_BUILD_TESTS=ON -DKERNLET_BUILD_PYTHON=ON -DKERNLET_BUILD_BENCHMARKS=ON \
+  -DPython_EXECUTABLE="$(abspath $(VENV))/bin/python"
 CXX_FILES := $(shell find benchmarks device examples include python src tests \
   -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 
@@ -27,19 +29,26 @@ test-cpp: configure
 	$(IN_VENV) cmake --build build/sanitize -j $(JOBS) --target kernlet_tests
 	build/sanitize/tests/kernlet_tests --gtest_brief=1
 
-test-python: configure package
-	$(IN_VENV) cmake --build build/tests -j $(JOBS) --target stand_in_driver file_faults
-	$(IN_VENV) pytest -q -n $(JOBS) --maxprocesses 8 tests/python tests/portable
+# The package is put together from the C++ tests' objects. test-packaging covers real installs.
+test-python: configure
+	$(IN_VENV) cmake --build build/tests -j $(JOBS) --target stand_in_driver file_faults _core
+	rm -rf build/tests/site && mkdir build/tests/site && cp -r python/kernlet build/tests/site
+	cp build/tests/python/_core*.so build/tests/site/kernlet
+	PYTHONPATH="$(CURDIR)/build/tests/site" \
+	  $(IN_VENV) pytest -q -n $(JOBS) --maxprocesses 8 tests/python tests/portable
 
 test-packaging: configure
 	$(IN_VENV) cmake --build build/tests -j $(JOBS) --target stand_in_driver src/all
 	$(IN_VENV) pytest -q tests/packaging
 
-lint: configure
+# clang-tidy cannot read g++'s precompiled headers, so it has compile commands of its own.
+lint: $(VENV)/tests.ready
+	$(IN_VENV) $(CMAKE) -B build/lint $(EVERYTHING) -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
+	  -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
 	$(IN_VENV) ruff format --check . && $(IN_VENV) ruff check . && $(IN_VENV) mypy
 	@$(IN_VENV) clang-format --dry-run --Werror $(CXX_FILES)
 	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | \
-	  $(IN_VENV) xargs -P $(JOBS) -n 4 clang-tidy -p build/tests --quiet
+	  $(IN_VENV) xargs -P $(JOBS) -n 4 clang-tidy -p build/lint --quiet
 
 format: $(VENV)/tests.ready
 	$(IN_VENV) ruff check --quiet --fix-only . && $(IN_VENV) ruff format --quiet .
@@ -64,11 +73,8 @@ $(VENV)/%.ready: requirements/%.txt requirements/demo.txt
 package: $(VENV)/demo.ready
 	$(IN_VENV) $(BUILD) --config-settings=build-dir=build/package .
 
-# Everything is configured, since clang-tidy reads this folder's compile commands.
 configure: $(VENV)/tests.ready
-	$(IN_VENV) $(CMAKE) -B build/tests -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DKERNLET_BUILD_TESTS=ON \
-	  -DKERNLET_BUILD_PYTHON=ON -DKERNLET_BUILD_BENCHMARKS=ON \
-	  -DPython_EXECUTABLE="$(abspath $(VENV))/bin/python"
+	$(IN_VENV) $(CMAKE) -B build/tests $(EVERYTHING)
 
 # The package goes in build/site, so the environment is left as it was.
 offline-build:

@@ -1,3 +1,6 @@
+set(KERNLET_COMMON_HEADERS <algorithm> <array> <atomic> <charconv> <chrono> <cmath> <filesystem>
+  <functional> <map> <memory> <mutex> <optional> <span> <string> <vector>)
+
 # One target for each layer: all the sources in its folder, and the layers that it may use.
 function(kernlet_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
@@ -10,6 +13,12 @@ function(kernlet_layer name)
     PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/device)
   target_include_directories(kernlet_${name} SYSTEM PRIVATE ${KERNLET_CUDA_INCLUDE_DIR})
   target_link_libraries(kernlet_${name} PUBLIC ${ARGN})
+  # Reading the standard headers would otherwise take half of the build.
+  if(name STREQUAL "base")
+    target_precompile_headers(kernlet_base PRIVATE ${KERNLET_COMMON_HEADERS})
+  else()
+    target_precompile_headers(kernlet_${name} REUSE_FROM kernlet_base)
+  endif()
   set_property(GLOBAL APPEND PROPERTY KERNLET_LAYERS kernlet_${name})
 endfunction()
 

@@ -13,7 +13,7 @@ template <class T>
 void append(std::string& text, const T& part) {
   if constexpr (std::is_arithmetic_v<T> && !std::is_same_v<T, char>) {
     char digits[32];
-    text.append(digits, std::to_chars(digits, digits + sizeof digits, part).ptr);
+    text.append(digits, std::to_chars(digits, digits + sizeof digits, part).ptr - digits);
   } else {
     text += part;
   }

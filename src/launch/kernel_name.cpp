@@ -43,7 +43,7 @@ bool KernelName::is_complete() const {
 }
 
 std::string KernelName::address() const {
-  const std::string pointer = "&" + KernelName{base, arguments, {}}.to_string();
+  const std::string pointer = cat('&', KernelName{base, arguments, {}}.to_string());
   return parameters.empty() ? pointer : cat("static_cast<void (*)", parameters, ">(", pointer, ')');
 }
 

@@ -53,7 +53,8 @@ def from_git(tmp_path_factory):
     python = new_environment(folder / "env")
     # pip keeps the wheel that it builds for a commit, which saves the next test a build.
     url = f"git+file://{repository}@{commit}"
-    run(python, "-m", "pip", "install", "-q", url, PIP_CACHE_DIR=folder / "cache", **CLEAN)
+    keeping = {"PIP_CACHE_DIR": folder / "cache", "PIP_NO_CACHE_DIR": None}
+    run(python, "-m", "pip", "install", "-q", url, **keeping, **CLEAN)
     shutil.rmtree(repository)
     return python, next((folder / "cache").rglob("kernlet-*.whl"))
 
