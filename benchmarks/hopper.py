@@ -61,11 +61,13 @@ def nine_shapes() -> tuple[str, list[list[float]]]:
 
 def real_layers() -> tuple[str, float]:
     pick, lines, ratios = random.Random(0), [], []
-    for _ in range(10):
+    while len(lines) < 10:
         model = pick.choice(list(MODELS))
         width, attention, mlp = MODELS[model]
         n, k = pick.choice([(attention, width), (width, width), (mlp, width), (width, mlp)])
         m = round(2 ** pick.uniform(0, 13))
+        if (m, n, k) in SHAPES:
+            continue
         ours, ratio = measure(ROWS[0], (m, n, k))
         lines.append([model, m, n, k, f"{with_spread(ratio)}, {ours:.1f} µs"])
         ratios.append(median(ratio))
