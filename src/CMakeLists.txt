@@ -13,7 +13,7 @@ function(kernlet_layer name)
     PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/device)
   target_include_directories(kernlet_${name} SYSTEM PRIVATE ${KERNLET_CUDA_INCLUDE_DIR})
   target_link_libraries(kernlet_${name} PUBLIC ${ARGN})
-  # Reading the standard headers would otherwise take half of the build.
+  # The standard headers are read once, for all layers.
   if(name STREQUAL "base")
     target_precompile_headers(kernlet_base PRIVATE ${KERNLET_COMMON_HEADERS})
   else()

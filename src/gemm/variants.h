@@ -22,6 +22,9 @@ struct VariantKey {
   std::array<std::uint8_t, 5 + gemm::Epilogue::kMostOperands> common{};
 };
 
+/// As a template argument in generated source.
+inline const char* truth(bool value) { return value ? "true" : "false"; }
+
 /// Defines, in the global namespace, the type Fused: the epilogue with the problem's roles and
 /// output. <kernlet/gemm/epilogue.cuh> must come before it.
 std::string epilogue_source(const gemm::Epilogue& epilogue, const Problem& problem);

@@ -6,8 +6,6 @@
 namespace kernlet::detail {
 namespace {
 
-const char* truth(bool value) { return value ? "true" : "false"; }
-
 std::string source_of(const gemm::Epilogue& epilogue, const Problem& problem, Family family,
                       const Tile& tile) {
   const bool hopper = family == Family::Sm90;

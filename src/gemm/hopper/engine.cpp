@@ -11,7 +11,6 @@ namespace {
 constexpr std::size_t kMostPrepared = 4096;
 
 std::string name_of(const Problem& problem, const HopperTile& tile) {
-  const auto truth = [](bool value) { return value ? "true" : "false"; };
   return cat("kernlet::gemm::hopper::product<kernlet::gemm::hopper::Shape<",
              cpp_type(dtype_of(problem.a)), ", ", cpp_type(dtype_of(problem.b)), ", ",
              truth(problem.a_along_k), ", ", truth(problem.b_along_k), ", ", problem.weights, ", ",

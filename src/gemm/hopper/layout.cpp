@@ -35,8 +35,8 @@ KernletSide side_of(std::int64_t size, int tile, bool along_k, bool shared) {
 /// Gives the number of clusters.
 int schedule(KernletHopperCall& call, const HopperPlan& plan, const Problem& problem,
              int multiprocessors) {
-  const int rows = plan.tile.m * (plan.pairing == KernletPairing::SharingB ? 2 : 1);
-  const int width = plan.tile.width * (plan.pairing == KernletPairing::SharingA ? 2 : 1);
+  const int rows = plan.unit_rows();
+  const int width = plan.unit_width();
   const int down = narrow(cdiv(problem.m(), rows));
   call.across = narrow(cdiv(problem.n() * problem.weights, width));
   call.units = down * call.across * narrow(problem.batch());
@@ -103,7 +103,7 @@ HopperLayout::HopperLayout(const HopperPlan& plan, const Problem& problem, int m
   const HopperTile& tile = plan.tile;
   call.pairing = plan.pairing;
   call.split = divisor(plan.split);
-  call.steps = narrow(cdiv(problem.k() * size_of(dtype_of(problem.a)), kBlockBytes * tile.blocks));
+  call.steps = narrow(steps_of(tile, problem));
   call.a =
       side_of(problem.m(), tile.m, problem.a_along_k, plan.pairing == KernletPairing::SharingA);
   call.b = side_of(problem.n(), tile.width / problem.weights, problem.b_along_k,

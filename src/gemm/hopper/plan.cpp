@@ -30,14 +30,8 @@ bool suits(const HopperTile& tile, const Problem& problem) {
 }
 
 std::int64_t blocks_of(const HopperPlan& plan, const Problem& problem) {
-  const int down = plan.pairing == KernletPairing::SharingB ? 2 : 1;
-  const int across = plan.pairing == KernletPairing::SharingA ? 2 : 1;
-  return problem.batch() * cdiv(problem.m(), plan.tile.m * down) *
-         cdiv(problem.n() * problem.weights, plan.tile.width * across) * plan.cluster();
-}
-
-std::int64_t steps_of(const HopperTile& tile, const Problem& problem) {
-  return cdiv(problem.k() * size_of(dtype_of(problem.a)), 128 * tile.blocks);
+  return problem.batch() * cdiv(problem.m(), plan.unit_rows()) *
+         cdiv(problem.n() * problem.weights, plan.unit_width()) * plan.cluster();
 }
 
 /// A little more than the largest: limits that are close get in each other's way.
@@ -84,6 +78,10 @@ double cost(const HopperPlan& plan, const Problem& problem, double clocks_per_it
 }
 
 }  // namespace
+
+std::int64_t steps_of(const HopperTile& tile, const Problem& problem) {
+  return cdiv(problem.k() * size_of(dtype_of(problem.a)), 128 * tile.blocks);
+}
 
 std::string HopperPlan::to_string() const {
   constexpr const char* kPairings[] = {"", ", in pairs that share B", ", in pairs that share A"};

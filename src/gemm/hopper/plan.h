@@ -28,10 +28,18 @@ struct HopperPlan {
   int split = 1;
 
   int cluster() const { return pairing == KernletPairing::None ? split : 2; }
+  /// Of a unit: a tile, or a pair of them.
+  int unit_rows() const { return pairing == KernletPairing::SharingB ? 2 * tile.m : tile.m; }
+  int unit_width() const {
+    return pairing == KernletPairing::SharingA ? 2 * tile.width : tile.width;
+  }
   /// "128 x 256 tiles, in pairs that share B".
   std::string to_string() const;
   auto operator<=>(const HopperPlan&) const = default;
 };
+
+/// The stages that all of K fills.
+std::int64_t steps_of(const HopperTile& tile, const Problem& problem);
 
 /// Every plan that can run the problem, the fastest first by a model of an H100. It does not depend
 /// on the GPU at hand, so a kernel compiled ahead is the one that a call wants.
