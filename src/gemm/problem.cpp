@@ -224,6 +224,18 @@ void fold_batch(Problem& problem) {
     problem = folded;
 }
 
+Problem transposed(Problem problem) {
+  problem.a = transposed(std::exchange(problem.b, transposed(problem.a)));
+  std::swap(problem.a_along_k, problem.b_along_k);
+  problem.out = transposed(problem.out);
+  for (std::size_t i = 0; i < problem.operand_count; ++i) {
+    problem.operands[i] = transposed(problem.operands[i]);
+    Role& role = problem.roles[i];
+    role = role == Role::PerRow ? Role::PerColumn : role == Role::PerColumn ? Role::PerRow : role;
+  }
+  return problem;
+}
+
 Problem slice(Problem problem, int axis, std::int64_t first, std::int64_t count) {
   const auto cut = [&](TensorArg& tensor) {
     tensor.data =

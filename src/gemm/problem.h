@@ -48,6 +48,9 @@ gemm::Result result_of(const Problem& problem);
 /// Makes a batch that shares B one taller product, where the strides allow it.
 void fold_batch(Problem& problem);
 
+/// The product of the transposes, for one B: it writes the same memory, with M and N changed round.
+Problem transposed(Problem problem);
+
 /// The part with `count` places from `first` along one axis of the output.
 Problem slice(Problem problem, int axis, std::int64_t first, std::int64_t count);
 

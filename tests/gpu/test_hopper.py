@@ -12,7 +12,7 @@ import kernlet as kl
 from kernlet import gemm
 from support import ROOT, run
 from support.gemm import on_gpu
-from support.hopper_cases import PING_PONG, PLANNED, RANDOM, SHARING_B, SPLIT
+from support.hopper_cases import PAIRED, PING_PONG, PLANNED, RANDOM, SPLIT
 
 residual = gemm.fused(lambda acc, x: acc + x)
 SCRIPT = f"""
@@ -42,7 +42,7 @@ def test_against_float64(case):
     case.check(on_gpu)
 
 
-@pytest.mark.parametrize("size", [SPLIT[1], SHARING_B[1], PING_PONG[1]], ids=str)
+@pytest.mark.parametrize("size", [SPLIT[1], PAIRED[2], PING_PONG[1]], ids=str)
 def test_a_chain_in_place_gives_the_same_bits_each_time(size):
     m, n, k = size
     a, w, start = normal(m, k), normal(n, k), normal(m, n)

@@ -2,13 +2,14 @@
 
 import pickle
 import re
+import shutil
 
 import numpy as np
 import pytest
 
 import kernlet as kl
 from kernlet import gemm
-from support import hopper_cases
+from support import ROOT, hopper_cases
 from support.arrays import current_streams, torch_array
 from support.gemm import E4M3, Case, fused, on_device_arrays
 
@@ -22,8 +23,8 @@ def call(product, m, n, k):
 
 
 def tile_of(launch):
-    """Rows, width, warpgroups and ping-pong, from the kernel's template arguments."""
-    return tuple(map(int, re.findall(r"L[ib](\d+)E", launch.symbol)[3:7]))
+    """Rows, width, warpgroups, ping-pong, blocks and swap, from the kernel's template arguments."""
+    return tuple(map(int, re.findall(r"L[ib](\d+)E", launch.symbol)[3:9]))
 
 
 def test_auto_picks_it_and_launches_once_on_the_current_stream(driver):
@@ -47,7 +48,7 @@ def test_a_sweep_of_m_compiles_at_most_twelve_kernels(driver):
 
 
 def test_the_gpu_tests_cases_get_the_plans_that_they_are_meant_for(driver):
-    def plans(sizes):
+    def plans(sizes, out="bfloat16"):
         for m, n, k in sizes:
             operands = (
                 1,
@@ -56,15 +57,22 @@ def test_the_gpu_tests_cases_get_the_plans_that_they_are_meant_for(driver):
                 torch_array((m, 1)),
                 torch_array((m, n), "float16"),
             )
-            fused("", 1)(halves(m, k), halves(n, k).T, *operands, out=halves(m, n))
+            fused("", 1)(halves(m, k), halves(n, k).T, *operands, out=torch_array((m, n), out))
         return driver.calls("launch")
 
     assert {launch.grid[0] for launch in plans(hopper_cases.SPLIT)} == {3, 4, 6, 8}
-    assert {
-        launch.grid[0] for launch in plans(hopper_cases.SHARING_A + hopper_cases.SHARING_B)
-    } == {2}
+    assert {launch.grid[0] for launch in plans(hopper_cases.PAIRED)} == {2}
     assert all(tile_of(launch)[3] for launch in plans(hopper_cases.PING_PONG))
-    assert len(set(map(tile_of, plans(case.size for case in hopper_cases.PLANNED)))) == 12
+    tiles = {tile_of(*plans([case.size], case.out)) for case in hopper_cases.PLANNED}
+    assert (len(tiles), sum(tile[5] for tile in tiles)) == (19, 7)
+
+
+@pytest.mark.parametrize("size", [(24, 5120, 8192), (72, 8192, 4096), (790, 4096, 9216)])
+def test_few_or_ragged_rows_swap_the_operands(driver, size):
+    call(gemm.matmul, *size)
+    launch = driver.launch()
+    assert tile_of(launch)[5]
+    assert np.prod(launch.grid) >= 128
 
 
 def test_the_sanitizer_sees_splits_pairs_and_ping_pong(driver):
@@ -74,11 +82,18 @@ def test_the_sanitizer_sees_splits_pairs_and_ping_pong(driver):
         on_device_arrays(case.product, *inputs, **options)
         launches.append(driver.calls("launch")[-1])
     assert [launch.grid[0] for launch in launches] == [8, 4, 1, 2, 2, 1]
+    assert [tile_of(launch)[5] for launch in launches] == [1, 0, 0, 0, 1, 0]
     assert tile_of(launches[-1])[3]
 
 
 @pytest.mark.parametrize(
-    "case", [Case((24, 512, 512), E4M3, E4M3), Case((256, 512, 512), orders="FCF", b2="C")], ids=str
+    "case",
+    [
+        Case((24, 512, 512), E4M3, E4M3),
+        Case((256, 512, 512), orders="FCF", b2="C"),
+        Case((1093, 2016, 64)),
+    ],
+    ids=str,
 )
 def test_it_compiles_with_no_warning(case):
     # ptxas warns where it has to make the matrix instructions wait for each other.
@@ -118,8 +133,15 @@ def test_the_winner_of_tuning_is_kept_in_the_cache(driver, cache):
     for same in (product, negated()):
         call(same, 24, 512, 8192)
         launch = driver.launch()
-        split = f", K split in {launch.grid[0]}" * (launch.grid[0] > 1)
-        assert winner == "{} x {} tiles".format(*tile_of(launch)) + split
+        assert ("swapped" in winner) == tile_of(launch)[5]
+        assert winner.endswith(f"split in {launch.grid[0]}") or launch.grid[0] == 1
+
+
+def test_a_stored_winner_is_used(driver, cache):
+    shutil.copytree(ROOT / "tests/stored/tuned_1", cache)
+    call(gemm.fused(lambda acc: -acc), 200, 512, 8192)
+    launch = driver.launch()
+    assert (tile_of(launch), launch.grid[0]) == ((128, 128, 2, 0, 1, 0), 1)
 
 
 def test_what_cannot_be_tuned(driver):

@@ -35,20 +35,32 @@ def random_case(seed):
 
 RANDOM = [random_case(seed) for seed in range(100)]
 
-# By the plan that they get. Between them they have every tile.
-SPLIT = [(4, 64, 928), (209, 320, 3880), (529, 472, 3952), (65, 736, 3552), (134, 1984, 8016)]
-SHARING_A = [(112, 7744, 3960)]
-SHARING_B = [(589, 400, 4888), (1476, 1000, 2072), (1998, 936, 1840), (1173, 2768, 1376)]
-MANY_WAVES = [(6, 4480, 64), (196, 6608, 64), (539, 10192, 128), (3470, 2272, 2600)]
-PING_PONG = [(781, 4104, 144), (1498, 3232, 896), (2820, 1808, 1336)]
+# By the plan that they get. Only a 16-bit output lets the operands be swapped, so with both kinds
+# of output they have every tile.
+SPLIT = [(4, 64, 928), (209, 320, 3880), (65, 736, 3552), (30, 8, 1920), (19, 8, 3520)]
+PAIRED = [
+    *[(112, 7744, 3960), (589, 400, 4888), (1476, 1000, 2072), (1998, 936, 1840)],
+    *[(1093, 2016, 1704), (458, 6704, 2952), (513, 3464, 3744), (2847, 1440, 2344)],
+]
+ALONE = [(6, 4480, 64), (428, 3632, 8), (539, 10192, 128), (1173, 2768, 1376), (5926, 368, 1048)]
+PING_PONG = [(781, 4104, 144), (1498, 3232, 896), (6646, 912, 200)]
 PLANNED = [
-    Case(size, engine="hopper") for size in SPLIT + SHARING_A + SHARING_B + MANY_WAVES + PING_PONG
+    Case(size, out=out, engine="hopper")
+    for size in [*SPLIT, *PAIRED, *ALONE, *PING_PONG, (409, 8024, 5000)]
+    for out in ("bfloat16", "float32")
+]
+# Swapped, with each layout that can be, a batch of each operand, and rows that are not aligned.
+PLANNED += [
+    Case(size, engine="hopper", **options)
+    for size in [(45, 3072, 1024), (203, 3336, 520)]
+    for options in [{"orders": "CCC"}, {"orders": "CFF"}, {"batches": ((2,), (2,))}, {"pad": 1}]
 ]
 
-# Run with every array row-major: two that split K, a copied one, both kinds of pair, and ping-pong.
+# Run with every array row-major: two that split K, a copied one, two in pairs, and ping-pong.
 SANITIZED = [
-    Case((5, 200, 2000)),
+    Case((21, 200, 4000)),
     Case((209, 320, 1880), b2="C"),
     Case((71, 103, 205), E4M3, "float32", batches=((2,), ())),
-    *map(Case, [SHARING_B[2], SHARING_A[0], PING_PONG[0]]),
+    Case(PAIRED[3], out="float32"),
+    *map(Case, [PAIRED[4], PING_PONG[0]]),
 ]

@@ -31,6 +31,11 @@ struct Window {
         columns(static_cast<int>(min(out.sizes[2] - first.column, Index{1024}))),
         lane(threadIdx.x % 32) {}
 
+  __device__ void limit(int most_rows, int most_columns) {
+    rows = min(rows, most_rows);
+    columns = min(columns, most_columns);
+  }
+
   __device__ bool empty() const { return rows <= 0 || columns <= 0; }
 
   /// The thread's upper or lower row of a band, or the last row if that is outside.
@@ -76,7 +81,8 @@ struct Part<PerColumn<T>, kBands, kGroups> {
 #pragma unroll
     for (int i = 0; i < 2 * kPairs; ++i) {
       const int column = min(i / 2 * 64 + 2 * window.lane + i % 2, window.columns - 1);
-      pairs[i / 2].items[i % 2] = *address<const T>(operand, {0, 0, window.corner.column + column});
+      pairs[i / 2].items[i % 2] =
+          *address<const T>(operand, {window.corner.batch, 0, window.corner.column + column});
     }
   }
   __device__ void fetch(const TensorArg&, const Window&, int, int) {}

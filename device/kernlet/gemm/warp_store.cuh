@@ -29,8 +29,7 @@ struct alignas(16) Patch {
   __device__ __forceinline__ void put(int group, const Quad (&quads)[2], int lane) {
     decltype(round(Out{}, {})) pairs[4];
 #pragma unroll
-    for (int i = 0; i < 4; ++i)
-      pairs[i] = round(Out{}, {quads[i / 2].items[i % 2 * 2], quads[i / 2].items[i % 2 * 2 + 1]});
+    for (int i = 0; i < 4; ++i) pairs[i] = round_pair<Out>(quads, i);
     if constexpr (kHasStmatrix && sizeof(Out) == 2) {
       unsigned words[4];
       memcpy(words, pairs, sizeof words);
@@ -48,6 +47,23 @@ struct alignas(16) Patch {
     }
   }
 
+  /// The same for 16-bit items, with the groups' 16 columns as the rows.
+  template <class Out>
+  __device__ __forceinline__ void put_transposed(int byte, const Quad (&quads)[2], int lane) {
+    unsigned words[4];
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const auto pair = round_pair<Out>(quads, i);
+      memcpy(&words[i], &pair, sizeof pair);
+    }
+    const auto target =
+        __cvta_generic_to_shared(at<char>(lane % 8 + lane / 16 * 8, byte + lane / 8 % 2 * 16));
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                     static_cast<unsigned>(target)),
+                 "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
+                 : "memory");
+  }
+
   unsigned char bytes[kBandRows * kRowBytes];
 
  private:
@@ -58,10 +74,16 @@ struct alignas(16) Patch {
   }
   __device__ static __nv_fp8x2_e4m3 round(__nv_fp8_e4m3, float2 v) { return __nv_fp8x2_e4m3(v); }
   __device__ static __nv_fp8x2_e5m2 round(__nv_fp8_e5m2, float2 v) { return __nv_fp8x2_e5m2(v); }
+
+  template <class Out>
+  __device__ static auto round_pair(const Quad (&quads)[2], int i) {
+    return round(Out{}, {quads[i / 2].items[i % 2 * 2], quads[i / 2].items[i % 2 * 2 + 1]});
+  }
 };
 
-/// Takes patches to an output of any strides and alignment, with the warp's own stores.
-template <class Out>
+/// Takes patches to an output of any strides and alignment, with the warp's own stores. It is
+/// fast for a row-major one, or with `kColumnMajor` for the other kind.
+template <class Out, bool kColumnMajor = false>
 class ThreadSink {
  public:
   __device__ ThreadSink(const TensorArg& out, Patch& patch) : out_(out), patch_(patch) {}
@@ -77,16 +99,49 @@ class ThreadSink {
     const int rows = window.rows - top;
     const int columns = min(window.columns - left, width);
     Out* first = address<Out>(out_, window.corner) + top * out_.strides[1] + left * out_.strides[2];
-    const Index offsets = reinterpret_cast<Index>(out_.data) |
-                          (out_.strides[0] | out_.strides[1] | columns) * Index{sizeof(Out)};
-    if (out_.strides[2] == 1 && offsets % 16 == 0) {
+    if (!kColumnMajor && is_aligned(2, columns, 16)) {
       by_lines(first, rows, columns, window.lane);
+    } else if (kColumnMajor && is_aligned(1, rows, 8)) {
+      by_columns(first, rows, columns, window.lane);
     } else {
       by_items(first, rows, columns, window.lane);
     }
   }
 
  private:
+  static_assert(!kColumnMajor || sizeof(Out) == 2);
+
+  /// Whether runs of `count` items along `axis` are dense, and start and end on multiples of
+  /// `bytes`.
+  __device__ __forceinline__ bool is_aligned(int axis, int count, int bytes) const {
+    const Index offsets = reinterpret_cast<Index>(out_.data) |
+                          (out_.strides[0] | out_.strides[3 - axis] | count) * Index{sizeof(Out)};
+    return out_.strides[axis] == 1 && offsets % bytes == 0;
+  }
+
+  /// For 16-bit items. A transposing read gives a lane two rows of one column from each matrix. One
+  /// matrix is made of rows 0, 1, 4, 5 and so on, and the next of the rest, so a lane gets four in
+  /// a run.
+  __device__ __forceinline__ void by_columns(Out* first, int rows, int columns, int lane) const {
+    const int row = lane % 8 / 2 * 4 + lane % 2 + lane / 8 % 2 * 2;
+    uint2 pieces[8];
+#pragma unroll
+    for (int i = 0; i < 8; i += 2) {
+      const auto source = __cvta_generic_to_shared(patch_.at<char>(row, (i + lane / 16) * 16));
+      asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                   : "=r"(pieces[i].x), "=r"(pieces[i].y), "=r"(pieces[i + 1].x),
+                     "=r"(pieces[i + 1].y)
+                   : "r"(static_cast<unsigned>(source))
+                   : "memory");
+    }
+    Out* target = first + lane % 4 * 4 + lane / 4 * out_.strides[2];
+#pragma unroll
+    for (int i = 0; i < 8; ++i, target += 8 * out_.strides[2]) {
+      if (lane % 4 * 4 < rows && lane / 4 + 8 * i < columns)
+        *reinterpret_cast<uint2*>(target) = pieces[i];
+    }
+  }
+
   __device__ __forceinline__ void by_lines(Out* first, int rows, int columns, int lane) const {
     const int column = lane % 8 * (16 / sizeof(Out));
     uint4 pieces[4];
@@ -119,13 +174,18 @@ class ThreadSink {
   Patch& patch_;
 };
 
-/// `kBands` bands, `band_step` rows apart, of `kColumns` columns.
-template <class Epilogue, int kBands, int kColumns>
+/// `kBands` bands, `band_step` rows apart, of `kColumns` columns. `kRagged` is for windows that are
+/// likely to have fewer, and spends a branch on each patch. A warp then meets its sink even if it
+/// has no rows.
+template <class Epilogue, int kBands, int kColumns, bool kRagged = false>
 class WarpTile {
  public:
   __device__ __forceinline__ WarpTile(const Epilogue& epilogue, const Place& corner, int band_step)
-      : operands_(epilogue.operands), window_(epilogue.out, corner, band_step) {
-    if (!window_.empty()) parts_.open(operands_, window_);
+      : WarpTile(epilogue, Window(epilogue.out, corner, band_step)) {}
+
+  __device__ __forceinline__ WarpTile(const Epilogue& epilogue, const Window& window)
+      : operands_(epilogue.operands), window_(window) {
+    if (!idle()) parts_.open(operands_, window_);
   }
 
   /// Each of `sums` gives, from a band and an index, the thread's sums in the order of mma.sync and
@@ -135,16 +195,17 @@ class WarpTile {
     using Out = typename Epilogue::Out;
     constexpr int kPerPatch = Patch::kRowBytes / sizeof(Out) / 8;
     constexpr int kAhead = 2 * kFetchedGroups;
-    if (window_.empty()) return;
+    if (idle()) return;
 #pragma unroll
     for (int index = 0; index < kAhead; index += kFetchedGroups) fetch(index);
-    Patch* patch = nullptr;
+    decltype(&sink.begin()) patch = nullptr;
 #pragma unroll
     for (int index = 0; index < kBands * kGroups; index += 2) {
       const int band = index / kGroups;
       const int group = index % kGroups;
       const int inside = group % kPerPatch;
       if (index % kFetchedGroups == 0) fetch(index + kAhead);
+      if (kRagged && 8 * (group - inside) >= window_.columns) continue;
       Quad results[2];
 #pragma unroll
       for (int i = 0; i < 2; ++i) {
@@ -154,7 +215,7 @@ class WarpTile {
             Quad{{sums(band, at), sums(band, at + 1), sums(band, at + 2), sums(band, at + 3)}}...);
       }
       if (inside == 0) patch = &sink.begin();
-      patch->put<Out>(inside, results, window_.lane);
+      patch->template put<Out>(inside, results, window_.lane);
       if (inside + 2 == kPerPatch || group + 2 == kGroups)
         sink.end(window_, band * window_.band_step, 8 * (group - inside), 8 * (inside + 2));
     }
@@ -163,6 +224,8 @@ class WarpTile {
  private:
   static constexpr int kGroups = kColumns / 8;
   static_assert(kColumns % (8 * kFetchedGroups) == 0);
+
+  __device__ bool idle() const { return kRagged ? window_.columns <= 0 : window_.empty(); }
 
   __device__ __forceinline__ void fetch(int index) {
     if (index < kBands * kGroups)

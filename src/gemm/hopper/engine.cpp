@@ -15,7 +15,7 @@ std::string name_of(const Problem& problem, const HopperTile& tile) {
              cpp_type(dtype_of(problem.a)), ", ", cpp_type(dtype_of(problem.b)), ", ",
              truth(problem.a_along_k), ", ", truth(problem.b_along_k), ", ", problem.weights, ", ",
              tile.m, ", ", tile.width, ", ", tile.groups, ", ", truth(tile.ping_pong), ", ",
-             tile.blocks, ">, Fused>");
+             tile.blocks, ", ", truth(tile.swapped), ">, Fused>");
 }
 
 }  // namespace
@@ -29,7 +29,9 @@ Demands HopperEngine::demands_of(const Problem& problem) {
   return {.alignment = 16, .only_along_k = size_of(dtype_of(problem.a)) == 1};
 }
 
-void HopperEngine::Prepared::launch(const Problem& problem, const Site& site) {
+void HopperEngine::Prepared::launch(const Problem& given, const Site& site) {
+  std::optional<Problem> swapped;
+  const Problem& problem = layout.tile.swapped ? swapped.emplace(transposed(given)) : given;
   layout.bind(problem);
   layout.config.stream = site.stream;
   FusedParameter fused(problem);
@@ -38,10 +40,12 @@ void HopperEngine::Prepared::launch(const Problem& problem, const Site& site) {
       .prepare_and_launch(layout.config, {}, parameters);
 }
 
-HopperEngine::Prepared HopperEngine::prepare(const gemm::Epilogue& epilogue, const Problem& problem,
+HopperEngine::Prepared HopperEngine::prepare(const gemm::Epilogue& epilogue, const Problem& given,
                                              const HopperPlan& plan, const Site& site) {
   const HopperTile& tile = plan.tile;
-  const VariantKey key(problem, {tile.m, tile.width, tile.groups, tile.ping_pong, tile.blocks});
+  const Problem problem = oriented(tile, given);
+  const VariantKey key(
+      problem, {tile.m, tile.width, tile.groups, tile.ping_pong, tile.blocks, tile.swapped});
   return {{plan, problem, site.multiprocessors}, kernels_.get(key, [&] {
             return Kernel("#include <kernlet/gemm/hopper/kernel.cuh>\n" +
                               epilogue_source(epilogue, problem),
@@ -58,8 +62,9 @@ HopperEngine::Prepared HopperEngine::find(const gemm::Epilogue& epilogue, const 
     if (const auto found = prepared_.find(key); found != prepared_.end()) return found->second;
   }
   const std::vector<HopperPlan> plans = rank_plans(problem, epilogue.clocks_per_item());
-  Prepared prepared = prepare(epilogue, problem,
-                              find_tuned(epilogue, problem, plans).value_or(plans.front()), site);
+  const std::optional<HopperPlan> tuned = find_tuned(epilogue, problem, plans);
+  Prepared prepared =
+      prepare(epilogue, problem, tuned ? *tuned : untuned_plan(problem, plans), site);
   const std::scoped_lock lock(mutex_);
   if (prepared_.size() >= kMostPrepared) prepared_.clear();
   return prepared_.try_emplace(key, std::move(prepared)).first->second;

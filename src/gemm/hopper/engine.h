@@ -23,7 +23,7 @@ class HopperEngine {
 
  private:
   struct Prepared {
-    void launch(const Problem& problem, const Site& site);
+    void launch(const Problem& given, const Site& site);
 
     HopperLayout layout;
     std::shared_ptr<const CompiledKernel> kernel;
@@ -32,7 +32,7 @@ class HopperEngine {
 
   static Key key_of(const Problem& problem, const Site& site);
   static Demands demands_of(const Problem& problem);
-  Prepared prepare(const gemm::Epilogue& epilogue, const Problem& problem, const HopperPlan& plan,
+  Prepared prepare(const gemm::Epilogue& epilogue, const Problem& given, const HopperPlan& plan,
                    const Site& site);
   Prepared find(const gemm::Epilogue& epilogue, const Problem& problem, const Site& site);
 

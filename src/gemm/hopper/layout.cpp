@@ -26,10 +26,9 @@ KernletDivisor divisor(unsigned value) { return {value, (1ULL << 63) / value + 1
 /// never stored.
 KernletSide side_of(std::int64_t size, int tile, bool along_k, bool shared) {
   const std::int64_t last_start = (size - 1) / tile * tile;
-  // Each half must start the swizzle's pattern of 8 rows.
-  const int unit = !along_k ? tile : shared ? 16 : 1;
+  const int unit = !along_k ? tile : shared ? 2 : 1;
   const int last_rows = narrow(cdiv(size - last_start, unit) * unit);
-  return {last_start == 0 ? last_rows : tile, narrow(last_start), last_rows};
+  return {tile, last_start == 0 ? last_rows : tile, narrow(last_start), last_rows};
 }
 
 /// Gives the number of clusters.
@@ -60,16 +59,18 @@ int divide_shared_memory(KernletHopperCall& call, const HopperPlan& plan, const 
   const HopperTile& tile = plan.tile;
   const int patch_bytes = 4 * tile.groups * kPatchRows * kBlockBytes;
   const int stage_bytes =
-      (narrow(cdiv(call.a.rows, 8)) * 8 + tile.width) * kBlockBytes * tile.blocks;
+      (narrow(cdiv(call.a.rows, 8)) * 8 + plan.width) * kBlockBytes * tile.blocks;
   const auto stages_in = [&](int budget, int patches) {
     return std::min((budget - patches * patch_bytes) / (stage_bytes + kBarrierBytes), kMostStages);
   };
   // Where memory is the limit, room for a block of the next kernel is worth more than more stages.
-  const int in_flight = stages_in(kHalfSharedBytes, 1) * tile.width * kBlockBytes * tile.blocks;
-  const bool half = tile.groups == 1 && problem.m() <= tile.m && in_flight >= kEnoughInFlight;
+  const int in_flight = stages_in(kHalfSharedBytes, 1) * (tile.swapped ? plan.rows : plan.width) *
+                        kBlockBytes * tile.blocks;
+  const bool read_once = tile.swapped ? problem.n() <= plan.width : problem.m() <= plan.rows;
+  const bool half = tile.groups == 1 && read_once && in_flight >= kEnoughInFlight;
   const int budget = half ? kHalfSharedBytes : kSharedBytes;
   call.stages = stages_in(budget, 1);
-  call.patches = 4;
+  call.patches = tile.swapped && !tile.stores_by_groups() ? 1 : 4;
   while (stages_in(budget, call.patches) < call.stages) call.patches /= 2;
   const int sums_bytes = plan.split > 1 ? 4 * tile.m * tile.width : 0;
   call.patch_offset = std::max(call.stages * stage_bytes, sums_bytes);
@@ -99,14 +100,14 @@ void describe(KernletTensorMap& map, const TensorArg& tensor, int axis, int line
 
 }  // namespace
 
-HopperLayout::HopperLayout(const HopperPlan& plan, const Problem& problem, int multiprocessors) {
-  const HopperTile& tile = plan.tile;
+HopperLayout::HopperLayout(const HopperPlan& plan, const Problem& problem, int multiprocessors)
+    : tile(plan.tile) {
   call.pairing = plan.pairing;
   call.split = divisor(plan.split);
   call.steps = narrow(steps_of(tile, problem));
   call.a =
-      side_of(problem.m(), tile.m, problem.a_along_k, plan.pairing == KernletPairing::SharingA);
-  call.b = side_of(problem.n(), tile.width / problem.weights, problem.b_along_k,
+      side_of(problem.m(), plan.rows, problem.a_along_k, plan.pairing == KernletPairing::SharingA);
+  call.b = side_of(problem.n(), plan.width / problem.weights, problem.b_along_k,
                    plan.pairing == KernletPairing::SharingB);
   config = {.grid = {plan.cluster(), schedule(call, plan, problem, multiprocessors)},
             .block = 128 * tile.groups + (tile.groups > 1 ? 128 : 32),
@@ -129,8 +130,10 @@ void HopperLayout::bind(const Problem& problem) {
     if (side.last_rows != side.rows)
       describe(call.inputs[input][1], tensor, kColumn, side.last_rows / loaders);
   }
-  call.bulk_store = problem.out.strides[kColumn] == 1 && is_aligned(problem.out, kColumn, 16);
-  if (call.bulk_store) describe(call.out, problem.out, kColumn, kPatchRows);
+  const TensorArg out = tile.swapped ? transposed(problem.out) : problem.out;
+  call.bulk_store = (!tile.swapped || tile.stores_by_groups()) && out.strides[kColumn] == 1 &&
+                    is_aligned(out, kColumn, 16);
+  if (call.bulk_store) describe(call.out, out, kColumn, kPatchRows);
 }
 
 }  // namespace kernlet::detail

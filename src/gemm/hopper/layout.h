@@ -5,7 +5,8 @@
 
 namespace kernlet::detail {
 
-/// A plan worked out for one size of problem: all of a launch but its arrays and stream.
+/// A plan worked out for one size of problem: all of a launch but its arrays and stream. It takes
+/// problems that are oriented for the plan.
 struct HopperLayout {
   HopperLayout(const HopperPlan& plan, const Problem& problem, int multiprocessors);
 
@@ -14,6 +15,7 @@ struct HopperLayout {
 
   KernletHopperCall call{};
   LaunchConfig config;
+  HopperTile tile;
 };
 
 }  // namespace kernlet::detail

@@ -1,24 +1,42 @@
 #include "gemm/hopper/plan.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/text.h"
+#include "gemm/hopper/cost.h"
 #include "kernlet/launch/launch_config.h"
 
 namespace kernlet::detail {
 namespace {
 
-/// Each is a compile, so there are no more than twelve.
+/// For any problem.
 constexpr HopperTile kTiles[] = {
-    {64, 32, 1, false, 2}, {64, 64, 1, false, 2}, {64, 128, 1},        {128, 64, 2},
-    {128, 96, 2},          {128, 128, 2},         {128, 128, 2, true}, {128, 160, 2, true},
-    {128, 192, 2, true},   {128, 224, 2},         {128, 256, 2},       {192, 128, 3},
+    {64, 32, 1, false, 2}, {128, 128, 2, true}, {128, 160, 2, true},
+    {128, 192, 2, true},   {128, 256, 2},
+};
+/// Seven more: these where the operands can be swapped,
+constexpr HopperTile kSwappedTiles[] = {
+    {64, 64, 1, false, 2, true},   {64, 128, 1, false, 1, true},  {128, 128, 2, false, 1, true},
+    {128, 192, 2, false, 1, true}, {128, 256, 2, false, 1, true}, {192, 128, 3, false, 1, true},
+    {192, 192, 3, false, 1, true},
+};
+/// and these where they cannot. Tuning tries both.
+constexpr HopperTile kOtherTiles[] = {
+    {64, 64, 1, false, 2}, {64, 128, 1},  {128, 64, 2},  {128, 96, 2},
+    {128, 128, 2},         {128, 224, 2}, {192, 128, 3},
 };
 
-/// The blocks that an H100 runs at once, for each size of cluster. A cluster must fit in one of the
-/// chip's groups of multiprocessors, which leaves some over.
-constexpr std::int64_t kCapacity[] = {0, 132, 132, 117, 120, 0, 102, 0, 120};
+/// A plan may leave out this many of a swapped tile's rows, and of its columns.
+constexpr int kMostUnused = 56;
+
+int multiple_of_eight(std::int64_t size) { return static_cast<int>(cdiv(size, 8) * 8); }
+
+bool can_swap(const Problem& problem) {
+  return problem.weights == 1 && problem.a_along_k && size_of(dtype_of(problem.a)) == 2 &&
+         size_of(dtype_of(problem.out)) == 2;
+}
+
+// From here on, a problem is oriented for the tile.
 
 bool suits(const HopperTile& tile, const Problem& problem) {
   // FP8 needs a second warpgroup at work while the first moves its sums. It takes the widest tiles
@@ -29,52 +47,50 @@ bool suits(const HopperTile& tile, const Problem& problem) {
   return tile.width % (problem.weights * (problem.b_along_k ? 32 : 64)) == 0;
 }
 
-std::int64_t blocks_of(const HopperPlan& plan, const Problem& problem) {
-  return problem.batch() * cdiv(problem.m(), plan.unit_rows()) *
-         cdiv(problem.n() * problem.weights, plan.unit_width()) * plan.cluster();
+/// Adds each way to use clusters.
+void add_clusters(std::vector<HopperPlan>& plans, const HopperTile& tile, int width,
+                  const Problem& problem) {
+  const auto plan = [&](KernletPairing pairing, int split) {
+    return HopperPlan{tile, pairing, split, tile.m, width};
+  };
+  // Sharing a few rows of the caller's A is not worth a cluster.
+  const bool few = (tile.swapped ? problem.n() : problem.m()) <= 32;
+  plans.push_back(plan(KernletPairing::None, 1));
+  if (!few && problem.m() > tile.m) plans.push_back(plan(KernletPairing::SharingB, 1));
+  if (!few && problem.n() * problem.weights > width)
+    plans.push_back(plan(KernletPairing::SharingA, 1));
+  if (tile.ping_pong || tile.stores_by_groups()) return;
+  for (const int split : {2, 3, 4, 6, 8}) {
+    if (steps_of(tile, problem) >= 2 * split &&
+        waves_of(plan(KernletPairing::None, split), problem) == 1)
+      plans.push_back(plan(KernletPairing::None, split));
+  }
 }
 
-/// A little more than the largest: limits that are close get in each other's way.
-double slowest(double a, double b, double c) {
-  const auto fourth = [](double x) { return x * x * (x * x); };
-  return std::sqrt(std::sqrt(fourth(a) + fourth(b) + fourth(c)));
+/// With the fewest rows that need no more waves, so that more multiprocessors load weights.
+HopperPlan shortened(HopperPlan plan, const Problem& problem) {
+  const std::int64_t waves = waves_of(plan, problem);
+  for (plan.rows = plan.tile.m - kMostUnused; waves_of(plan, problem) > waves;) plan.rows += 8;
+  return plan;
 }
 
-/// In clocks, roughly. The constants were fitted to rank plans, on over 200 shapes.
-double cost(const HopperPlan& plan, const Problem& problem, double clocks_per_item) {
-  const auto real = [](std::int64_t value) { return static_cast<double>(value); };
-  const HopperTile& tile = plan.tile;
-  const std::int64_t blocks = blocks_of(plan, problem);
-  const double item = size_of(dtype_of(problem.a));
-  const double waves = real(cdiv(blocks, kCapacity[plan.cluster()]));
-  const double depth = real(cdiv(steps_of(tile, problem), plan.split) * tile.blocks);
-  const double rows = real(std::min<std::int64_t>(tile.m, problem.m()));
-  const double down = real(cdiv(problem.m(), tile.m));
-
-  // One multiprocessor's 128 bytes of K: the tensor cores, the rows that come in, the loader's
-  // code.
-  const double multiply = tile.m * tile.width / 32.0 * (item == 1 && tile.groups == 1 ? 1.73 : 1);
-  const double loop =
-      depth * slowest(multiply, 2.63 * (rows + tile.width), 100 + 78.0 / tile.blocks);
-  const double epilogue = 6.3 * tile.m * tile.width * clocks_per_item / problem.weights;
-  const double work = tile.ping_pong
-                          ? loop + (waves - 1) * std::max(loop, epilogue) + 1.2 * epilogue
-                          : waves * (loop + epilogue);
-
-  // Neighbours that want the same rows of B get part of a pair's saving without asking.
-  const double of_a = plan.pairing == KernletPairing::SharingA ? 0.13 : 0.26;
-  const double of_b = plan.pairing == KernletPairing::SharingB           ? 0.5
-                      : plan.pairing == KernletPairing::None && down > 1 ? 0.79
-                                                                         : 1;
-  const double from_l2 =
-      real(blocks) * depth * (of_a * real(problem.m()) / down + of_b * tile.width) / 26;
-  const double weights = real(problem.n() * problem.weights) * real(problem.k()) * item;
-  const double others = real(problem.m()) * (real(problem.k()) * item / 2 + real(problem.n()));
-  const double from_memory = real(problem.batch()) * (weights + others) / 2000;
-
-  const double start = 9.3 * (rows + tile.width) + (plan.pairing == KernletPairing::None ? 0 : 910);
-  const double meeting = plan.split == 1 ? 0 : 1520 + 0.72 * rows * tile.width;
-  return slowest(work, from_l2, from_memory) + start + meeting;
+std::vector<HopperPlan> plans_with(const HopperTile& tile, const Problem& problem) {
+  std::vector<HopperPlan> plans;
+  if (!suits(tile, problem)) return plans;
+  if (!tile.swapped) {
+    add_clusters(plans, tile, tile.width, problem);
+    return plans;
+  }
+  for (int width = tile.width - kMostUnused; width <= tile.width; width += 8) {
+    // Only the least width for each number of tiles.
+    if (multiple_of_eight(cdiv(problem.n(), cdiv(problem.n(), width))) == width)
+      add_clusters(plans, tile, width, problem);
+  }
+  for (std::size_t i = problem.a_along_k ? plans.size() : 0; i-- > 0;) {
+    if (const HopperPlan plan = shortened(plans[i], problem); plan != plans[i])
+      plans.push_back(plan);
+  }
+  return plans;
 }
 
 }  // namespace
@@ -84,33 +100,36 @@ std::int64_t steps_of(const HopperTile& tile, const Problem& problem) {
 }
 
 std::string HopperPlan::to_string() const {
-  constexpr const char* kPairings[] = {"", ", in pairs that share B", ", in pairs that share A"};
-  return cat(tile.m, " x ", tile.width, " tiles", tile.ping_pong ? ", ping-pong" : "",
-             kPairings[static_cast<int>(pairing)], split > 1 ? cat(", K split in ", split) : "");
+  const std::string pairs = pairing == KernletPairing::None
+                                ? ""
+                                : cat(", in pairs that share ", shares_weights() ? 'B' : 'A');
+  return cat(tile.swapped ? width : rows, " x ", tile.swapped ? rows : width, " tiles",
+             tile.swapped ? ", swapped" : "", tile.ping_pong ? ", ping-pong" : "", pairs,
+             split > 1 ? cat(", K split in ", split) : "");
 }
 
 std::vector<HopperPlan> rank_plans(const Problem& problem, double clocks_per_item) {
   std::vector<std::pair<double, HopperPlan>> ranked;
-  const auto add = [&](const HopperPlan& plan) {
-    ranked.emplace_back(cost(plan, problem, clocks_per_item), plan);
-  };
-  for (const HopperTile& tile : kTiles) {
-    if (!suits(tile, problem)) continue;
-    add({tile});
-    if (problem.m() > tile.m) add({tile, KernletPairing::SharingB});
-    if (problem.m() > 32 && problem.n() * problem.weights > tile.width)
-      add({tile, KernletPairing::SharingA});
-    for (const int split : {2, 3, 4, 6, 8}) {
-      const HopperPlan plan{tile, KernletPairing::None, split};
-      if (!tile.ping_pong && steps_of(tile, problem) >= 2 * split &&
-          blocks_of(plan, problem) <= kCapacity[split])
-        add(plan);
+  const auto add = [&](std::span<const HopperTile> tiles) {
+    const Problem seen = oriented(tiles.front(), problem);
+    for (const HopperTile& tile : tiles) {
+      for (const HopperPlan& plan : plans_with(tile, seen))
+        ranked.emplace_back(cost_of(plan, seen, clocks_per_item), plan);
     }
-  }
+  };
+  add(kTiles);
+  add(kOtherTiles);
+  if (can_swap(problem)) add(kSwappedTiles);
   std::ranges::sort(ranked);
   std::vector<HopperPlan> plans(ranked.size());
   std::ranges::transform(ranked, plans.begin(), [](const auto& entry) { return entry.second; });
   return plans;
+}
+
+HopperPlan untuned_plan(const Problem& problem, std::span<const HopperPlan> ranked) {
+  return *std::ranges::find_if(ranked, [&](const HopperPlan& plan) {
+    return !can_swap(problem) || std::ranges::count(kOtherTiles, plan.tile) == 0;
+  });
 }
 
 }  // namespace kernlet::detail

@@ -28,7 +28,9 @@ std::string encode(const HopperPlan& plan) {
       .number(tile.groups)
       .number(tile.ping_pong)
       .number(tile.blocks);
-  return all.number(static_cast<int>(plan.pairing)).number(plan.split).bytes();
+  all.number(static_cast<int>(plan.pairing)).number(plan.split);
+  if (tile.swapped) all.number(plan.rows).number(plan.width);
+  return all.bytes();
 }
 
 }  // namespace

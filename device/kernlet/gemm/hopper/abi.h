@@ -17,6 +17,7 @@ enum class KernletPairing : int { None, SharingB, SharingA };
 /// How far an operand reaches along M or N. TMA takes four times as long over a row outside it, so
 /// the last tile has a shorter box. An operand that is dense along that axis has only whole tiles.
 struct KernletSide {
+  int step;  ///< From one tile to the next.
   int rows;  ///< Of a whole tile's block.
   int last_start, last_rows;
 };

@@ -6,6 +6,17 @@
 
 namespace kernlet::gemm::hopper {
 
+/// Until the oldest of the warp's patches has been read.
+__device__ __forceinline__ void wait_for_a_patch(const KernletHopperCall& call) {
+  if (call.patches == 4) {
+    wait_for_stores<3>();
+  } else if (call.patches == 2) {
+    wait_for_stores<1>();
+  } else {
+    wait_for_stores<0>();
+  }
+}
+
 template <class Out>
 class BulkSink {
  public:
@@ -14,13 +25,7 @@ class BulkSink {
       : call_(call), out_(out), patches_(patches) {}
 
   __device__ __forceinline__ Patch& begin() {
-    if (call_.patches == 4) {
-      wait_for_stores<3>();
-    } else if (call_.patches == 2) {
-      wait_for_stores<1>();
-    } else {
-      wait_for_stores<0>();
-    }
+    wait_for_a_patch(call_);
     __syncwarp();
     turn_ = (turn_ + 1) & (call_.patches - 1);
     return patches_[turn_];
@@ -41,9 +46,6 @@ class BulkSink {
     }
     commit_stores();
   }
-
-  /// Before the block ends.
-  __device__ void drain() const { wait_for_stores<0>(); }
 
  private:
   const KernletHopperCall& call_;

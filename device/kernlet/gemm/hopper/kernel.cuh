@@ -1,11 +1,24 @@
 // A persistent product for Hopper: one warp loads, and warpgroups multiply and store.
 #pragma once
 
-#include <kernlet/gemm/hopper/bulk_sink.cuh>
 #include <kernlet/gemm/hopper/loader.cuh>
 #include <kernlet/gemm/hopper/sums.cuh>
+#include <kernlet/gemm/hopper/transposing_sink.cuh>
 
 namespace kernlet::gemm::hopper {
+
+template <class Shape, class Out>
+__device__ __forceinline__ auto make_sink(const KernletHopperCall& call, const TensorArg& out,
+                                          char* memory, int warp) {
+  auto* patches = reinterpret_cast<Patch*>(memory + call.patch_offset);
+  if constexpr (Shape::kStoresByGroups) {
+    return TransposingSink<Out>(call, out, patches, warp);
+  } else if constexpr (Shape::kSwapped) {
+    return ThreadSink<Out, true>(out, patches[warp]);
+  } else {
+    return BulkSink<Out>(call, out, patches + warp * call.patches);
+  }
+}
 
 template <class Shape, class Fused>
 __device__ __forceinline__ void compute(const Share<Shape>& share, Ring<Shape> ring,
@@ -14,16 +27,17 @@ __device__ __forceinline__ void compute(const Share<Shape>& share, Ring<Shape> r
   const int group = warp / 4;
   const int top = Shape::kPingPong ? 0 : group * Shape::kBands * 64;
   const int turn = Shape::kPingPong ? group : 0;
-  BulkSink<typename Fused::Out> sink(
-      call, fused.out, reinterpret_cast<Patch*>(memory + call.patch_offset) + warp * call.patches);
+  auto sink = make_sink<Shape, typename Fused::Out>(call, fused.out, memory, warp);
   if (turn == 1) ring.skip(share.steps);
   take_over_from_last_kernel();
 
   for (unsigned unit = blockIdx.y + turn * gridDim.y; unit < call.units;
        unit += (Shape::kPingPong ? 2 : 1) * gridDim.y) {
     if (Shape::kPingPong && unit != blockIdx.y) corner = share.corner(unit);
-    const Place first{corner.batch, corner.row + top + warp % 4 * kBandRows, corner.column};
-    WarpTile<Fused, Shape::kBands, Shape::kN> tile(fused, first, 64);
+    const int down = top + warp % 4 * kBandRows;
+    Window window(fused.out, {corner.batch, corner.row + down, corner.column}, 64);
+    if (Shape::kSwapped) window.limit(Shape::rows(call) - down, Shape::columns(call));
+    WarpTile<Fused, Shape::kBands, Shape::kN, Shape::kSwapped> tile(fused, window);
     Sums<Shape> sums(share, top * kBlockBytes);
     if (Shape::kPingPong && unit != blockIdx.y) named_sync(1 + group, 256);
     sums.start(ring);
@@ -35,9 +49,8 @@ __device__ __forceinline__ void compute(const Share<Shape>& share, Ring<Shape> r
     }
     sums.finish();
 
-    if (!Shape::kPingPong && call.split.value > 1) {
-      const bool owns =
-          sums.meet(reinterpret_cast<float4*>(memory), warp, first.row < fused.out.sizes[1]);
+    if (!Shape::kPingPong && !Shape::kStoresByGroups && call.split.value > 1) {
+      const bool owns = sums.meet(reinterpret_cast<float4*>(memory), warp, !window.empty());
       cluster_arrive();
       if (!owns) break;
     }
@@ -47,7 +60,7 @@ __device__ __forceinline__ void compute(const Share<Shape>& share, Ring<Shape> r
       tile.store(sink, sums, [&](int band, int i) { return sums(band, Shape::kN / 2 + i); });
     }
   }
-  sink.drain();
+  wait_for_stores<0>();
 }
 
 template <class Shape, class Fused>

@@ -10,8 +10,11 @@ namespace kernlet::gemm::hopper {
 
 /// A tile is `kRows` by `kWidth`, which its one or two weights share. With `kTurns`, the warpgroups
 /// take turns at whole tiles; otherwise they share each one. A stage is `kDepth` blocks of K.
+///
+/// With `kSwap`, the host has transposed the product: A holds the weights, and the output is likely
+/// to be column-major. The tile's sizes are then only limits, and each call chooses its own.
 template <class AType, class BType, bool kAIsAlongK, bool kBIsAlongK, int kWeightCount, int kRows,
-          int kWidth, int kGroupCount, bool kTurns, int kDepth>
+          int kWidth, int kGroupCount, bool kTurns, int kDepth, bool kSwap>
 struct Shape {
   using A = AType;
   using B = BType;
@@ -25,6 +28,14 @@ struct Shape {
   static constexpr int kGroups = kGroupCount;
   static constexpr bool kPingPong = kTurns;
   static constexpr int kBlocks = kDepth;
+  static constexpr bool kSwapped = kSwap;
+  static constexpr bool kStoresByGroups = kSwapped && kWide > 64;
+  static_assert(!kSwapped || (kWeights == 1 && kItemBytes == 2 && kBAlongK && !kPingPong));
+
+  __device__ static int rows(const KernletHopperCall& call) { return kSwapped ? call.a.step : kM; }
+  __device__ static int columns(const KernletHopperCall& call) {
+    return kSwapped ? call.b.step : kN;
+  }
 
   static constexpr int kWarps = 4 * kGroups;
   static constexpr int kWarpsPerTile = kPingPong ? 4 : kWarps;
@@ -42,10 +53,11 @@ class Ring {
       : memory_(memory),
         barriers_(memory + call.patch_offset + Shape::kWarps * call.patches * sizeof(Patch)),
         a_bytes_((call.a.rows + 7) / 8 * 8 * kBlockBytes),
+        b_bytes_(Shape::kWeights * Shape::columns(call) * kBlockBytes),
         stages_(call.stages) {}
 
   __device__ unsigned a(int block) const {
-    return memory_ + (stage_ * Shape::kBlocks + block) * (a_bytes_ + Shape::kWide * kBlockBytes);
+    return memory_ + (stage_ * Shape::kBlocks + block) * (a_bytes_ + b_bytes_);
   }
   __device__ unsigned b(int block) const { return a(block) + a_bytes_; }
   __device__ unsigned full() const { return barriers_ + 16 * stage_; }
@@ -65,7 +77,7 @@ class Ring {
   }
 
  private:
-  unsigned memory_, barriers_, a_bytes_, stages_;
+  unsigned memory_, barriers_, a_bytes_, b_bytes_, stages_;
   unsigned stage_ = 0;
   unsigned lap_ = 0;
 };
@@ -101,7 +113,7 @@ struct Share {
     unsigned column = strip % 2 == 0 ? along : call.across - 1 - along;
     if (call.pairing == KernletPairing::SharingB) row = 2 * row + blockIdx.x;
     if (call.pairing == KernletPairing::SharingA) column = 2 * column + blockIdx.x;
-    return {int(batch), int(row * Shape::kM), int(column * Shape::kN)};
+    return {int(batch), int(row * Shape::rows(call)), int(column * Shape::columns(call))};
   }
 
   const KernletHopperCall& call;

@@ -16,26 +16,25 @@ class Sums {
 
   /// Starts all the products of a tile. They may still be running until `finish`.
   __device__ __forceinline__ void start(Ring<Shape>& ring) {
-    if constexpr (Shape::kItemBytes == 1) {
+    if constexpr (Shape::kItemBytes == 1 || Shape::kSwapped) {
 #pragma unroll
       for (int i = 0; i < Shape::kBands * kPerBand; ++i) items_[i / kPerBand][i % kPerBand] = 0;
     }
-#pragma unroll 1
-    for (int step = 0; step < share_.steps; ++step, ring.advance()) {
-      ring.wait_until_full();
-      if constexpr (Shape::kItemBytes == 1) {
-        add_through_spare_sums(ring);
-      } else {
-        add_in_place(ring, step);
-      }
+    if constexpr (Shape::kSwapped) {
+      // Unless the loops start from defined registers, ptxas runs one instruction at a time.
+#pragma unroll
+      for (auto& band : items_) pin<kPerBand>(band);
+      run_within<Shape::kWide - 56, Shape::kWide>(ring);
+    } else {
+      run<Shape::kWide>(ring);
     }
   }
 
   __device__ __forceinline__ void finish() {
     if constexpr (Shape::kItemBytes == 2) {
-      wait_for_products<0>();
+      if (!Shape::kSwapped) wait_for_products<0>();
 #pragma unroll
-      for (auto& band : items_) pin(band);
+      for (auto& band : items_) pin<kPerBand>(band);
       release(in_use_, true);
     }
   }
@@ -48,11 +47,16 @@ class Sums {
     const bool owns = warp - quotient(warp, share_.call.split) * split == blockIdx.x;
     float4* mine = stages + warp * kFours * 32 + lane_;
     const auto four = [&](int i) { return &items_[4 * i / kPerBand][4 * i % kPerBand]; };
+    // In runs of 32 columns, so that several reads are in flight.
+    const auto used = [&](int i) {
+      return !Shape::kSwapped || 8 * i % Shape::kWide / 32 * 32 < Shape::columns(share_.call);
+    };
     named_sync(1, 32 * Shape::kWarps);
     if (has_rows && !owns) {
 #pragma unroll
-      for (int i = 0; i < kFours; ++i)
-        mine[32 * i] = {four(i)[0], four(i)[1], four(i)[2], four(i)[3]};
+      for (int i = 0; i < kFours; ++i) {
+        if (used(i)) mine[32 * i] = {four(i)[0], four(i)[1], four(i)[2], four(i)[3]};
+      }
     }
     cluster_arrive();
     cluster_wait();
@@ -61,6 +65,7 @@ class Sums {
       const unsigned theirs = in_block(shared_address(mine), other + (other >= blockIdx.x));
 #pragma unroll
       for (int i = 0; i < kFours; ++i) {
+        if (!used(i)) continue;
         const float4 v = read_from_cluster(theirs + 32 * i * sizeof(float4));
         four(i)[0] += v.x;
         four(i)[1] += v.y;
@@ -74,32 +79,62 @@ class Sums {
  private:
   static constexpr int kPerBand = Shape::kWide / 2;
 
+  /// An instruction's width is part of it, so there is a loop for each. Only the call's one runs.
+  /// Eight of them keep the compile short.
+  template <int kLeast, int kMost>
+  __device__ __forceinline__ void run_within(Ring<Shape>& ring) {
+    constexpr int kMiddle = (kLeast + kMost) / 16 * 8;
+    if constexpr (kLeast == kMost) {
+      run<kMost>(ring);
+      wait_for_products<0>();
+    } else if (Shape::columns(share_.call) <= kMiddle) {
+      run_within<kLeast, kMiddle>(ring);
+    } else {
+      run_within<kMiddle + 8, kMost>(ring);
+    }
+  }
+
+  template <int kWidth>
+  __device__ __forceinline__ void run(Ring<Shape>& ring) {
+    __builtin_assume(!Shape::kSwapped || share_.steps > 0);
+#pragma unroll 1
+    for (int step = 0; step < share_.steps; ++step, ring.advance()) {
+      ring.wait_until_full();
+      if constexpr (Shape::kItemBytes == 1) {
+        add_through_spare_sums(ring);
+      } else {
+        add_in_place<kWidth>(ring, step);
+      }
+    }
+  }
+
   /// Tells this block's loader, and its partner's, that the warp is done with a stage.
   __device__ void release(unsigned barrier, bool condition) const {
     barrier_arrive_if(condition && lane_ < (share_.paired ? 2 : 1),
                       in_block(barrier, share_.paired ? lane_ % 2 : blockIdx.x));
   }
 
-  template <int kCount>
+  template <int kWidth, int kCount>
   __device__ __forceinline__ void multiply_block(float (&sums)[kCount], const Ring<Shape>& ring,
                                                  int block, int band, int column, bool add) const {
     const unsigned a = ring.a(block) + a_offset_ + band * kSquareBytes;
     const unsigned b = ring.b(block) + column * kBlockBytes;
 #pragma unroll
     for (int slice = 0; slice < 4; ++slice) {
-      multiply<Shape>(sums, describe<Shape::kAAlongK>(a, slice),
+      multiply<Shape>(Width<kWidth>{}, sums, describe<Shape::kAAlongK>(a, slice),
                       describe<Shape::kBAlongK>(b, slice), add || slice > 0);
     }
   }
 
   /// One stage's products stay in flight while the next one's are issued.
+  template <int kWidth>
   __device__ __forceinline__ void add_in_place(const Ring<Shape>& ring, int step) {
     begin_products();
 #pragma unroll
     for (int i = 0; i < Shape::kBlocks * Shape::kBands; ++i) {
       const int block = i / Shape::kBands;
       const int band = i % Shape::kBands;
-      multiply_block(items_[band], ring, block, band, 0, step > 0 || block > 0);
+      multiply_block<kWidth>(items_[band], ring, block, band, 0, step > 0 || block > 0);
     }
     commit_products();
     wait_for_products<1>();
@@ -119,13 +154,13 @@ class Sums {
       begin_products();
 #pragma unroll
       for (int block = 0; block < Shape::kBlocks; ++block)
-        multiply_block(spare[block], ring, block, band, 2 * first, false);
+        multiply_block<2 * kPerPiece>(spare[block], ring, block, band, 2 * first, false);
       commit_products();
       wait_for_products<0>();
       if (i + 1 == Shape::kBands * kPieces) release(ring.free(), true);
 #pragma unroll
       for (auto& sums : spare) {
-        pin(sums);
+        pin<kPerPiece>(sums);
 #pragma unroll
         for (int j = 0; j < kPerPiece; ++j) items_[band][first + j] += sums[j];
       }

@@ -1,4 +1,4 @@
-// The warpgroup's matrix instruction: 64 rows, by 32 to 256 columns, by 32 bytes of K.
+// The warpgroup's matrix instruction: 64 rows, by 8 to 256 columns, by 32 bytes of K.
 #pragma once
 
 #include <kernlet/gemm/epilogue.cuh>
@@ -31,9 +31,9 @@ __device__ inline void wait_for_products() {
 
 /// Keeps the compiler from moving a use of these across a wait.
 template <int kCount>
-__device__ __forceinline__ void pin(float (&sums)[kCount]) {
+__device__ __forceinline__ void pin(float* sums) {
 #pragma unroll
-  for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
+  for (int i = 0; i < kCount; ++i) asm volatile("" : "+f"(sums[i])::"memory");
 }
 
 template <class A, class B>
@@ -58,61 +58,91 @@ struct Transposes {
       kItemBytes == 2 ? ',' : ' ', kItemBytes == 2 ? '1' - kBAlongK : ' ', 0};
 };
 
-#define KERNLET_FOUR(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
-#define KERNLET_SIXTEEN(i) \
-  KERNLET_FOUR(i), KERNLET_FOUR(i + 4), KERNLET_FOUR(i + 8), KERNLET_FOUR(i + 12)
-#define KERNLET_NAMES_32 "%3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18"
-#define KERNLET_NAMES_64 \
-  KERNLET_NAMES_32       \
-  ", %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34"
-#define KERNLET_NAMES_96 \
-  KERNLET_NAMES_64       \
-  ", %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50"
-#define KERNLET_NAMES_128 \
-  KERNLET_NAMES_96        \
-  ", %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63, %64, %65, %66"
-#define KERNLET_NAMES_160 \
-  KERNLET_NAMES_128       \
-  ", %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, %81, %82"
-#define KERNLET_NAMES_192 \
-  KERNLET_NAMES_160       \
-  ", %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97, %98"
-#define KERNLET_NAMES_224                                                                 \
-  KERNLET_NAMES_192                                                                       \
-  ", %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, %112, " \
-  "%113, %114"
-#define KERNLET_NAMES_256                                                                  \
-  KERNLET_NAMES_224                                                                        \
-  ", %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127, %128, " \
-  "%129, %130"
-#define KERNLET_SUMS_32 KERNLET_SIXTEEN(0)
-#define KERNLET_SUMS_64 KERNLET_SUMS_32, KERNLET_SIXTEEN(16)
-#define KERNLET_SUMS_96 KERNLET_SUMS_64, KERNLET_SIXTEEN(32)
-#define KERNLET_SUMS_128 KERNLET_SUMS_96, KERNLET_SIXTEEN(48)
-#define KERNLET_SUMS_160 KERNLET_SUMS_128, KERNLET_SIXTEEN(64)
-#define KERNLET_SUMS_192 KERNLET_SUMS_160, KERNLET_SIXTEEN(80)
-#define KERNLET_SUMS_224 KERNLET_SUMS_192, KERNLET_SIXTEEN(96)
-#define KERNLET_SUMS_256 KERNLET_SUMS_224, KERNLET_SIXTEEN(112)
+// The numbers of the operands that hold the sums, four at a time.
+#define KERNLET_LIST_8(first, next) first(3, 4, 5, 6)
+#define KERNLET_LIST_16(first, next) KERNLET_LIST_8(first, next) next(7, 8, 9, 10)
+#define KERNLET_LIST_24(first, next) KERNLET_LIST_16(first, next) next(11, 12, 13, 14)
+#define KERNLET_LIST_32(first, next) KERNLET_LIST_24(first, next) next(15, 16, 17, 18)
+#define KERNLET_LIST_40(first, next) KERNLET_LIST_32(first, next) next(19, 20, 21, 22)
+#define KERNLET_LIST_48(first, next) KERNLET_LIST_40(first, next) next(23, 24, 25, 26)
+#define KERNLET_LIST_56(first, next) KERNLET_LIST_48(first, next) next(27, 28, 29, 30)
+#define KERNLET_LIST_64(first, next) KERNLET_LIST_56(first, next) next(31, 32, 33, 34)
+#define KERNLET_LIST_72(first, next) KERNLET_LIST_64(first, next) next(35, 36, 37, 38)
+#define KERNLET_LIST_80(first, next) KERNLET_LIST_72(first, next) next(39, 40, 41, 42)
+#define KERNLET_LIST_88(first, next) KERNLET_LIST_80(first, next) next(43, 44, 45, 46)
+#define KERNLET_LIST_96(first, next) KERNLET_LIST_88(first, next) next(47, 48, 49, 50)
+#define KERNLET_LIST_104(first, next) KERNLET_LIST_96(first, next) next(51, 52, 53, 54)
+#define KERNLET_LIST_112(first, next) KERNLET_LIST_104(first, next) next(55, 56, 57, 58)
+#define KERNLET_LIST_120(first, next) KERNLET_LIST_112(first, next) next(59, 60, 61, 62)
+#define KERNLET_LIST_128(first, next) KERNLET_LIST_120(first, next) next(63, 64, 65, 66)
+#define KERNLET_LIST_136(first, next) KERNLET_LIST_128(first, next) next(67, 68, 69, 70)
+#define KERNLET_LIST_144(first, next) KERNLET_LIST_136(first, next) next(71, 72, 73, 74)
+#define KERNLET_LIST_152(first, next) KERNLET_LIST_144(first, next) next(75, 76, 77, 78)
+#define KERNLET_LIST_160(first, next) KERNLET_LIST_152(first, next) next(79, 80, 81, 82)
+#define KERNLET_LIST_168(first, next) KERNLET_LIST_160(first, next) next(83, 84, 85, 86)
+#define KERNLET_LIST_176(first, next) KERNLET_LIST_168(first, next) next(87, 88, 89, 90)
+#define KERNLET_LIST_184(first, next) KERNLET_LIST_176(first, next) next(91, 92, 93, 94)
+#define KERNLET_LIST_192(first, next) KERNLET_LIST_184(first, next) next(95, 96, 97, 98)
+#define KERNLET_LIST_200(first, next) KERNLET_LIST_192(first, next) next(99, 100, 101, 102)
+#define KERNLET_LIST_208(first, next) KERNLET_LIST_200(first, next) next(103, 104, 105, 106)
+#define KERNLET_LIST_216(first, next) KERNLET_LIST_208(first, next) next(107, 108, 109, 110)
+#define KERNLET_LIST_224(first, next) KERNLET_LIST_216(first, next) next(111, 112, 113, 114)
+#define KERNLET_LIST_232(first, next) KERNLET_LIST_224(first, next) next(115, 116, 117, 118)
+#define KERNLET_LIST_240(first, next) KERNLET_LIST_232(first, next) next(119, 120, 121, 122)
+#define KERNLET_LIST_248(first, next) KERNLET_LIST_240(first, next) next(123, 124, 125, 126)
+#define KERNLET_LIST_256(first, next) KERNLET_LIST_248(first, next) next(127, 128, 129, 130)
+#define KERNLET_NAMES(a, b, c, d) "%" #a ", %" #b ", %" #c ", %" #d
+#define KERNLET_MORE_NAMES(a, b, c, d) ", " KERNLET_NAMES(a, b, c, d)
+#define KERNLET_SUMS(a, b, c, d) \
+  , "+f"(sums[a - 3]), "+f"(sums[b - 3]), "+f"(sums[c - 3]), "+f"(sums[d - 3])
 
-// sums = a * b, plus their old values if `add` is not 0. The first three are outputs only so that
-// they, and the sums after them, have the same numbers at every width.
-#define KERNLET_WGMMA(n, types, transposes)                                                      \
-  template <class Shape>                                                                         \
-  __device__ __forceinline__ void multiply(float (&sums)[n / 2], unsigned long long a,           \
-                                           unsigned long long b, int add) {                      \
-    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; wgmma.mma_async.sync.aligned.m64n" #n    \
-                 "%" #types " {" KERNLET_NAMES_##n "}, %0, %1, p, 1, 1%" #transposes "; }"       \
-                 : "+l"(a), "+l"(b), "+r"(add), KERNLET_SUMS_##n                                 \
-                 : "C"(Types<typename Shape::A, typename Shape::B>::kText),                      \
-                   "C"(Transposes<Shape::kItemBytes, Shape::kAAlongK, Shape::kBAlongK>::kText)); \
+template <int kWidth>
+struct Width {};
+
+// The first n / 2 sums = a * b, plus their old values if `add` is not 0. The first three are
+// outputs only so that they, and the sums after them, have the same numbers at every width.
+#define KERNLET_WGMMA(n, types, transposes)                                                       \
+  template <class Shape, int kCount>                                                              \
+  __device__ __forceinline__ void multiply(Width<n>, float (&sums)[kCount], unsigned long long a, \
+                                           unsigned long long b, int add) {                       \
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; wgmma.mma_async.sync.aligned.m64n" #n     \
+                 "%" #types " {" KERNLET_LIST_##n(                                                \
+                     KERNLET_NAMES, KERNLET_MORE_NAMES) "}, %0, %1, p, 1, 1%" #transposes "; }"   \
+                 : "+l"(a), "+l"(b), "+r"(add)KERNLET_LIST_##n(KERNLET_SUMS, KERNLET_SUMS)        \
+                 : "C"(Types<typename Shape::A, typename Shape::B>::kText),                       \
+                   "C"(Transposes<Shape::kItemBytes, Shape::kAAlongK, Shape::kBAlongK>::kText));  \
   }
+KERNLET_WGMMA(8, 7, 8)
+KERNLET_WGMMA(16, 11, 12)
+KERNLET_WGMMA(24, 15, 16)
 KERNLET_WGMMA(32, 19, 20)
+KERNLET_WGMMA(40, 23, 24)
+KERNLET_WGMMA(48, 27, 28)
+KERNLET_WGMMA(56, 31, 32)
 KERNLET_WGMMA(64, 35, 36)
+KERNLET_WGMMA(72, 39, 40)
+KERNLET_WGMMA(80, 43, 44)
+KERNLET_WGMMA(88, 47, 48)
 KERNLET_WGMMA(96, 51, 52)
+KERNLET_WGMMA(104, 55, 56)
+KERNLET_WGMMA(112, 59, 60)
+KERNLET_WGMMA(120, 63, 64)
 KERNLET_WGMMA(128, 67, 68)
+KERNLET_WGMMA(136, 71, 72)
+KERNLET_WGMMA(144, 75, 76)
+KERNLET_WGMMA(152, 79, 80)
 KERNLET_WGMMA(160, 83, 84)
+KERNLET_WGMMA(168, 87, 88)
+KERNLET_WGMMA(176, 91, 92)
+KERNLET_WGMMA(184, 95, 96)
 KERNLET_WGMMA(192, 99, 100)
+KERNLET_WGMMA(200, 103, 104)
+KERNLET_WGMMA(208, 107, 108)
+KERNLET_WGMMA(216, 111, 112)
 KERNLET_WGMMA(224, 115, 116)
+KERNLET_WGMMA(232, 119, 120)
+KERNLET_WGMMA(240, 123, 124)
+KERNLET_WGMMA(248, 127, 128)
 KERNLET_WGMMA(256, 131, 132)
 
 }  // namespace kernlet::gemm::hopper
