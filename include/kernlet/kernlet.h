@@ -13,3 +13,4 @@
 #include "kernlet/gemm/nvfp4.h"
 #include "kernlet/launch/kernel.h"
 #include "kernlet/launch/module.h"
+#include "kernlet/launch/sequence.h"

@@ -1,6 +1,7 @@
 #include "kernlet/cuda/device.h"
 
 #include "base/text.h"
+#include "base/tracing.h"
 #include "cuda/gpu.h"
 #include "cuda/stream.h"
 
@@ -77,6 +78,7 @@ std::string arch_of(Device device) {
 }
 
 void synchronize() {
+  detail::refuse_while_tracing("synchronize");
   for (int i = 0, count = gpu_count(); i < count; ++i) {
     const Gpu& gpu = Gpu::get(Device::gpu(i));
     unsigned flags = 0;

@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "base/text.h"
+#include "base/tracing.h"
+#include "cuda/allocations.h"
 #include "cuda/gpu.h"
 #include "cuda/stream.h"
 #include "kernlet/base/error.h"
@@ -13,27 +15,8 @@ namespace kernlet {
 namespace {
 
 using detail::cat;
-using detail::check;
 using detail::ContextScope;
-using detail::driver;
 using detail::Gpu;
-
-CUdeviceptr address(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
-
-std::shared_ptr<void> allocate(const Gpu& gpu, std::size_t bytes) {
-  if (bytes == 0) return nullptr;
-  const ContextScope scope(gpu.context());
-  CUdeviceptr memory = 0;
-  check(driver().cuMemAlloc(&memory, bytes), "cuMemAlloc");
-  // cuMemFree waits for kernels that still use the memory. It fails only once the driver has shut
-  // down or the context is broken, and then there is nothing left to free.
-  return {reinterpret_cast<void*>(memory), [&cuda = driver(), context = gpu.context()](void* data) {
-            if (cuda.cuCtxPushCurrent(context) != CUDA_SUCCESS) return;
-            cuda.cuMemFree(address(data));
-            CUcontext popped = nullptr;
-            cuda.cuCtxPopCurrent(&popped);
-          }};
-}
 
 void require_rank(std::size_t rank) {
   if (rank <= ArrayView::kMaxRank) return;
@@ -53,6 +36,7 @@ void gather(const ArrayView& array, std::size_t axis, const char* from, std::vec
 }
 
 Extents copyable_shape(const ArrayView& source) {
+  detail::refuse_while_tracing("A copy to the GPU");
   require_rank(source.rank());
   if (source.device().is_gpu() && !source.contiguous()) {
     throw ArgumentValueError(
@@ -72,7 +56,7 @@ DeviceArray::DeviceArray(Extents shape, DType dtype, Device device, std::uint32_
   if (device.is_any()) device = current_gpu();
   // The shape is checked, on a stand-in address, before its size is trusted.
   view_ = ArrayView(this, dtype, item_size, shape, device);
-  memory_ = allocate(Gpu::get(device), byte_size());
+  memory_ = detail::allocate(Gpu::get(device), byte_size());
   view_ = ArrayView(memory_.get(), dtype, item_size, shape, device);
   view_.set_stream(nullptr, StreamRole::Owner);
 }
@@ -93,6 +77,7 @@ DeviceArray::DeviceArray(const ArrayView& source, Device device)
 }
 
 void DeviceArray::copy_to(std::span<std::byte> host) const {
+  detail::refuse_while_tracing("A copy to the host");
   if (host.size() != byte_size()) {
     throw ArgumentValueError(cat("The array has ", detail::counted(byte_size(), "byte"),
                                  " and the destination has ", host.size(), ". Make them equal."));

@@ -25,10 +25,21 @@ namespace kernlet::detail {
   X(cuEventDestroy)                              \
   X(cuEventQuery)                                \
   X(cuEventRecord)                               \
+  X(cuEventSynchronize)                          \
   X(cuGetErrorName)                              \
   X(cuGetErrorString)                            \
+  X(cuGraphAddDependencies)                      \
+  X(cuGraphAddKernelNode)                        \
+  X(cuGraphCreate)                               \
+  X(cuGraphDestroy)                              \
+  X(cuGraphExecDestroy)                          \
+  X(cuGraphExecKernelNodeSetParams)              \
+  X(cuGraphInstantiate)                          \
+  X(cuGraphKernelNodeSetAttribute)               \
+  X(cuGraphLaunch)                               \
   X(cuInit)                                      \
   X(cuKernelGetAttribute)                        \
+  X(cuKernelGetFunction)                         \
   X(cuKernelGetName)                             \
   X(cuKernelGetParamInfo)                        \
   X(cuKernelSetAttribute)                        \

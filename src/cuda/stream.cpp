@@ -19,6 +19,15 @@ Event::Event(Stream stream) : cuda_(driver()) {
 
 Event::~Event() { cuda_.cuEventDestroy(handle_); }
 
+void Event::record(Stream stream) const {
+  check(cuda_.cuEventRecord(handle_, stream), "cuEventRecord");
+}
+
+void Event::wait() const {
+  const RelaxedCapture relaxed;
+  cuda_.cuEventSynchronize(handle_);
+}
+
 void Event::hold_back(Stream stream) const {
   check(cuda_.cuStreamWaitEvent(stream, handle_, 0), "cuStreamWaitEvent");
 }

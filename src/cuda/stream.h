@@ -39,11 +39,16 @@ class Event {
   Event(const Event&) = delete;
   Event& operator=(const Event&) = delete;
 
+  /// Moves the point to the end of what `stream` holds now.
+  void record(Stream stream) const;
+
   /// Later work in `stream` waits for this point. The host does not.
   void hold_back(Stream stream) const;
 
   /// Whether the GPU has passed this point, or has failed.
   bool reached() const;
+  /// Until then.
+  void wait() const;
 
  private:
   const Driver& cuda_;

@@ -1,7 +1,6 @@
 #include "gemm/engines.h"
 
 #include "base/text.h"
-#include "cuda/scratch.h"
 #include "cuda/stream.h"
 #include "kernlet/base/error.h"
 
@@ -74,8 +73,7 @@ std::shared_ptr<const CompiledKernel> GemmEngines::run_in_two(Problem problem,
   Problem second = check_operands(matmul.epilogue, problem.a, problem.b2, {});
   assume_output(matmul.epilogue, second, DType::Float32);
   const std::int64_t bytes = 4 * second.batch() * second.m() * second.n();
-  const std::shared_ptr<void> memory =
-      scratch_memory(site.launches() ? bytes : 0, site.device, site.stream);
+  const std::shared_ptr<void> memory = site.scratch(bytes);
   second.out.data = memory.get();
 
   problem.weights = 1;

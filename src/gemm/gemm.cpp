@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "gemm/engines.h"
+#include "gemm/recording.h"
 #include "kernlet/base/error.h"
 
 namespace kernlet::gemm {
@@ -23,6 +24,15 @@ Gemm::Gemm(Epilogue epilogue)
 const Epilogue& Gemm::epilogue() const { return engines_->epilogue; }
 
 void Gemm::operator()(Arguments inputs, const Argument& out, const Options& options) const {
+  if (detail::Tracer* tracer = detail::TracingScope::current()) [[unlikely]] {
+    std::vector<Argument> all(inputs.begin(), inputs.end());
+    all.push_back(out);
+    detail::record_call(*tracer, epilogue().name(), all, options,
+                        [self = *this](Arguments x, const Options& now) {
+                          self(x.first(x.size() - 1), x.back(), now);
+                        });
+    return;
+  }
   detail::Problem problem = detail::check_inputs(epilogue(), inputs);
   detail::check_output(epilogue(), problem, out);
   Argument all[3 + Epilogue::kMostOperands];
@@ -46,6 +56,7 @@ std::shared_ptr<const CompiledKernel> Gemm::compile(Arguments inputs, const Outp
 }
 
 std::vector<Trial> Gemm::tune(Arguments inputs, const Output& out, const Options& options) const {
+  detail::refuse_while_tracing("Tuning");
   detail::Problem problem = detail::check_inputs(epilogue(), inputs);
   detail::assume_output(epilogue(), problem, out);
   const detail::OpenSite open(epilogue().name(), inputs, options.stream);

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "compile/type_names.h"
-#include "cuda/scratch.h"
 #include "gemm/variants.h"
 
 namespace kernlet::detail {
@@ -81,7 +80,7 @@ void Packer::copy(const Site& site) {
     TensorArg to = i == 0 ? operand : transposed(operand);
     const std::int64_t bytes =
         to.sizes[kBatch] * to.sizes[kRow] * to.strides[kRow] * size_of(dtype_of(to));
-    if (site.launches()) memory_[i] = scratch_memory(bytes, site.device, site.stream);
+    memory_[i] = site.scratch(bytes);
     operand.data = to.data = memory_[i].get();
     site.run(pack_kernel(dtype_of(originals_[i]), dtype_of(to)),
              to.sizes[kBatch] * cdiv(to.sizes[kRow], 64) * cdiv(to.sizes[kColumn], 64), 256,

@@ -3,10 +3,11 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "cuda/scratch.h"
 #include "gemm/variants.h"
-#include "kernlet/base/error.h"
 #include "kernlet/cuda/device.h"
 #include "launch/placement.h"
+#include "launch/rehearsal.h"
 
 namespace kernlet::detail {
 namespace {
@@ -45,17 +46,19 @@ std::shared_ptr<const CompiledKernel> Site::run(const Kernel& kernel, std::int64
   return nullptr;
 }
 
+std::shared_ptr<void> Site::scratch(std::size_t bytes) const {
+  if (!launches() || bytes == 0) return nullptr;
+  Rehearsal* rehearsal = Rehearsal::current();
+  return rehearsal ? rehearsal->scratch(bytes) : scratch_memory(bytes, device, stream);
+}
+
 OpenSite::OpenSite(std::string_view function, Arguments arguments, std::optional<Stream> stream)
     : site_(site_of(launch_device(function, {.stream = stream}, arguments))) {
   site_.stream = stream.value_or(nullptr);
   if (site_.device.is_host()) return;
-  if (const Device home = stream ? device_of(*stream) : Device::any();
-      !home.is_any() && home != site_.device) {
-    throw ArgumentValueError(cat(function, ": the stream is on ", home.to_string(),
-                                 ", but the arrays are on ", site_.device.to_string(),
-                                 ". Pass a stream of theirs."));
-  }
+  require_stream_on(site_.device, function, stream);
   scope_.emplace(Gpu::get(site_.device));
+  if (Rehearsal::current()) return;
   const StreamPlan& streams = streams_.emplace(LaunchConfig{.stream = stream}, arguments);
   site_.stream = streams.stream();
   streams.order_before();

@@ -23,6 +23,8 @@ struct Site {
   /// Gives the compiled kernel in that case.
   std::shared_ptr<const CompiledKernel> run(const Kernel& kernel, std::int64_t blocks, int threads,
                                             std::initializer_list<Argument> arguments) const;
+  /// Memory for the launches that are made here before it is dropped. Null when compiling.
+  std::shared_ptr<void> scratch(std::size_t bytes) const;
 
   std::string arch;
   /// 90 for sm_90a; 0 for the host.

@@ -31,7 +31,7 @@ class CubinKernel final : public CompiledKernel {
                       "), which do not match ", signature().to_string(),
                       ". Please report this, with the source."));
     }
-    return std::make_unique<GpuExecutable>(name(), kernel, device);
+    return std::make_unique<GpuExecutable>(name(), kernel, std::move(expected), device);
   }
 
   std::shared_ptr<const CubinImage> image_;

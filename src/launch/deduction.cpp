@@ -108,6 +108,8 @@ std::vector<std::string> holes(std::size_t count) {
   return markers;
 }
 
+bool is_hole(const Element& element) { return element.name.starts_with(kHole); }
+
 bool shows_every_hole(const Instance& pattern) {
   return std::ranges::all_of(pattern.arguments, [&](const std::string& argument) {
     const auto here = [&](const Parameter& parameter) { return stands_in(argument, parameter); };

@@ -23,6 +23,7 @@ TemplateArguments fill(TemplateArguments given, const std::vector<std::string>& 
 
 /// `count` marker types. In a signature, they show where each template parameter stands.
 std::vector<std::string> holes(std::size_t count);
+bool is_hole(const Element& element);
 /// Whether each of the instance's holes is the type, or the item type, of some parameter.
 bool shows_every_hole(const Instance& pattern);
 

@@ -53,6 +53,12 @@ std::shared_ptr<const CompiledKernel> Dispatcher::compile(const std::string& arc
   return compiled;
 }
 
+Signature Dispatcher::outline() {
+  const Target target{arch_of(default_device()), Device::any()};
+  const std::scoped_lock lock(mutex_);
+  return resolver_->outline(target);
+}
+
 std::shared_ptr<Dispatcher> Dispatcher::specialized(const TemplateArguments& arguments) {
   const std::scoped_lock lock(specialized_mutex_);
   std::shared_ptr<Dispatcher>& child = specialized_[arguments];

@@ -39,6 +39,8 @@ class Dispatcher {
   void launch(const LaunchConfig& config, Arguments arguments);
   /// An empty `arch` means that of the device that a launch would use.
   std::shared_ptr<const CompiledKernel> compile(const std::string& arch, Arguments examples);
+  /// For the default device.
+  Signature outline();
 
  private:
   /// The variant that takes the call, which is then bound to it. `device` may be Device::any().

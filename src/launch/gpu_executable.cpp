@@ -4,6 +4,7 @@
 #include "cuda/stream.h"
 #include "kernlet/base/error.h"
 #include "kernlet/cuda/device.h"
+#include "launch/rehearsal.h"
 #include "launch/stream_plan.h"
 
 namespace kernlet::detail {
@@ -19,7 +20,8 @@ bool needs_attributes(const LaunchConfig& config) {
 
 }  // namespace
 
-GpuExecutable::GpuExecutable(std::string name, CUkernel kernel, Device device)
+GpuExecutable::GpuExecutable(std::string name, CUkernel kernel,
+                             std::vector<std::size_t> parameter_sizes, Device device)
     : cuda_(driver()),
       gpu_(Gpu::get(device)),
       context_(gpu_.context()),
@@ -28,7 +30,8 @@ GpuExecutable::GpuExecutable(std::string name, CUkernel kernel, Device device)
       device_(device),
       most_threads_(attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)),
       hopper_or_later_(gpu_.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 9),
-      shared_limit_(attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)) {}
+      shared_limit_(attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)),
+      parameter_sizes_(std::move(parameter_sizes)) {}
 
 int GpuExecutable::attribute(CUfunction_attribute which) const {
   int value = 0;
@@ -66,6 +69,11 @@ void GpuExecutable::prepare_and_launch(const LaunchConfig& config, Arguments arg
   if (needs_attributes(config)) prepare_attributes(config);
   if (config.stream) require_stream_here(*config.stream);
   if (config.grid.count() == 0) return;
+  if (Rehearsal* rehearsal = Rehearsal::current()) {
+    if (config.cooperative) require_resident(config);
+    rehearsal->note(*this, config, parameters);
+    return;
+  }
 
   const StreamPlan streams(config, arguments);
   streams.order_before();
@@ -83,7 +91,8 @@ inline void GpuExecutable::launch(const LaunchConfig& config, Stream stream,
           : cuda_.cuLaunchKernel(function(), narrow(grid.x), narrow(grid.y), narrow(grid.z),
                                  narrow(block.x), narrow(block.y), narrow(block.z),
                                  narrow(config.shared_bytes), stream, parameters, nullptr);
-  if (result != CUDA_SUCCESS) explain(result, config);
+  if (result != CUDA_SUCCESS)
+    explain(result, config, needs_attributes(config) ? "cuLaunchKernelEx" : "cuLaunchKernel");
 }
 
 CUresult GpuExecutable::launch_with_attributes(const LaunchConfig& config, Stream stream,
@@ -167,17 +176,20 @@ void GpuExecutable::refuse_block(const Dim3& block) const {
                                " registers per thread. Use a smaller block."));
 }
 
-void GpuExecutable::explain(CUresult result, const LaunchConfig& config) const {
-  if (result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE) {
-    int each = 0;
-    check(cuda_.cuOccupancyMaxActiveBlocksPerMultiprocessor(
-              &each, function(), static_cast<int>(config.block.count()), config.shared_bytes),
-          "cuOccupancyMaxActiveBlocksPerMultiprocessor", name_);
-    const int limit = each * gpu_.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-    throw ArgumentValueError(cat(name_, ": a cooperative grid must run all at once. It has ",
-                                 config.grid.count(), " blocks, and the limit is ", limit,
-                                 ". Use fewer blocks, and loop inside the kernel."));
-  }
+void GpuExecutable::require_resident(const LaunchConfig& config) const {
+  int each = 0;
+  check(cuda_.cuOccupancyMaxActiveBlocksPerMultiprocessor(
+            &each, function(), static_cast<int>(config.block.count()), config.shared_bytes),
+        "cuOccupancyMaxActiveBlocksPerMultiprocessor", name_);
+  const int limit = each * gpu_.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  if (config.grid.count() <= limit) return;
+  throw ArgumentValueError(cat(name_, ": a cooperative grid must run all at once. It has ",
+                               config.grid.count(), " blocks, and the limit is ", limit,
+                               ". Use fewer blocks, and loop inside the kernel."));
+}
+
+void GpuExecutable::explain(CUresult result, const LaunchConfig& config, const char* call) const {
+  if (result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE) require_resident(config);
   if (result == CUDA_ERROR_INVALID_CLUSTER_SIZE) {
     const Dim3 fixed(attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
                      attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
@@ -188,7 +200,7 @@ void GpuExecutable::explain(CUresult result, const LaunchConfig& config) const {
                     : cat(name_, ": ", device_.to_string(), " cannot run a cluster of this size. ",
                           "Use fewer blocks in it, or less shared memory."));
   }
-  throw_cuda_error(result, needs_attributes(config) ? "cuLaunchKernelEx" : "cuLaunchKernel", name_);
+  throw_cuda_error(result, call, name_);
 }
 
 }  // namespace kernlet::detail

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "cuda/gpu.h"
 #include "launch/executable.h"
@@ -12,12 +13,19 @@ namespace kernlet::detail {
 /// A kernel on one GPU: its limits there, and the driver call.
 class GpuExecutable final : public Executable {
  public:
-  GpuExecutable(std::string name, CUkernel kernel, Device device);
+  GpuExecutable(std::string name, CUkernel kernel, std::vector<std::size_t> parameter_sizes,
+                Device device);
 
   void run(const LaunchConfig& config, const Binding& call) const override;
   /// For parameters that need no check. The streams of `arguments` are ordered with the launch.
   [[gnu::noinline]] void prepare_and_launch(const LaunchConfig& config, Arguments arguments,
                                             void** parameters) const;
+
+  // For graphs.
+  CUkernel handle() const { return kernel_; }
+  const std::vector<std::size_t>& parameter_sizes() const { return parameter_sizes_; }
+  [[noreturn, gnu::cold]] void explain(CUresult result, const LaunchConfig& config,
+                                       const char* call) const;
 
  private:
   int attribute(CUfunction_attribute which) const;
@@ -31,7 +39,7 @@ class GpuExecutable final : public Executable {
   [[gnu::noinline]] CUresult launch_with_attributes(const LaunchConfig& config, Stream stream,
                                                     void** parameters) const;
   [[noreturn, gnu::cold]] void refuse_block(const Dim3& block) const;
-  [[noreturn, gnu::cold]] void explain(CUresult result, const LaunchConfig& config) const;
+  void require_resident(const LaunchConfig& config) const;
 
   const Driver& cuda_;
   const Gpu& gpu_;
@@ -47,6 +55,7 @@ class GpuExecutable final : public Executable {
   mutable std::atomic<std::int64_t> shared_limit_;
   mutable std::mutex opt_in_mutex_;
   mutable std::atomic<bool> large_clusters_ = false;
+  std::vector<std::size_t> parameter_sizes_;
 };
 
 }  // namespace kernlet::detail

@@ -9,6 +9,7 @@
 #include "compile/compiler.h"
 #include "cpu/grid.h"
 #include "launch/executable.h"
+#include "launch/rehearsal.h"
 
 namespace kernlet::detail {
 namespace {
@@ -44,7 +45,7 @@ class HostExecutable final : public Executable {
 
   void run(const LaunchConfig& config, const Binding& call) const override {
     check(config);
-    if (config.grid.count() == 0) return;
+    if (config.grid.count() == 0 || Rehearsal::current()) return;
     const auto narrow = [](std::int64_t size) { return static_cast<unsigned>(size); };
     const Dim3& grid = config.grid;
     const Dim3& block = config.block;

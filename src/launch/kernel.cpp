@@ -8,11 +8,24 @@
 #include "launch/dispatcher.h"
 #include "launch/limits.h"
 #include "launch/saved_format.h"
+#include "launch/sequence/tracer.h"
 #include "launch/source_resolver.h"
 
 namespace kernlet {
 
 using detail::cat;
+
+namespace {
+
+[[gnu::cold, gnu::noinline]] void record(detail::Tracer& tracer,
+                                         const std::shared_ptr<detail::Dispatcher>& kernel,
+                                         const LaunchConfig& config, Arguments arguments) {
+  tracer.record(
+      kernel->name(), config, arguments,
+      [kernel](const LaunchConfig& where, Arguments resolved) { kernel->launch(where, resolved); });
+}
+
+}  // namespace
 
 TemplateArgument::TemplateArgument(DType dtype) : text_(detail::cpp_type(dtype)) {
   if (text_.empty())
@@ -99,7 +112,11 @@ void Launcher::resize(const Dim3& grid, const Dim3& block) {
 }
 
 void Launcher::launch(Arguments arguments) const {
-  kernel_.dispatcher_->launch(config_, arguments);
+  if (detail::Tracer* tracer = detail::TracingScope::current()) [[unlikely]] {
+    record(*tracer, kernel_.dispatcher_, config_, arguments);
+  } else {
+    kernel_.dispatcher_->launch(config_, arguments);
+  }
 }
 
 }  // namespace kernlet

@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "base/tracing.h"
 #include "compile/source_pack.h"
 #include "kernlet/base/error.h"
 #include "kernlet/cuda/device.h"
@@ -213,10 +214,12 @@ Module Module::deserialize(std::string_view saved) {
 }
 
 void Module::set_global(const std::string& name, const Argument& value, Device device) const {
+  detail::refuse_while_tracing("set_global");
   state_->set_global(name, value, device);
 }
 
 GlobalValue Module::get_global(const std::string& name, Device device) const {
+  detail::refuse_while_tracing("get_global");
   return state_->get_global(name, device);
 }
 

@@ -25,6 +25,14 @@ namespace {
 
 }  // namespace
 
+void require_stream_on(Device gpu, std::string_view function, std::optional<Stream> stream) {
+  const Device home = stream ? device_of(*stream) : Device::any();
+  if (home.is_any() || home == gpu) return;
+  throw ArgumentValueError(cat(function, ": the stream is on ", home.to_string(),
+                               ", but the arrays are on ", gpu.to_string(),
+                               ". Pass a stream of theirs."));
+}
+
 Device launch_device(std::string_view kernel, const LaunchConfig& config, Arguments arguments) {
   Device device = config.device;
   for (const Argument& argument : arguments) {

@@ -11,4 +11,7 @@ namespace kernlet::detail {
 /// agrees with the configuration.
 Device launch_device(std::string_view kernel, const LaunchConfig& config, Arguments arguments);
 
+/// Throws ArgumentValueError if there is a stream, and it is of another GPU.
+void require_stream_on(Device gpu, std::string_view function, std::optional<Stream> stream);
+
 }  // namespace kernlet::detail

@@ -44,6 +44,10 @@ class Resolver {
   virtual std::string name() const = 0;
   /// The same request gives the same object again.
   virtual Resolved resolve(const Target& target, Arguments arguments) = 0;
+  /// The parameters that all of a template's instances have, with marker types for what varies.
+  virtual Signature outline(const Target& target) {
+    return resolve(target, {}).compiled->signature();
+  }
   /// May run beside resolve().
   virtual std::unique_ptr<Resolver> specialize(const TemplateArguments& arguments) const = 0;
   /// The same.

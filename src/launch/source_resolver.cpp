@@ -45,13 +45,30 @@ Resolved SourceResolver::resolve(const Target& target, Arguments arguments) {
   return resolved;
 }
 
+Signature SourceResolver::outline(const Target& target) {
+  const std::unique_ptr<Builder, void (*)(Builder*)> release(
+      &builder_, [](Builder* builder) { builder->release(); });
+  const Knowledge& known = knowledge_of(target.arch);
+  builder_.keep_answers();
+  for (const Instance& pattern : known.patterns | std::views::reverse) {
+    if (known.follows_types && !known.variadic && shows_every_hole(pattern))
+      return pattern.signature;
+  }
+  if (known.named) return known.named->signature();
+  refuse("its parameters cannot be told without a call");
+}
+
+SourceResolver::Knowledge& SourceResolver::knowledge_of(const std::string& arch) {
+  if (!by_arch_.contains(arch)) by_arch_.emplace(arch, learn(arch));
+  return by_arch_.at(arch);
+}
+
 bool SourceResolver::answer(Program& program) const {
   return program.build(builder_, cat(name(), " for a call with ", call_));
 }
 
 Resolved SourceResolver::find_or_build(const Target& target, Arguments arguments) {
-  if (!by_arch_.contains(target.arch)) by_arch_.emplace(target.arch, learn(target.arch));
-  Knowledge& known = by_arch_.at(target.arch);
+  Knowledge& known = knowledge_of(target.arch);
   if (known.named && (!known.follows_types || arguments.empty()))
     return {known.named, known.follows_types};
 

@@ -23,6 +23,7 @@ class SourceResolver final : public Resolver {
 
   std::string name() const override { return name_.to_string(); }
   Resolved resolve(const Target& target, Arguments arguments) override;
+  Signature outline(const Target& target) override;
   std::unique_ptr<Resolver> specialize(const TemplateArguments& arguments) const override;
   Origin origin() const override { return {&source_, name_, open_ended_}; }
 
@@ -50,6 +51,7 @@ class SourceResolver final : public Resolver {
   Resolved find_or_build(const Target& target, Arguments arguments);
   /// Builds a program of questions.
   bool answer(Program& program) const;
+  Knowledge& knowledge_of(const std::string& arch);
   Knowledge learn(const std::string& arch) const;
   bool learn_with_holes(Knowledge& known, bool build_named) const;
   const std::optional<std::vector<Instance>>& ask(Knowledge& known, const Lists& lists) const;

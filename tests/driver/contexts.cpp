@@ -201,6 +201,11 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 
 CUresult cuEventQuery(CUevent) { return state().busy ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS; }
 
+CUresult cuEventSynchronize(CUevent) {
+  if (state().busy) log("synchronize event=1");
+  return CUDA_SUCCESS;
+}
+
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode*) { return CUDA_SUCCESS; }
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {

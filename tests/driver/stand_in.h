@@ -22,6 +22,7 @@ void stand_in_fail_next_launch(int code);
 void stand_in_set_busy(bool busy);
 int stand_in_live_allocations();
 int stand_in_live_events();
+int stand_in_live_graphs();
 bool stand_in_initialised();
 }
 #pragma GCC visibility pop

@@ -5,6 +5,7 @@
 #include <cuda.h>
 #pragma GCC visibility pop
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <string>
@@ -39,6 +40,7 @@ struct State {
   std::map<CUdeviceptr, Allocation> allocations;
   std::map<CUevent, CUstream> events;
   std::string log;
+  std::atomic<int> live_graphs = 0;
   bool busy = false;
   bool logging = true;
   bool initialised = false;

@@ -30,9 +30,10 @@ struct Pointer {
 /// Why an object of another language cannot be any argument. The launch reports it, with the
 /// position and the parameter's type.
 struct Refusal {
-  bool is_type_error = true;  ///< Else it is a value error.
-  std::string got;            ///< "a sparse torch.Tensor"
-  std::string remedy;         ///< Whole sentences; empty if the parameter's type says it all.
+  bool is_type_error = true;    ///< Else it is a value error.
+  std::string got;              ///< "a sparse torch.Tensor"
+  std::string remedy;           ///< Whole sentences; empty if the parameter's type says it all.
+  bool is_placeholder = false;  ///< Internal: a trace takes it after all.
 };
 
 /// One argument of a launch. Like a string_view it refers to what it was made from, so make it in

@@ -76,6 +76,9 @@ class Kernel {
   /// The module that it belongs to, if any.
   std::optional<Module> module() const;
 
+  /// Internal: what its copies share.
+  detail::Dispatcher& dispatcher() const { return *dispatcher_; }
+
  private:
   friend class Launcher;
   friend class Module;

@@ -15,6 +15,7 @@ struct Dim3 {
 
   constexpr std::int64_t count() const { return x * y * z; }
   std::string to_string() const;
+  constexpr bool operator==(const Dim3&) const = default;
 
   std::int64_t x;
   std::int64_t y;

@@ -4,7 +4,6 @@
 #include "base/shared_library.h"
 #include "base/text.h"
 #include "compile/type_names.h"
-#include "cuda/scratch.h"
 #include "kernlet/base/error.h"
 #include "launch/builder.h"
 #include "launch/cubin_kernel.h"
@@ -82,7 +81,7 @@ std::unique_ptr<Executable> LibraryKernel::load(Device device) const {
   check(
       driver().cuLibraryGetKernel(&kernel, CubinImage(cubin_in(binary_)).library(name()), kSymbol),
       "cuLibraryGetKernel", name());
-  return std::make_unique<GpuExecutable>(name(), kernel, device);
+  return std::make_unique<GpuExecutable>(name(), kernel, parameter_sizes(kernel, 1), device);
 }
 
 void LibraryKernel::launch(KernletGemmCall& call, const Site& site) const {
@@ -91,8 +90,8 @@ void LibraryKernel::launch(KernletGemmCall& call, const Site& site) const {
   call.stream = site.stream;
   KernletGemmLaunch shape;
   KernletGemmStatus status = entry_->can_implement(&call);
-  const std::shared_ptr<void> workspace = scratch_memory(
-      status == kKernletGemmOk ? entry_->workspace_bytes(&call) : 0, site.device, site.stream);
+  const std::shared_ptr<void> workspace =
+      site.scratch(status == kKernletGemmOk ? entry_->workspace_bytes(&call) : 0);
   call.workspace = workspace.get();
   if (status == kKernletGemmOk) status = entry_->prepare(&call, &shape);
   if (status != kKernletGemmOk) {

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "compile/type_names.h"
+#include "gemm/recording.h"
 #include "gemm/site.h"
 #include "gemm/variants.h"
 #include "kernlet/gemm/nvfp4.h"
@@ -58,6 +59,13 @@ Nvfp4Shapes nvfp4_shapes(const Argument& x) {
 
 void quantize_nvfp4(const Argument& x, const Argument& values, const Argument& scales,
                     const Argument& factor, std::optional<Stream> stream) {
+  const std::array all = {x, values, scales, factor};
+  if (Tracer* tracer = TracingScope::current()) {
+    record_call(*tracer, kName, all, {.stream = stream}, [](Arguments y, const Options& now) {
+      quantize_nvfp4(y[0], y[1], y[2], y[3], now.stream);
+    });
+    return;
+  }
   const TensorArg source = to_source(x);
   const Nvfp4Shapes shapes = nvfp4_shapes(x);
   const Subject outputs[] = {
@@ -71,7 +79,6 @@ void quantize_nvfp4(const Argument& x, const Argument& values, const Argument& s
     if (output.array().read_only()) output.refuse_value("a writable array", "Pass a new one.");
   }
 
-  const std::array all = {x, values, scales, factor};
   const OpenSite open(kName, all, stream);
   const std::string type = cat('<', cpp_type(dtype_of(source)), '>');
   const std::int64_t blocks = cdiv(shapes.scales[0] * shapes.scales[1], 256);

@@ -1,8 +1,8 @@
 #include "base/text.h"
-#include "cuda/scratch.h"
 #include "gemm/engines.h"
 #include "gemm/nvfp4/format.h"
 #include "gemm/pack.h"
+#include "gemm/recording.h"
 #include "kernlet/gemm/nvfp4.h"
 
 namespace kernlet::gemm {
@@ -103,8 +103,7 @@ std::shared_ptr<const CompiledKernel> run_on_sm100(Nvfp4Problem problem, const O
 std::shared_ptr<void> expand(TensorArg& values, const TensorArg& scales, const Site& site) {
   const std::int64_t rows = values.sizes[kRow];
   const std::int64_t k = 2 * values.sizes[kColumn];
-  std::shared_ptr<void> memory =
-      scratch_memory(site.launches() ? 2 * rows * k : 0, site.device, site.stream);
+  std::shared_ptr<void> memory = site.scratch(2 * rows * k);
   site.run(nvfp4_kernel("expand_nvfp4"), cdiv(rows * k / 16, 256), 256,
            {Argument::by_value(values), Pointer(scales.data), Pointer(memory.get())});
   values = {
@@ -128,6 +127,13 @@ std::shared_ptr<const CompiledKernel> run(Nvfp4Problem& problem, const Options& 
 }  // namespace
 
 void nvfp4_matmul(const Nvfp4Inputs& inputs, const Argument& out, const Options& options) {
+  const std::array all = {inputs.a, inputs.b, inputs.a_scale, inputs.b_scale, inputs.alpha, out};
+  if (Tracer* tracer = TracingScope::current()) {
+    record_call(*tracer, kName, all, options, [](Arguments x, const Options& now) {
+      nvfp4_matmul({x[0], x[1], x[2], x[3], x[4]}, x[5], now);
+    });
+    return;
+  }
   Nvfp4Problem problem = check(inputs);
   check_output(scaled_product().epilogue, problem.product, out);
   for (const TensorArg& scales : problem.scales) {
@@ -135,7 +141,6 @@ void nvfp4_matmul(const Nvfp4Inputs& inputs, const Argument& out, const Options&
       Subject{kName, "out", out}.refuse_value("memory apart from that of the scales",
                                               "Pass another array.");
   }
-  const std::array all = {inputs.a, inputs.b, inputs.a_scale, inputs.b_scale, inputs.alpha, out};
   const OpenSite open(kName, all, options.stream);
   run(problem, options, open.site());
   open.finish();

@@ -1,0 +1,58 @@
+#include "launch/sequence/step.h"
+
+namespace kernlet::detail {
+
+Operand::Operand(const Argument& constant) : constant_(constant) {
+  is_tuple_ = constant.kind() == Argument::Kind::Tuple;
+  for (const Argument& item : is_tuple_ ? constant.items() : Arguments{}) items_.emplace_back(item);
+  if (constant.kind() != Argument::Kind::Bytes) return;
+  bytes_.assign(constant.bytes().begin(), constant.bytes().end());
+  constant_ = Argument::bytes(bytes_, constant.origin());
+}
+
+Argument Operand::resolve(Arguments inputs) {
+  if (is_tuple_) {
+    resolved_items_.clear();
+    for (Operand& item : items_) resolved_items_.push_back(item.resolve(inputs));
+    return Argument::tuple(resolved_items_);
+  }
+  if (!placeholder_) return constant_;
+  const PlaceholderState& placeholder = *placeholder_;
+  const Argument& input = inputs[placeholder.input];
+  if (!placeholder.whole) return input;
+  const ArrayView* array = input.array();
+  if (const std::optional<ArrayView>& part = placeholder.part) {
+    const auto offset =
+        static_cast<char*>(part->data()) - static_cast<char*>(placeholder.whole->data());
+    if (!view_) view_ = std::make_unique<ArrayView>();
+    view_->assign(static_cast<char*>(array->data()) + offset, part->dtype(), part->item_size(),
+                  part->device(), part->rank(), part->shape().data(), part->byte_strides().data(),
+                  1);
+    view_->set_read_only(array->read_only());
+    array = view_.get();
+  }
+  return placeholder.unchecked ? Argument(Pointer(*array), input.origin())
+                               : Argument(*array, input.origin());
+}
+
+void Operand::list_inputs(std::vector<std::size_t>& inputs) const {
+  if (placeholder_) inputs.push_back(placeholder_->input);
+  for (const Operand& item : items_) item.list_inputs(inputs);
+}
+
+Step::Step(Action action, const LaunchConfig& config, std::vector<Operand> operands)
+    : action_(std::move(action)),
+      config_(config),
+      operands_(std::move(operands)),
+      arguments_(operands_.size()) {
+  for (const Operand& operand : operands_) operand.list_inputs(inputs_);
+}
+
+void Step::run(Arguments inputs, Device device, std::optional<Stream> stream) {
+  for (std::size_t i = 0; i < operands_.size(); ++i) arguments_[i] = operands_[i].resolve(inputs);
+  config_.device = device;
+  config_.stream = stream;
+  action_(config_, arguments_);
+}
+
+}  // namespace kernlet::detail

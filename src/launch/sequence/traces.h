@@ -1,0 +1,45 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "kernlet/launch/sequence.h"
+#include "launch/sequence/trace.h"
+
+namespace kernlet::detail {
+
+/// A sequence's traces, by their keys. No trace is destroyed under the lock.
+class Traces {
+ public:
+  /// Throws ArgumentValueError for a `limit` of 0.
+  explicit Traces(std::size_t limit);
+
+  std::shared_ptr<Trace> find(const std::string& key);
+  /// Gives the trace that is kept, which is another thread's if that came first.
+  std::shared_ptr<Trace> add(std::string key, std::shared_ptr<Trace> trace);
+
+  SequenceStats stats();
+  void clear();
+
+ private:
+  struct Entry {
+    std::string key;
+    std::shared_ptr<Trace> trace;
+  };
+
+  std::shared_ptr<Trace> bring_forward(const std::string& key);
+
+  std::size_t limit_;
+  std::mutex mutex_;  // Guards the following.
+  /// The last one used comes first.
+  std::list<Entry> entries_;
+  /// Pushed out, and kept until the GPU is done with them.
+  std::list<Entry> retired_;
+  /// Pushed out, and kept for a graph of the caller's.
+  std::list<Entry> lent_;
+  std::size_t added_ = 0;
+};
+
+}  // namespace kernlet::detail
