@@ -17,6 +17,9 @@ void bind_tensor_map(nb::module_& module);
 void bind_device_array(nb::module_& module);
 void bind_kernel(nb::module_& module);
 void bind_launcher(nb::module_& module);
+void bind_placeholder(nb::module_& module);
+void bind_sequence(nb::module_& module);
+void bind_xla(nb::module_& module);
 void bind_pointer(nb::module_& module);
 void bind_scalars(nb::module_& module);
 

@@ -4,6 +4,7 @@
 
 #include "bindings/loans.h"
 #include "bindings/readers/reader.h"
+#include "bindings/sequence/tracer.h"
 
 namespace kernlet::python {
 
@@ -32,6 +33,9 @@ Call::Call(PyObject* const* objects, std::size_t count, const LaunchConfig* laun
     } catch (const std::exception& error) {
       arguments_[i] = refuse(objects[i], error);
     }
+  }
+  if (PyTracer* tracer = PyTracer::current(); tracer && launch) [[unlikely]] {
+    tracer->introduce(objects, arguments());
   }
 }
 

@@ -1,4 +1,5 @@
 #include "bindings/bind.h"
+#include "bindings/dtypes.h"
 #include "bindings/errors.h"
 #include "bindings/loans.h"
 #include "bindings/source_options.h"
@@ -21,6 +22,8 @@ nb::object ceiling_divide(nb::handle a, nb::handle b) {
 void bind_functions(nb::module_& module) {
   module.def("cdiv", ceiling_divide, nb::arg("a").none(), nb::arg("b").none(),
              "a / b, rounded up.");
+  module.def("_dtype_name",
+             [](nb::handle dtype) { return to_text(name_of(to_item_type(dtype).dtype)); });
   module.def("gpu_count", gpu_count, "The number of GPUs; 0 without a driver. Initialises CUDA.");
   module.def(
       "synchronize",
@@ -58,6 +61,8 @@ NB_MODULE(_core, module) {
   bind_cache(module);
   bind_epilogue(module);
   bind_gemm(module);
+  bind_sequence(module);
+  bind_xla(module);
   bind_machine(module);
   bind_pickling(module);
 

@@ -8,6 +8,8 @@
 #include "bindings/pickling.h"
 #include "bindings/source_options.h"
 #include "bindings/template_arguments.h"
+#include "launch/deduction.h"
+#include "launch/dispatcher.h"
 
 namespace kernlet::python {
 namespace {
@@ -68,6 +70,30 @@ std::string examples_for(const Signature& signature) {
     for (int axis = 0; axis < rank; ++axis) example += "[]";
   }
   return detail::join(examples, ",");
+}
+
+/// For each parameter: its C++ type, what Python passes for it, and whether the kernel writes it.
+nb::list outline(const PyKernel& kernel) {
+  nb::list all;
+  for (const Parameter& parameter :
+       without_gil([&] { return kernel.dispatcher().outline(); }).parameters) {
+    const Element& element = parameter.element;
+    const bool is_array =
+        parameter.kind == Parameter::Kind::Pointer || parameter.kind == Parameter::Kind::View;
+    const char* number = element.dtype == DType::Bool ? "bool"
+                         : is_integral(element.dtype) ? "int"
+                         : is_complex(element.dtype)  ? "complex"
+                                                      : "float";
+    const std::string kind = is_array                                   ? "array"
+                             : parameter.kind == Parameter::Kind::Sized ? "other"
+                             : element.kind == Element::Kind::Number    ? number
+                             : element.kind == Element::Kind::Vector    ? cat(number, "[]")
+                             : detail::is_hole(element)                 ? "number"
+                                                                        : "other";
+    all.append(
+        nb::make_tuple(to_text(parameter.type), to_text(kind), is_array && !parameter.is_const));
+  }
+  return all;
 }
 
 void bind_compiled_kernel(nb::module_& module) {
@@ -142,6 +168,7 @@ void bind_kernel(nb::module_& module) {
            "A reusable Launcher; call it with the kernel's arguments.")
       .def("compile", compile, "example_args"_a, "arch"_a = nb::none(),
            "Compiles now, and checks any example arguments. With arch it needs no GPU.")
+      .def("_outline", outline)
       .def("__reduce__", [](const PyKernel& self) { return reduce_kernel(self); })
       .def("__call__",
            [](const PyKernel& self, const nb::args&, const nb::kwargs&) {

@@ -61,7 +61,9 @@ std::optional<std::int64_t> to_integer(nb::handle object) {
     if (PyBool_Check(object.ptr()) || !PyIndex_Check(object.ptr())) return std::nullopt;
     const nb::object index = nb::steal(PyNumber_Index(object.ptr()));
     if (index.is_valid()) return to_integer(nb::int_(index));
-    PyErr_Clear();
+    // A sequence's placeholder explains itself.
+    nb::python_error error;
+    if (error.matches(if_imported("kernlet._errors", "Error"))) throw std::move(error);
     return std::nullopt;
   }
   int overflow = 0;

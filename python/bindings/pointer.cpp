@@ -1,5 +1,6 @@
 #include "bindings/bind.h"
 #include "bindings/readers/reader.h"
+#include "launch/sequence/placeholder.h"
 
 namespace kernlet::python {
 namespace {
@@ -19,7 +20,7 @@ PyPointer make_pointer(nb::handle target) {
   }
   if (argument.kind() == Argument::Kind::Null) return {};
   if (argument.kind() == Argument::Kind::Unchecked) return nb::cast<PyPointer>(target);
-  call.array("Pointer");
+  if (!detail::placeholder_in(argument)) call.array("Pointer");
   return {nb::borrow(target), nullptr};
 }
 
@@ -31,6 +32,8 @@ class PointerReader final : public Reader {
     const auto& pointer = nb::cast<const PyPointer&>(nb::handle(object));
     if (!pointer.array.is_valid()) return Pointer(pointer.address);
     const Argument array = reader_for(pointer.array.ptr()).read(pointer.array.ptr(), call, view);
+    if (detail::placeholder_in(array))
+      return call.keep<Placeholder>(nb::cast<const Placeholder&>(pointer.array).unchecked());
     return {Pointer(view), array.origin()};
   }
 };

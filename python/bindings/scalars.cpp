@@ -9,6 +9,7 @@
 #include "bindings/dtypes.h"
 #include "bindings/errors.h"
 #include "bindings/readers/reader.h"
+#include "launch/sequence/placeholder.h"
 
 namespace kernlet::python {
 namespace {
@@ -66,6 +67,7 @@ Scalar from_huge_integer(DType dtype, PyObject* object, const Argument::HugeInte
     if (argument.kind() == Argument::Kind::HugeInteger) {
       return allocate(from_huge_integer(dtype, objects[0], argument.huge_integer()));
     }
+    if (detail::placeholder_in(argument)) nb::handle(objects[0]).attr("_refuse")(name);
     if (argument.kind() != Argument::Kind::Number) {
       throw ArgumentTypeError(cat(name, ": expected a number, got ", argument.describe(),
                                   ". Convert it first, with int(x), float(x) or x.item()."));

@@ -44,6 +44,7 @@ from kernlet._errors import (
     KernelError,
     SetupError,
 )
+from kernlet._sequence import Sequence, sequence
 
 __all__ = [
     "ArgumentOverflowError",
@@ -72,6 +73,7 @@ __all__ = [
     "Module",
     "Pointer",
     "Scalar",
+    "Sequence",
     "SetupError",
     "TensorMap",
     "Uint8",
@@ -85,6 +87,16 @@ __all__ = [
     "empty",
     "gemm",
     "gpu_count",
+    "sequence",
     "synchronize",
     "to_device",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """kernlet.torch and kernlet.jax import their frameworks, so they are loaded at first use."""
+    if name not in ("torch", "jax"):
+        raise AttributeError(f"module 'kernlet' has no attribute '{name}'")
+    import importlib
+
+    return importlib.import_module(f"kernlet.{name}")

@@ -34,3 +34,17 @@ slow_fill = kl.Kernel(
     }""",
     "slow_fill",
 )
+
+# y += a * x, for one block.
+axpy = kl.Kernel(
+    """template <class T> __global__ void axpy(T a, const T* x, T* y) {
+      y[threadIdx.x] += a * x[threadIdx.x];
+    }""",
+    "axpy",
+)
+doubled = kl.Kernel(
+    """__global__ void doubled(const float* x, float* y, int n) {
+      if (threadIdx.x < n) y[threadIdx.x] = 2 * x[threadIdx.x];
+    }""",
+    "doubled",
+)

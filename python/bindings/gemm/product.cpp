@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/tracing.h"
 #include "bindings/bind.h"
 #include "bindings/call.h"
 #include "bindings/dtypes.h"
@@ -12,6 +13,7 @@
 #include "bindings/loans.h"
 #include "bindings/source_options.h"
 #include "kernlet/gemm/nvfp4.h"
+#include "launch/sequence/placeholder.h"
 
 namespace kernlet::python {
 namespace {
@@ -88,9 +90,13 @@ std::span<PyObject* const> items_of(nb::handle tuple) {
 }
 
 void check_out_dtype(const Product& product, const Keywords& keywords, const Argument& out) {
-  if (!keywords.out_dtype || !out.array() || *keywords.out_dtype == out.array()->dtype()) return;
+  const detail::PlaceholderState* placeholder = detail::placeholder_in(out);
+  const ArrayView* array = placeholder ? placeholder->layout() : out.array();
+  if (!keywords.out_dtype || !array || *keywords.out_dtype == array->dtype()) return;
   throw ArgumentTypeError(cat(product.name(), ": out_dtype is ", name_of(*keywords.out_dtype),
-                              ", but out is ", out.describe(), ". Pass only one of them."));
+                              ", but out is ",
+                              Argument(*array, placeholder ? "array" : out.origin()).describe(),
+                              ". Pass only one of them."));
 }
 
 void run_into(const Product& product, std::span<PyObject* const> inputs, nb::handle out,
@@ -119,6 +125,7 @@ nb::object run(const Product& product, nb::handle tuple, const Keywords& keyword
     run_into(product, inputs, keywords.out, keywords);
     return nb::borrow(keywords.out);
   }
+  detail::refuse_while_tracing(product.name() + " without out=", "Pass out=.");
   if (keywords.options.stream) {
     throw ArgumentValueError(
         cat(product.name(), ": stream= needs out=, since a new array would belong to the current ",
@@ -190,6 +197,7 @@ nb::list tune(const gemm::Gemm& traced, const nb::tuple& inputs, const nb::dict&
 }
 
 nb::tuple quantize(nb::handle x) {
+  detail::refuse_while_tracing("quantize_nvfp4, which makes new arrays,");
   PyObject* objects[4] = {x.ptr()};
   const Call source(objects, 1);
   const Argument& read = source.arguments()[0];

@@ -39,6 +39,7 @@ Reader& reader_for(PyObject* object);
 
 // Each of these gives null unless it knows the object's type.
 using ReaderPtr = std::unique_ptr<Reader>;
+ReaderPtr placeholder_reader(PyObject* object);
 ReaderPtr pointer_reader(PyObject* object);
 ReaderPtr device_array_reader(PyObject* object);
 ReaderPtr typed_scalar_reader(PyObject* object);

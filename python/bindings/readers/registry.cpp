@@ -16,9 +16,10 @@ ReaderPtr choose(PyObject* object) {
   if (object == Py_None) return std::make_unique<NoneReader>(Py_TYPE(object));
   // The particular before the general: numpy.float64 is also a float, and arrays have __index__.
   for (const auto make :
-       {pointer_reader, device_array_reader, typed_scalar_reader, numpy_scalar_reader,
-        builtin_number_reader, torch_reader, cupy_reader, numba_reader, numpy_array_reader,
-        exchange_table_reader, tensor_map_reader, value_reader, other_number_reader}) {
+       {placeholder_reader, pointer_reader, device_array_reader, typed_scalar_reader,
+        numpy_scalar_reader, builtin_number_reader, torch_reader, cupy_reader, numba_reader,
+        numpy_array_reader, exchange_table_reader, tensor_map_reader, value_reader,
+        other_number_reader}) {
     if (ReaderPtr reader = make(object)) return reader;
   }
   return protocol_reader(object);

@@ -1,0 +1,174 @@
+"""kernlet.sequence: binds a call's arguments. The core keeps and replays the traces."""
+
+import copy
+import functools
+import inspect
+import itertools
+import types
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple, overload
+
+from kernlet import _core
+from kernlet._errors import ArgumentTypeError, ArgumentValueError
+from kernlet._sequence.tracing import Call, trace
+
+_kinds = itertools.count(1)
+
+
+class SequenceStats(NamedTuple):
+    """How many times the function has been recorded, and how many of those traces are kept."""
+
+    traces: int
+    graphs: int
+
+
+def _as_key(value: object) -> Hashable:
+    """Python takes 1 for 1.0 and 0.0 for -0.0, and a kernel does not."""
+    if isinstance(value, (tuple, list)):
+        return type(value), *map(_as_key, value)
+    return type(value), value, repr(value) if hasattr(value, "__float__") else None
+
+
+class Sequence:
+    """A function of launches, which is traced once and replayed as a CUDA graph."""
+
+    __module__ = "kernlet"
+
+    def __init__(
+        self,
+        function: Callable[..., object],
+        *,
+        static: str | Iterable[str] = (),
+        max_graphs: int = 64,
+    ) -> None:
+        if not callable(function):
+            raise ArgumentTypeError(
+                f"sequence takes a function, got a {type(function).__name__}. "
+                'Options go by keyword, as in @sequence(static="steps").'
+            )
+        if type(max_graphs) is not int or max_graphs < 1:
+            raise ArgumentValueError(f"sequence: max_graphs is 1 or more, got {max_graphs!r}.")
+        self.__name__ = type(function).__name__
+        functools.update_wrapper(self, function, updated=())
+        self._function, self._signature = function, inspect.signature(function)
+        parameters = self._signature.parameters
+        self._static = (
+            tuple(static)
+            if isinstance(static, Iterable) and not isinstance(static, str)
+            else (static,)
+        )
+        for name in self._static:
+            if name not in parameters:
+                raise ArgumentValueError(
+                    f"{self.__name__}: static takes names of its parameters, which are "
+                    f"{', '.join(parameters)}. It got {name!r}."
+                )
+        for parameter in parameters.values():
+            if parameter.kind == parameter.VAR_KEYWORD:
+                raise ArgumentTypeError(
+                    f"{self.__name__}: a sequence cannot take {parameter}. Name each parameter."
+                )
+        by_position = all(p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters.values())
+        self._count = len(parameters) if by_position else -1
+        self._static_at = [i for i, name in enumerate(parameters) if name in self._static]
+        self._most_kinds = 16 * max_graphs
+        self._kinds: dict[Hashable, int] = {}
+        self._traces = _core._Traces(self.__name__, max_graphs)
+        self._stream: object = None
+
+    def __call__(self, *args: object, **keywords: object) -> Any:
+        if _core._tracing():
+            if self._stream is not None:
+                raise ArgumentValueError(
+                    f"{self.__name__}: a call inside another sequence cannot name a stream. "
+                    "Give the stream to the outer one."
+                )
+            return self._function(*args, **keywords)
+        values = self._bind(args, keywords) if keywords or len(args) != self._count else args
+        live, kind = self._without_static(values) if self._static_at else (values, 0)
+        call = functools.partial(self._trace, values)
+        result = self._traces.run(live, kind, self._stream, call)
+        return None if result is None else result(values)
+
+    def configure(self, *, stream: object = None) -> "Sequence":
+        """The same sequence, with the same graphs, on a given stream."""
+        configured = copy.copy(self)
+        configured._stream = stream
+        return configured
+
+    def stats(self) -> SequenceStats:
+        """The counts of traces made and kept."""
+        return SequenceStats(*self._traces.stats())
+
+    def clear(self) -> None:
+        """Drops every graph, and what it keeps alive."""
+        self._traces.clear()
+        self._kinds.clear()
+
+    def _bind(self, args: tuple[object, ...], keywords: dict[str, object]) -> tuple[object, ...]:
+        try:
+            bound = self._signature.bind(*args, **keywords)
+        except TypeError as error:
+            raise ArgumentTypeError(f"{self.__name__}{self._signature}: {error}.") from None
+        bound.apply_defaults()
+        return tuple(bound.arguments.values())
+
+    def _without_static(self, values: tuple[object, ...]) -> tuple[tuple[object, ...], int]:
+        live = list(values)
+        for index in self._static_at:
+            live[index] = None
+        key = _as_key([values[index] for index in self._static_at])
+        try:
+            kind = self._kinds.get(key)
+        except TypeError as error:
+            raise ArgumentTypeError(
+                f"{self.__name__}: static arguments ({', '.join(self._static)}) must be hashable, "
+                f"and one is not: {error}. Pass numbers, strings or tuples."
+            ) from None
+        if kind is None:
+            if len(self._kinds) >= self._most_kinds:
+                self._kinds.clear()
+            kind = self._kinds.setdefault(key, next(_kinds))
+        return tuple(live), kind
+
+    def _trace(self, values: tuple[object, ...], leaves: list[Any]) -> object:
+        return trace(
+            Call(self.__name__, self._function, self._signature, self._static), values, leaves
+        )
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __copy__(self) -> "Sequence":
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
+
+    def __reduce__(self) -> str:
+        """By its name, as a function is."""
+        return str(getattr(self, "__qualname__", self.__name__))
+
+    def __repr__(self) -> str:
+        return f"<kernlet.Sequence {self.__name__}{self._signature}>"
+
+
+@overload
+def sequence(
+    function: Callable[..., object], *, static: str | Iterable[str] = (), max_graphs: int = 64
+) -> Sequence: ...
+@overload
+def sequence(
+    *, static: str | Iterable[str] = (), max_graphs: int = 64
+) -> Callable[[Callable[..., object]], Sequence]: ...
+def sequence(
+    function: Callable[..., object] | None = None,
+    *,
+    static: str | Iterable[str] = (),
+    max_graphs: int = 64,
+) -> Sequence | Callable[[Callable[..., object]], Sequence]:
+    """Decorates a function of launches and products, to replay it as a CUDA graph on new arguments.
+
+    `static` names the parameters whose values the function reads. Each new value is traced again.
+    """
+    make = functools.partial(Sequence, static=static, max_graphs=max_graphs)
+    return make if function is None else make(function)

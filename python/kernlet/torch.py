@@ -1,0 +1,158 @@
+"""Kernels and products as torch operators, which torch.compile can trace and capture."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+
+from kernlet import _core
+from kernlet._errors import ArgumentTypeError, ArgumentValueError
+from kernlet.gemm._products import Product
+
+__all__ = ["kernel_op", "product_op"]
+
+_SCHEMA_TYPES = {
+    "array": "Tensor?",
+    "bool": "bool",
+    "int": "SymInt",
+    "float": "float",
+    "complex": "Scalar",
+    "number": "Scalar",
+    "int[]": "SymInt[]",
+    "float[]": "float[]",
+}
+
+
+def kernel_op(
+    name: str,
+    kernel: _core.Kernel,
+    *,
+    grid: Any,
+    block: Any,
+    outputs: Callable[..., Any] | None = None,
+    shared_bytes: Any = 0,
+    cluster: Any = None,
+    cooperative: bool = False,
+    programmatic: bool = False,
+) -> Any:
+    """An operator, named as "library::name", that takes the kernel's arguments.
+
+    It mutates the arrays that are not const. With `outputs` it takes the other arguments alone:
+    outputs(*those) makes a new tensor for each such array, and the operator returns them.
+    `grid`, `block`, `shared_bytes` and `cluster` may be functions of all the kernel's arguments.
+    """
+    if not isinstance(kernel, _core.Kernel):
+        raise ArgumentTypeError(
+            f"kernel_op takes a Kernel, got a {type(kernel).__name__}. A product "
+            "goes to product_op."
+        )
+    parameters = kernel._outline()
+    for i, (type_name, kind, _) in enumerate(parameters):
+        if kind not in _SCHEMA_TYPES:
+            raise ArgumentTypeError(
+                f"{kernel.name}, parameter {i + 1}: an operator cannot take a {type_name}. "
+                "Give the kernel's source parameters that are arrays, numbers or vectors."
+            )
+    written = [i for i, (_, _, is_written) in enumerate(parameters) if is_written]
+    if not written:
+        raise ArgumentTypeError(
+            f"{kernel.name} has no array that it can write, so torch.compile would drop it. "
+            "Declare its results as pointers or Views that are not const."
+        )
+    sizes = {"grid": grid, "block": block, "shared_bytes": shared_bytes, "cluster": cluster}
+
+    def launch(*args: object) -> None:
+        now = {key: size(*args) if callable(size) else size for key, size in sizes.items()}
+        kernel.configure(**now, cooperative=cooperative, programmatic=programmatic)(*args)
+
+    declared = {i: f"{_SCHEMA_TYPES[kind]} arg{i}" for i, (_, kind, _) in enumerate(parameters)}
+    if outputs is None:
+        declared |= {i: f"Tensor(a{i}!)? arg{i}" for i in written}
+        return _define(name, launch, declared.values(), "()", [f"arg{i}" for i in written])
+
+    def allocate(*args: object) -> Any:
+        made = outputs(*args)
+        tensors = tuple(made) if isinstance(made, (tuple, list)) else (made,)
+        if len(tensors) != len(written) or not all(isinstance(x, torch.Tensor) for x in tensors):
+            raise ArgumentTypeError(
+                f"{name}: outputs must give {len(written)} new tensor(s), one for each array of "
+                f"{kernel.name} that is not const. It gave "
+                f"{', '.join(type(x).__name__ for x in tensors)}."
+            )
+        return tensors if len(written) > 1 else tensors[0]
+
+    def compute(*args: object) -> Any:
+        result, merged = allocate(*args), list(args)
+        for i, tensor in zip(written, result if len(written) > 1 else [result], strict=True):
+            merged.insert(i, tensor)
+        launch(*merged)
+        return result
+
+    inputs = [text for i, text in declared.items() if i not in written]
+    returns = "Tensor" if len(written) == 1 else f"({', '.join(['Tensor'] * len(written))})"
+    operator = _define(name, compute, inputs, returns)
+    operator.register_fake(allocate)
+    return operator
+
+
+def product_op(
+    name: str,
+    product: Product,
+    *,
+    numbers: str | Iterable[str] = (),
+    out_dtype: object = None,
+    engine: str = "auto",
+    tf32: bool = False,
+) -> Any:
+    """An operator, named as "library::name", from the product's inputs to its result.
+
+    Operands are tensors, but for those that `numbers` names and those whose default is a number.
+    """
+    if not isinstance(product, Product):
+        raise ArgumentTypeError(
+            "product_op takes gemm.matmul or a gemm.fused function, got a "
+            f"{type(product).__name__}."
+        )
+    parameters = product._inputs.parameters
+    numbers = {numbers} if isinstance(numbers, str) else set(numbers)
+    if not numbers <= set(parameters):
+        raise ArgumentValueError(
+            f"{name}: numbers takes names among {', '.join(parameters)}, got "
+            f"{', '.join(sorted(numbers))}."
+        )
+    dtype = None if out_dtype is None else getattr(torch, _core._dtype_name(out_dtype))
+
+    def declare(parameter: inspect.Parameter) -> str:
+        if parameter.kind == parameter.VAR_POSITIONAL:
+            raise ArgumentTypeError(
+                f"{name}: an operator cannot take {parameter}. Name the operands one by one."
+            )
+        if isinstance(parameter.default, (int, float)):
+            return f"float {parameter.name}={float(parameter.default)}"
+        return f"{'float' if parameter.name in numbers else 'Tensor'} {parameter.name}"
+
+    def compute(*args: object) -> Any:
+        return product(*args, out_dtype=dtype, engine=engine, tf32=tf32)
+
+    def allocate(a: Any, b: Any, *operands: object) -> Any:
+        shape = (*torch.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
+        return a.new_empty(shape, dtype=dtype or (a.dtype if a.itemsize > 1 else torch.bfloat16))
+
+    operator = _define(name, compute, map(declare, parameters.values()), "Tensor")
+    operator.register_fake(allocate)
+    return operator
+
+
+def _define(
+    name: str,
+    function: Callable[..., Any],
+    inputs: Iterable[str],
+    returns: str,
+    mutated: Iterable[str] = (),
+) -> Any:
+    parts = name.split("::") if isinstance(name, str) else []
+    if len(parts) != 2 or not all(part.isidentifier() for part in parts):
+        raise ArgumentValueError(f'An operator\'s name is like "my_library::scale", got {name!r}.')
+    schema = f"({', '.join(inputs)}) -> {returns}"
+    return torch.library.custom_op(name, function, mutates_args=mutated, schema=schema)
