@@ -8,6 +8,8 @@ import tempfile
 SECTIONS = (
     "launch",
     "dispatch",
+    "sequence",
+    "applications",
     "hopper",
     "inductor",
     "cutlass",

@@ -31,14 +31,17 @@ def python_loop(statement: str, calls: Sequence[tuple[Any, ...]], **names: Any) 
 
 
 def interleave(
-    loops: Mapping[Key, Loop], rounds: int, settle: Callable[[], object] = lambda: None
+    loops: Mapping[Key, Loop],
+    rounds: int,
+    settle: Callable[[], object] = lambda: None,
+    slow: float = SLOW,
 ) -> dict[Key, np.ndarray]:
     """Microseconds per call in each round, or NaN. Each round runs the loops in a new order."""
-    slow = {}
+    is_slow = {}
     for key, loop in loops.items():
         loop(BATCH // 4)
         settle()
-        slow[key] = loop(BATCH // 4) / (BATCH // 4) > SLOW
+        is_slow[key] = loop(BATCH // 4) / (BATCH // 4) > slow
     times = {key: np.full(rounds, np.nan) for key in loops}
     order, generator = list(loops), random.Random(0)
     gc.collect()
@@ -47,9 +50,9 @@ def interleave(
         for index in range(rounds):
             generator.shuffle(order)
             for key in order:
-                if slow[key] and index % 4:
+                if is_slow[key] and index % 4:
                     continue
-                count = BATCH // 4 if slow[key] else BATCH
+                count = BATCH // 4 if is_slow[key] else BATCH
                 settle()
                 times[key][index] = loops[key](count) / count * 1e6
     finally:

@@ -11,3 +11,10 @@ PLACES = [suite.on_cpu, suite.on_gpu] if os.environ.get("KERNLET_TEST_GPU") else
 @pytest.fixture(params=PLACES)
 def run(request):
     return request.param
+
+
+@pytest.fixture(
+    params=["cpu", "cuda"][: len(PLACES)], ids=lambda name: f"on_{name}".replace("cuda", "gpu")
+)
+def device(request):
+    return request.param
