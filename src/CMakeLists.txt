@@ -1,5 +1,6 @@
 set(KERNLET_COMMON_HEADERS <algorithm> <array> <atomic> <charconv> <chrono> <cmath> <filesystem>
   <functional> <map> <memory> <mutex> <optional> <span> <string> <vector>)
+set(KERNLET_COMMON_HEADERS ${KERNLET_COMMON_HEADERS} PARENT_SCOPE)
 
 # One target for each layer: all the sources in its folder, and the layers that it may use.
 function(kernlet_layer name)
@@ -16,7 +17,7 @@ function(kernlet_layer name)
   # The standard headers are read once, for all layers.
   if(name STREQUAL "base")
     target_precompile_headers(kernlet_base PRIVATE ${KERNLET_COMMON_HEADERS})
-  else()
+  elseif(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
     target_precompile_headers(kernlet_${name} REUSE_FROM kernlet_base)
   endif()
   set_property(GLOBAL APPEND PROPERTY KERNLET_LAYERS kernlet_${name})

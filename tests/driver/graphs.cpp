@@ -118,6 +118,7 @@ CUresult cuGraphLaunch(CUgraphExec ready, CUstream stream) {
                                    node.attributes.data(),
                                    static_cast<unsigned>(node.attributes.size())};
     std::vector<void*> parameters;
+    parameters.reserve(node.parameters.size());
     for (std::string& bytes : node.parameters) parameters.push_back(bytes.data());
     if (const CUresult result = cuLaunchKernelEx(&config, x.func, parameters.data(), nullptr))
       return result;

@@ -54,7 +54,18 @@ def from_git(tmp_path_factory):
     # pip keeps the wheel that it builds for a commit, which saves the next test a build.
     url = f"git+file://{repository}@{commit}"
     keeping = {"PIP_CACHE_DIR": folder / "cache", "PIP_NO_CACHE_DIR": None}
-    run(python, "-m", "pip", "install", "-q", url, **keeping, **CLEAN)
+    # Unoptimised, which halves the wait. The other suites run the optimised code.
+    run(
+        python,
+        "-m",
+        "pip",
+        "install",
+        "-q",
+        url,
+        SKBUILD_CMAKE_BUILD_TYPE="None",
+        **keeping,
+        **CLEAN,
+    )
     shutil.rmtree(repository)
     return python, next((folder / "cache").rglob("kernlet-*.whl"))
 

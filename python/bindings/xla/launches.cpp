@@ -41,7 +41,7 @@ std::uint64_t id_of(const XlaLaunch& launch, const CompiledKernel& compiled) {
   return std::stoull(detail::digest(key).substr(0, 15), nullptr, 16);
 }
 
-std::uint64_t add(XlaLaunch launch, std::uint64_t id) {
+std::uint64_t add(XlaLaunch&& launch, std::uint64_t id) {
   const std::scoped_lock lock(registry().mutex);
   std::map<std::uint64_t, XlaLaunch>& all = registry().launches;
   // Kernels of one source may differ in their options, headers and global variables.

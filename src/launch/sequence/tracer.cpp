@@ -126,6 +126,7 @@ void Tracer::record(std::string_view what, const LaunchConfig& config, Arguments
   if (device.is_any()) device = config.device;
 
   std::vector<Operand> operands;
+  operands.reserve(arguments.size());
   for (std::size_t i = 0; i < arguments.size(); ++i)
     operands.push_back(operand_for(position(what, i, arguments.size()), arguments[i]));
   Step step(std::move(action), config, std::move(operands));
