@@ -60,19 +60,21 @@ nb::tuple to_tuple(std::span<const std::int64_t> sizes);
 /// An address or handle.
 void* to_address(nb::handle object, std::string_view what);
 
+/// Never returns in a daemon thread once Python is exiting.
+void take_gil(PyThreadState* state);
+
 template <class Function>
 auto without_gil(Function&& function) {
   if constexpr (std::is_void_v<decltype(function())>) {
     without_gil([&] { return function(), true; });
   } else {
-    // Not a destructor: taking the GIL while Python exits ends the thread by unwinding.
     PyThreadState* state = PyEval_SaveThread();
     try {
       auto result = function();
-      PyEval_RestoreThread(state);
+      take_gil(state);
       return result;
     } catch (const std::exception&) {
-      PyEval_RestoreThread(state);
+      take_gil(state);
       throw;
     }
   }

@@ -27,7 +27,6 @@ from kernlet._core import (
     Uint64,
     __version__,
     auto,
-    cdiv,
     empty,
     gpu_count,
     synchronize,
@@ -45,6 +44,7 @@ from kernlet._errors import (
     SetupError,
 )
 from kernlet._sequence import Sequence, sequence
+from kernlet._sizes import cdiv
 
 __all__ = [
     "ArgumentOverflowError",

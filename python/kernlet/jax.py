@@ -57,7 +57,7 @@ def call(launcher: _core.Launcher, *args: object) -> Any:
         )
         constants.append(None if is_input or is_output else arg)
         if is_input:
-            inputs.append(jax.numpy.asarray(arg.array if isinstance(arg, InOut) else arg))
+            inputs.append(_as_input(arg.array if isinstance(arg, InOut) else arg))
         if isinstance(arg, InOut):
             aliases[len(inputs) - 1] = len(outputs)
         if is_output:
@@ -77,17 +77,29 @@ def call(launcher: _core.Launcher, *args: object) -> Any:
     return results[0] if len(results) == 1 else tuple(results)
 
 
-def _describe(out: Out) -> Any:
-    dtype = jax.numpy.dtype(
-        getattr(jax.numpy, _core._dtype_name(out.dtype).replace("bool", "bool_"))
-    )
+def _jax_dtype(given: object) -> Any:
+    """JAX itself would narrow 64 bits without a word."""
+    name = _core._dtype_name(given)
+    scalar = getattr(jax.numpy, name.replace("bool", "bool_"), None)
+    if scalar is None:
+        raise ArgumentTypeError(f"JAX has no arrays of {given}. Use a dtype of jax.numpy.")
+    dtype = jax.numpy.dtype(scalar)
     if jax.dtypes.canonicalize_dtype(dtype) != dtype:
         raise ArgumentTypeError(
-            f"JAX has no {dtype} arrays until jax_enable_x64 is set. Set it, or "
-            "use a 32-bit output."
+            f"JAX has no {dtype} arrays until jax_enable_x64 is set. Set it, or use 32 bits."
         )
+    return dtype
+
+
+def _as_input(array: Any) -> Any:
+    if isinstance(array, numpy.ndarray):
+        _jax_dtype(array.dtype)
+    return jax.numpy.asarray(array)
+
+
+def _describe(out: Out) -> Any:
     shape = out.shape if isinstance(out.shape, (tuple, list)) else (out.shape,)
-    return jax.ShapeDtypeStruct(shape, dtype)
+    return jax.ShapeDtypeStruct(shape, _jax_dtype(out.dtype))
 
 
 def _register(launcher: _core.Launcher, constants: tuple[object, ...], arrays: list[Any]) -> int:

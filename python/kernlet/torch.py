@@ -1,6 +1,7 @@
 """Kernels and products as torch operators, which torch.compile can trace and capture."""
 
 import inspect
+import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -61,6 +62,14 @@ def kernel_op(
             "Declare its results as pointers or Views that are not const."
         )
     sizes = {"grid": grid, "block": block, "shared_bytes": shared_bytes, "cluster": cluster}
+    for key, size in sizes.items():
+        _require_arity(f"{name}: {key}", size, len(parameters), f"each argument of {kernel.name}")
+    _require_arity(
+        f"{name}: outputs",
+        outputs,
+        len(parameters) - len(written),
+        f"each argument of {kernel.name} but the arrays that are not const",
+    )
 
     def launch(*args: object) -> None:
         now = {key: size(*args) if callable(size) else size for key, size in sizes.items()}
@@ -129,11 +138,16 @@ def product_op(
                 f"{name}: an operator cannot take {parameter}. Name the operands one by one."
             )
         if isinstance(parameter.default, (int, float)):
+            if not math.isfinite(parameter.default):  # A schema has no way to write it.
+                return f"float? {parameter.name}=None"
             return f"float {parameter.name}={float(parameter.default)}"
         return f"{'float' if parameter.name in numbers else 'Tensor'} {parameter.name}"
 
     def compute(*args: object) -> Any:
-        return product(*args, out_dtype=dtype, engine=engine, tf32=tf32)
+        given = [
+            p.default if x is None else x for p, x in zip(parameters.values(), args, strict=False)
+        ]
+        return product(*given, out_dtype=dtype, engine=engine, tf32=tf32)
 
     def allocate(a: Any, b: Any, *operands: object) -> Any:
         shape = (*torch.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
@@ -142,6 +156,20 @@ def product_op(
     operator = _define(name, compute, map(declare, parameters.values()), "Tensor")
     operator.register_fake(allocate)
     return operator
+
+
+def _require_arity(what: str, function: object, count: int, which: str) -> None:
+    try:
+        signature = inspect.signature(function)  # type: ignore[arg-type]
+    except (TypeError, ValueError):  # It is a constant, or is built in.
+        return
+    try:
+        signature.bind(*range(count))
+    except TypeError:
+        raise ArgumentTypeError(
+            f"{what} takes {signature}, but it will be called with {count}: {which}. "
+            "Give it a parameter for each, and declare the kernel's inputs const."
+        ) from None
 
 
 def _define(

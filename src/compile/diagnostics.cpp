@@ -47,6 +47,10 @@ std::vector<std::string_view> apparent_kernels(std::string_view text) {
   return names;
 }
 
+bool is_old_standard(std::string_view option) {
+  return option.ends_with("c++03") || option.ends_with("c++11") || option.ends_with("c++14");
+}
+
 /// For a source that is right in itself.
 std::string name_fault(const Source& source, std::string_view name, std::string_view log) {
   if (contains(log, "non-__global__")) {
@@ -95,11 +99,19 @@ void throw_compile_error(const Source& source, std::string_view name, std::strin
                          const std::string& log) {
   std::string body = without_our_code(log);
   const std::string feature = arch == kHostArch ? gpu_only_feature(body) : "";
-  if (!feature.empty()) {
+  if (std::ranges::any_of(source.options().options, is_old_standard)) {
+    body =
+        cat("Reading a kernel's signature needs C++17 or later. Drop the -std option.\n\n", body);
+  } else if (!feature.empty()) {
     body = cat("It uses ", feature,
                ", which needs a GPU. Pass GPU arrays, or give it another path under #ifdef "
                "KERNLET_CPU.\n\n",
                body);
+  } else if (contains(body, "cupy/complex.cuh")) {
+    body += "\n\nIn its place include <cuda/std/complex>, and write cuda::std::complex<T>.";
+  } else if (contains(source.text(), "kernlet::View") && !contains(source.text(), "view.cuh") &&
+             contains(body, "kernlet::View")) {
+    body += "\n\nIf kernlet::View is not known, add #include <kernlet/view.cuh>.";
   } else if (contains(body, "was not declared")) {
     body +=
         "\n\nIf CUDA provides that name, it needs a GPU: the CPU has only the common functions.";

@@ -3,6 +3,8 @@
 #include <map>
 #include <mutex>
 
+#include "cuda/stream.h"
+
 namespace kernlet::detail {
 namespace {
 
@@ -25,6 +27,7 @@ void release(CUcontext context, CUdeviceptr start, std::size_t bytes) {
   }
   const Driver& cuda = driver();
   if (cuda.cuCtxPushCurrent(context) != CUDA_SUCCESS) return;
+  const RelaxedCapture relaxed;
   cuda.cuMemFree(start);
   cuda.cuCtxPopCurrent(&context);
 }

@@ -140,10 +140,14 @@ Deduced deduce(const Instance& pattern, Arguments arguments) {
       if (other.strength != best.strength || other.type == best.type ||
           best.strength == Strength::Bare)
         continue;
-      return {
-          {},
-          cat("the arguments conflict over template parameter ", slot + 1, ": ",
-              cite(best, arguments), ", but ", cite(other, arguments), ". Convert one of them")};
+      const bool one_is_by_value = best.type.ends_with('*') != other.type.ends_with('*');
+      return {{},
+              cat("the arguments conflict over template parameter ", slot + 1, ": ",
+                  cite(best, arguments), ", but ", cite(other, arguments),
+                  one_is_by_value
+                      ? cat(". Argument ", (best.type.ends_with('*') ? best : other).index + 1,
+                            " is taken by value, so pass a number, such as x.item()")
+                      : ". Convert one of them")};
     }
     deduced[slot] = best.type;
   }

@@ -2,8 +2,10 @@
 
 import random
 import weakref
+from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import torch
 
@@ -55,6 +57,10 @@ def test_new_arrays_and_numbers_need_no_new_trace(device):
         lambda x: x.transpose(0, 2)[..., 1],
         lambda x: x[1, 2, 3][None, None],
         lambda x: x[0, 3:],
+        lambda x: x.contiguous().flatten(1).detach(),
+        lambda x: x.flatten(0, -2).chunk(4)[-1],
+        lambda x: x.permute(2, 0, 1)[1].chunk(2, -1)[1],
+        lambda x: x.ravel().unsqueeze(-1),
     ],
 )
 def test_views_follow_their_argument(device, view):
@@ -101,11 +107,81 @@ def test_what_it_closes_over_is_kept_and_read_again(device):
     alive().data = torch.full((4,), 10.0, device=device)
     step(y)
     assert y.tolist() == [11] * 4
-    alive().data = torch.ones(2, device=device)
-    with pytest.raises(kl.ArgumentValueError, match=r"closes over .* \(4,\).* now .* \(2,\)"):
-        step(y)
+    assert step.stats().traces == 1
     step.clear()
     assert alive() is None
+
+
+@pytest.mark.parametrize(
+    "view", [lambda w: w, lambda w: w.T, lambda w: w.data, lambda w: w.detach().chunk(2)[1]]
+)
+def test_a_tensor_that_it_closes_over_may_get_other_memory(device, view):
+    weight, y = torch.nn.Parameter(torch.empty(0)), torch.zeros(8, device=device)
+    step = kl.sequence(lambda y: gather[1, 1](view(weight), y, (1, 0), None))
+    for shape in [(2, 2), (2, 2), (4, 2), (2, 2)]:
+        weight.data = torch.randn(shape, device=device)
+        step(y)
+        assert torch.equal(y[: view(weight).numel()], view(weight).flatten())
+    traces = step.stats().traces
+    step(y)
+    assert step.stats() == (traces, 1)
+
+
+def test_a_dropped_model_takes_its_traces_and_arrays_with_it(device):
+    class Model:
+        weight = None
+
+        @kl.sequence(static="self")
+        def __call__(self, y):
+            axpy[1, 4](1, self.weight, y)
+
+    model, y = Model(), torch.zeros(4, device=device)
+    model.weight = torch.ones(4, device=device)
+    alive = weakref.ref(model.weight)
+    model(y)
+    assert y.tolist() == [1] * 4
+    del model
+    assert (alive(), Model.__call__.stats()) == (None, (1, 0))
+
+
+def test_dicts_named_tuples_and_bools(device):
+    pair = namedtuple("pair", "old new")
+
+    @kl.sequence
+    def step(state, options):
+        if options["run"] is True:
+            axpy[1, 4](options["a"], state.old, state.new)
+        return pair(state.new, state.old)
+
+    state = pair(torch.ones(4, device=device), torch.ones(4, device=device))
+    for options in [
+        {"a": 1, "run": True},
+        {"a": 2, "run": True},
+        {"a": 9, "run": False},
+        {"run": True, "a": 3},
+    ]:
+        state = step(state, options)
+    assert (state.old[0], state.new[0], step.stats().traces) == (11, 2, 3)
+
+
+def test_a_placeholder_tells_what_its_tensor_would(device):
+    def facts(x):
+        return (
+            *(x.is_contiguous(), x.is_cuda, x.element_size(), x.nbytes, x.shape.numel()),
+            torch.empty_like(x).stride(),
+        )
+
+    seen, x = [], torch.empty(2, 3, 4, dtype=torch.int16, device=device)
+    tensors = [x, x.permute(2, 0, 1), x[:, ::2], x.mT[:, ::2], x[:1].expand(2, 3, 4)]
+    for tensor in tensors:
+        kl.sequence(lambda x: seen.append(facts(x)))(tensor)
+    assert seen == list(map(facts, tensors))
+
+
+def test_a_temporary_of_a_structured_dtype():
+    seen, x = [], np.empty((2, 3), "i4,f4").T
+    kl.sequence(lambda x: seen.append(np.empty_like(x)))(x)
+    assert (seen[0].dtype, seen[0].strides) == (x.dtype, x.strides)
 
 
 def test_a_refused_call_launches_nothing(device):

@@ -36,9 +36,9 @@ def _fresh_compiler():
     torch.compiler.reset()
 
 
-def compiled(function, device, **options):
+def compiled(function, device, dynamic=None, **options):
     options = options if device == "cuda" else {"backend": "aot_eager"}
-    return torch.compile(function, fullgraph=True, **options)
+    return torch.compile(function, fullgraph=True, dynamic=dynamic, **options)
 
 
 def test_const_says_what_is_mutated():
@@ -86,6 +86,32 @@ def test_mutation_and_a_product_among_torch_operations(device, mode):
         x = torch.randint(-2, 3, (16,), device=device).float()
         assert torch.equal(fast(a, w, x), (((a @ w.T) + 3 * x + 1) * 0.5 + 1).relu())
     assert torch._dynamo.utils.counters["inductor"]["cudagraph_skips"] == skips
+
+
+def test_one_compiled_graph_serves_every_size(device):
+    operator = kl.torch.kernel_op(
+        "test::sized",
+        doubled,
+        grid=lambda x, y, n: kl.cdiv(n, 32),
+        block=32,
+        outputs=lambda x, n: x.new_empty(kl.cdiv(n, 1)),
+    )
+    fast = compiled(lambda x: operator(x, kl.cdiv(len(x), 2)), device, dynamic=True)
+    assert fast(torch.ones(5, device=device)).tolist() == [2] * 3
+    with torch.compiler.set_stance("fail_on_recompile"):
+        assert fast(torch.ones(9, device=device)).tolist() == [2] * 5
+
+
+def test_an_infinite_default(device):
+    capped = gemm.fused(lambda acc, top=float("inf"): gemm.minimum(acc, top))
+    operator, a = kl.torch.product_op("test::capped", capped), torch.ones(1, 8, device=device)
+    assert (operator(a, a.T).item(), operator(a, a.T, 3.0).item()) == (8, 3)
+
+
+@pytest.mark.parametrize("key", ["grid", "outputs"])
+def test_a_function_of_the_wrong_arguments_is_refused_at_once(key):
+    with pytest.raises(kl.ArgumentTypeError, match=rf"{key} takes \(x\), but .* const"):
+        kl.torch.kernel_op("test::k", doubled, **{"grid": 1, "block": 1, key: lambda x: 1})
 
 
 def test_the_arguments_are_still_checked(device):

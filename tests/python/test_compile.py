@@ -71,6 +71,7 @@ def test_options_defines_and_include_folders(tmp_path):
         ({"options": ["-arch=sm_80"]}, "comes from the device"),
         ({"options": ["-rdc=true"]}, "linking"),
         ({"options": ["--no-such-flag"]}, "no-such-flag"),
+        ({"options": ["--std=c++11"]}, "Drop the -std option"),
         ({"options": [3]}, "str"),
         ({"defines": ["A"]}, "dict"),
         ({"defines": {"A B": 1}}, "identifier"),
@@ -120,6 +121,8 @@ def test_a_compile_error_is_at_the_users_own_line():
         ("__device__ void k() {}", "k", "Declare it __global__"),
         ("__global__ void k() { if (true) {", "k", r'expected a "}"'),
         ("#include <vector>\n" + EMPTY, "k", "(?s)vector.*include_dirs"),
+        ("#include <cupy/complex.cuh>\n" + EMPTY, "k", "include <cuda/std/complex>"),
+        ("__global__ void k(kernlet::View<float, 1>) {}", "k", "add #include <kernlet/view.cuh>"),
     ],
 )
 def test_compile_errors_name_the_cause(source, name, words):

@@ -243,6 +243,7 @@ def test_a_specialised_kernel_checks_and_is_compiled_once(driver):
             None,
             "conflict.*argument 2 is a float32.*argument 3 is a float64",
         ),
+        (AXPY, (f32, f32, f32, 2), None, "Argument 1 is taken by value"),
         (AXPY, (kl.Int8(1), 5, f32, 2), None, "argument 2 of 4: expected const float"),
         (AXPY, (0.5, i32, i32, 2), None, "argument 1 of 4: expected int"),
         (AXPY, (1, f32, f32), None, "takes 4 arguments, got 3"),

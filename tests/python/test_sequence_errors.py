@@ -87,6 +87,10 @@ def test_an_array_cannot_be_read(driver, use):
         (lambda x: CONSTANT.zero_(), "torch's zero_ cannot be part of a sequence"),
         (lambda x: CONSTANT.T.reshape(4), "torch's clone cannot"),
         (lambda x: torch.zeros(2), "torch's zeros cannot"),
+        (lambda x: CONSTANT == 1, "torch's eq cannot"),
+        (lambda x: CONSTANT * 2, "torch's mul cannot"),
+        (lambda x: torch.tensor([1.0]), "torch's tensor cannot"),
+        (lambda x: CONSTANT.tolist(), "torch's tolist cannot"),
         (lambda x: gemm.matmul(x, x), "matmul without out= cannot"),
         (lambda x: gemm.matmul(x, x, out=x, out_dtype="float16"), "out_dtype is float16"),
         (lambda x: gemm.matmul.tune(CONSTANT, CONSTANT), "Tuning cannot"),
@@ -104,12 +108,38 @@ def test_an_array_cannot_be_read(driver, use):
         (lambda x: add[1, 1](CONSTANT, 1), "runs on one device"),
         (lambda x: add[1, 1](x.T, 1), "add, argument 1 of 2: .*not C-contiguous"),
         (lambda x: x.T.reshape(4), "only a contiguous placeholder"),
+        (lambda x: x.T.contiguous(), "only a contiguous placeholder"),
         (lambda x: x[0], "not one of its arguments"),
         (torch.empty_like, "not one of its arguments"),
     ],
 )
 def test_what_a_replay_would_not_repeat(driver, use, message):
     refused(driver, lambda x: use(x), torch_array((2, 2)), match=message)
+
+
+@pytest.mark.parametrize(
+    ("change", "place"),
+    [
+        (lambda rows, named, model: rows.reverse(), r"rows\[0\]"),
+        (lambda rows, named, model: rows.append(1), r"rows\[2\]"),
+        (lambda rows, named, model: named["in"].pop(), r"named\['in'\]\[0\]"),
+        (lambda rows, named, model: setattr(model, "time", model.time + 1), r"model\.time"),
+        (lambda rows, named, model: model.buffers.reverse(), r"model\.buffers\[0\]"),
+    ],
+)
+def test_the_function_cannot_change_its_arguments(driver, change, place):
+    model = type("Model", (), {})()
+    model.time, model.buffers = 0, [torch_array(4), torch_array(4)]
+    with pytest.raises(kl.ArgumentValueError, match=f"changes {place}, but it runs once"):
+        kl.sequence(change, static="model")([1, 2], {"in": [3]}, model)
+
+
+def test_launches_with_no_arrays_keep_to_one_device_too(driver):
+    def step():
+        add[1, 1](None, 1)
+        add.configure(1, 1, device=1)(None, 1)
+
+    refused(driver, step, match="runs on GPU 0, and this launch is for GPU 1")
 
 
 def test_a_placeholder_is_of_no_use_outside_its_trace(driver):
@@ -150,8 +180,9 @@ def test_a_later_call_is_checked_as_the_first_was(driver):
         (lambda: kl.sequence(lambda x: 0, static="y"), "which are x. It got 'y'"),
         (lambda: kl.sequence(lambda x: 0, static=0), "names of its parameters"),
         (lambda: kl.sequence(lambda x: 0, max_graphs=0), "1 or more"),
+        (lambda: kl.sequence(lambda x: 0)({0.5: 1}), "Use strings or integers"),
         (lambda: kl.sequence(lambda **x: 0), "Name each parameter"),
-        (lambda: kl.sequence(lambda x: 0, static="x")({}), "must be hashable"),
+        (lambda: kl.sequence(lambda x: 0, static="x")(np.ones(2)), "must be hashable"),
     ],
 )
 def test_a_wrong_declaration(make, message):

@@ -1,5 +1,6 @@
 """What a sequence asks of the driver."""
 
+import dataclasses
 import gc
 import struct
 
@@ -7,7 +8,8 @@ import pytest
 
 import kernlet as kl
 from kernlet import gemm
-from support.arrays import address_of, current_streams, torch_array
+from support import run_python
+from support.arrays import address_of, cupy_array, current_streams, torch_array
 from support.driver import pointer_bytes
 from support.kernels import add, axpy, taking
 
@@ -90,10 +92,48 @@ def test_structs_and_addresses_stay_live(driver):
 def test_static_values_that_python_calls_equal_are_told_apart(driver):
     seen = []
     step = kl.sequence(lambda value: seen.append(value), static="value")
-    values = [1, 1.0, True, 0.0, -0.0, (1,), (1.0,), [1], "a", None]
+    values = [1, 1.0, True, 0.0, -0.0, (1,), (1.0,), [1], "a", None, kl.Float16(0), -kl.Float16(0)]
+    settings = dataclasses.make_dataclass("Settings", ["scale"])
+    for wrap in (settings, lambda x: frozenset([x]), lambda x: {"a": x}):
+        values += [wrap(1), wrap(1.0)]
     for value in values * 2:
         step(value)
     assert repr(seen) == repr(values)
+
+
+def test_a_placeholder_has_the_manners_of_its_own_library(driver):
+    seen = []
+    step = kl.sequence(lambda x: seen.append(x.transpose(0, 1).shape))
+    for make in (torch_array, cupy_array) * 2:
+        step(make((2, 3)))
+    assert seen == [(3, 2), (2, 3)]
+
+
+def test_the_first_replay_follows_the_stream_that_its_arrays_were_made_on(driver):
+    current_streams["torch", 0], other = driver.new_stream(0), driver.new_stream(0)
+    inside = torch_array(4)
+    step = kl.sequence(lambda: add[1, 4](inside, 1)).configure(stream=other)
+    step()
+    step()
+    assert driver.order() == [(other, current_streams["torch", 0]), *[("launch", other)] * 2]
+
+
+def test_python_can_exit_while_a_daemon_thread_replays():
+    code = """
+        import threading, time
+        import kernlet as kl
+        kernel = kl.Kernel("__global__ void k(float*, float2) {}", "k")
+        step = kl.sequence(lambda rows: [kernel[1, 1](x, (1, 2)) for x in rows] and None)
+        def work():
+            while True:
+                step([kl.empty(4, "float32") for _ in range(8)])
+        step([kl.empty(4, "float32") for _ in range(8)])
+        for _ in range(4):
+            threading.Thread(target=work, daemon=True).start()
+        time.sleep(0.05)
+        print("done")
+    """
+    assert [run_python(code) for _ in range(4)] == ["done\n"] * 4
 
 
 def test_it_replays_on_the_current_stream_or_the_given_one(driver, library, make):
@@ -107,7 +147,6 @@ def test_it_replays_on_the_current_stream_or_the_given_one(driver, library, make
         *[("launch", other)] * 2,
         (0, other),
     ]
-    assert step.stats().traces == 1
     with pytest.raises(kl.ArgumentValueError, match="the stream is on GPU 1"):
         step.configure(stream=driver.new_stream(1))(x, x, 1)
 

@@ -18,11 +18,18 @@ nb::object optional_attribute(PyObject* object, PyObject* name) {
 class ProtocolReader final : public Reader {
  public:
   explicit ProtocolReader(PyObject* object)
-      : Reader(Py_TYPE(object)), from_jax_(is_subclass(Py_TYPE(object), "jax", "Array")) {}
+      : Reader(Py_TYPE(object)),
+        from_jax_(is_subclass(Py_TYPE(object), "jax", "Array")),
+        is_traced_(is_subclass(Py_TYPE(object), "jax.core", "Tracer")) {}
 
   Argument read(PyObject* object, Call& call, ArrayView& view) override {
     static PyObject* const interface_name = interned("__cuda_array_interface__");
     static PyObject* const dlpack_name = interned("__dlpack__");
+    if (is_traced_) {
+      throw Refused({true, "a JAX tracer",
+                     "It has no data yet. Inside jax.jit, launch a kernel with kernlet.jax.call; "
+                     "call products and sequences outside it."});
+    }
     const bool has_dlpack = PyObject_HasAttr(object, dlpack_name) != 0;
     nb::object interface;
     try {
@@ -48,6 +55,7 @@ class ProtocolReader final : public Reader {
 
  private:
   bool from_jax_;
+  bool is_traced_;
 };
 
 }  // namespace

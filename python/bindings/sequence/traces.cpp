@@ -5,78 +5,120 @@
 #include "bindings/call.h"
 #include "bindings/launch_options.h"
 #include "bindings/loans.h"
+#include "bindings/sequence/leaves.h"
 #include "bindings/sequence/tracer.h"
 #include "launch/sequence/keys.h"
 
 namespace kernlet::python {
 namespace {
 
-constexpr int kDeepest = 16;
-
-/// The arguments, with lists and tuples opened up.
-struct Leaves {
-  void add(const std::string& name, PyObject* object, int depth) {
-    if (!PyTuple_CheckExact(object) && !PyList_CheckExact(object)) {
-      objects.push_back(object);
-      held.push_back(nb::borrow(object));
-      key += '.';
-      return;
-    }
-    if (depth == kDeepest)
-      throw ArgumentValueError(name +
-                               ": an argument is nested too deeply. Pass a flat list of arrays.");
-    key += PyList_CheckExact(object) ? '[' : '(';
-    for (Py_ssize_t i = 0; i < Py_SIZE(object); ++i)
-      add(name, PySequence_Fast_GET_ITEM(object, i), depth + 1);
-    key += ')';
-  }
-
-  std::vector<PyObject*> objects;
-  /// Another thread may empty a list during the call.
-  std::vector<nb::object> held;
-  std::string key;
+/// What the bindings keep with a trace.
+struct Attachment {
+  std::shared_ptr<void> result;
+  std::vector<PyObject*> closed_over{};
+  /// The arrays that the function took views of, and where they were. A view does not follow one
+  /// that is given other memory.
+  std::vector<PyObject*> viewed{};
+  std::string places{};
+  std::shared_ptr<void> kept{};
 };
+
+const Attachment& attachment_of(const detail::Trace& trace) {
+  return *static_cast<const Attachment*>(trace.attachment.get());
+}
+
+std::string places_of(const std::vector<PyObject*>& arrays) {
+  std::string places;
+  if (arrays.empty()) return places;
+  const Call call(arrays.data(), arrays.size());
+  for (const Argument& argument : call.arguments()) {
+    detail::append_layout(places, argument);
+    detail::append_value(places, argument);
+  }
+  return places;
+}
+
+/// A placeholder has the manners of its array's library.
+void append_library(std::string& key, const Argument& argument) {
+  if (argument.kind() != Argument::Kind::Array) return;
+  const std::string_view label = argument.origin();
+  key.append(label.substr(0, label.find('.'))) += '.';
+}
 
 class PyTraces {
  public:
   PyTraces(nb::handle name, std::size_t limit) : name_(to_string(name)), traces_(limit) {}
+  ~PyTraces() { clear(); }
+  PyTraces(const PyTraces&) = delete;
+  PyTraces& operator=(const PyTraces&) = delete;
 
   /// `kind` stands for all of the call that is not among `arguments`. `trace` takes a placeholder
-  /// or a refusal for each leaf, and runs the function. What it gives is kept, and is this one's
-  /// result.
+  /// or a refusal for each leaf, and runs the function. It gives a tuple, which is kept: first this
+  /// one's result, then a tuple of the arrays that the function took views of.
   nb::object run(const nb::tuple& arguments, std::uint64_t kind, nb::handle stream,
                  nb::handle trace) {
-    Leaves leaves;
-    leaves.add(name_, arguments.ptr(), 0);
+    std::string key = start_of_key(kind);
+    const Leaves leaves(name_, arguments, key);
     LaunchConfig config;
     if (!stream.is_none()) config.stream = to_stream(stream);
     return_finished_loans();
-    Call call(leaves.objects.data(), leaves.objects.size(), &config);
+    Call call(leaves.objects().data(), leaves.objects().size(), &config);
 
-    std::string& key = leaves.key;
-    detail::append_bytes(key, kind);
     bool refused = false;
     for (const Argument& argument : call.arguments()) {
       refused |= argument.kind() == Argument::Kind::Refused;
       detail::append_layout(key, argument);
+      append_library(key, argument);
     }
     std::shared_ptr<detail::Trace> found = refused ? nullptr : traces_.find(key);
-    if (!found) found = traces_.add(std::move(key), record(call.arguments(), trace));
-
-    std::vector<PyObject*> owners;
-    for (const detail::ClosedOver& array : found->closed_over())
-      owners.push_back(static_cast<PyObject*>(array.owner.get()));
-    Call closed_over(owners.data(), owners.size(), &config);
-    without_gil([&] { found->run(call.arguments(), closed_over.arguments(), config.stream); });
-    call.launched();
-    closed_over.launched();
-    return nb::borrow(static_cast<PyObject*>(found->attachment.get()));
+    if (!found || !replay(*found, call, config)) {
+      traces_.retire(
+          [&](const std::string&, const detail::Trace& other) { return &other == found.get(); });
+      found = traces_.add(std::move(key), record(call.arguments(), leaves, trace));
+      if (!replay(*found, call, config)) {
+        throw ArgumentValueError(
+            cat(name_, ": an array that the function closes over changed its layout or its memory ",
+                "while it was traced. Change it before the call."));
+      }
+    }
+    return nb::borrow(static_cast<PyObject*>(attachment_of(*found).result.get()));
   }
 
-  detail::Traces& traces() { return traces_; }
+  void forget(std::uint64_t kind) {
+    traces_.retire([start = start_of_key(kind)](const std::string& key, const detail::Trace&) {
+      return key.starts_with(start);
+    });
+  }
+
+  void clear() {
+    for (const std::shared_ptr<detail::Trace>& trace : traces_.clear()) {
+      if (!trace->is_idle()) without_gil([&] { trace->wait(); });
+    }
+  }
+
+  SequenceStats stats() { return traces_.stats(); }
 
  private:
-  std::shared_ptr<detail::Trace> record(Arguments arguments, nb::handle trace) {
+  static std::string start_of_key(std::uint64_t kind) {
+    std::string key;
+    detail::append_bytes(key, kind);
+    return key;
+  }
+
+  /// False, with nothing launched, if the trace is out of date.
+  static bool replay(detail::Trace& trace, Call& call, const LaunchConfig& config) {
+    const Attachment& attached = attachment_of(trace);
+    if (places_of(attached.viewed) != attached.places) return false;
+    Call closed_over(attached.closed_over.data(), attached.closed_over.size(), &config);
+    if (!trace.fits(closed_over.arguments())) return false;
+    without_gil([&] { trace.run(call.arguments(), closed_over.arguments(), config.stream); });
+    call.launched();
+    closed_over.launched();
+    return true;
+  }
+
+  std::shared_ptr<detail::Trace> record(Arguments arguments, const Leaves& leaves,
+                                        nb::handle trace) {
     PyTracer tracer(name_, arguments);
     nb::list placeholders;
     for (std::size_t i = 0; i < arguments.size(); ++i) {
@@ -89,9 +131,19 @@ class PyTraces {
         placeholders.append(tracer.argument(i));
       }
     }
-    const nb::object result = trace(placeholders);
+    const nb::object outcome = trace(placeholders);
     auto recorded = std::make_shared<detail::Trace>(tracer.finish());
-    recorded->attachment = share(result);
+
+    Attachment attached{share(outcome[0])};
+    for (const detail::ClosedOver& array : recorded->closed_over())
+      attached.closed_over.push_back(static_cast<PyObject*>(array.owner.get()));
+    for (const nb::handle array : nb::object(outcome[1])) attached.viewed.push_back(array.ptr());
+    attached.places = places_of(attached.viewed);
+    nb::list kept;
+    kept.append(outcome);
+    for (const nb::object& type : leaves.types()) kept.append(type);
+    attached.kept = share(kept);
+    recorded->attachment = std::make_shared<Attachment>(std::move(attached));
     return recorded;
   }
 
@@ -103,15 +155,16 @@ class PyTraces {
 
 void bind_sequence(nb::module_& module) {
   bind_placeholder(module);
-  nb::class_<PyTraces>(module, "_Traces")
+  nb::class_<PyTraces>(module, "_Traces", nb::is_weak_referenceable())
       .def(nb::init<nb::handle, std::size_t>())
       .def("run", &PyTraces::run, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("stats",
            [](PyTraces& self) {
-             const SequenceStats stats = self.traces().stats();
+             const SequenceStats stats = self.stats();
              return nb::make_tuple(stats.traces, stats.graphs);
            })
-      .def("clear", [](PyTraces& self) { self.traces().clear(); });
+      .def("forget", &PyTraces::forget)
+      .def("clear", &PyTraces::clear);
   module.def("_tracing", [] { return PyTracer::current() != nullptr; });
 }
 

@@ -3,16 +3,14 @@
 import copy
 import functools
 import inspect
-import itertools
 import types
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, overload
 
 from kernlet import _core
 from kernlet._errors import ArgumentTypeError, ArgumentValueError
+from kernlet._sequence.statics import Kind, Kinds
 from kernlet._sequence.tracing import Call, trace
-
-_kinds = itertools.count(1)
 
 
 class SequenceStats(NamedTuple):
@@ -20,13 +18,6 @@ class SequenceStats(NamedTuple):
 
     traces: int
     graphs: int
-
-
-def _as_key(value: object) -> Hashable:
-    """Python takes 1 for 1.0 and 0.0 for -0.0, and a kernel does not."""
-    if isinstance(value, (tuple, list)):
-        return type(value), *map(_as_key, value)
-    return type(value), value, repr(value) if hasattr(value, "__float__") else None
 
 
 class Sequence:
@@ -71,9 +62,8 @@ class Sequence:
         by_position = all(p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters.values())
         self._count = len(parameters) if by_position else -1
         self._static_at = [i for i, name in enumerate(parameters) if name in self._static]
-        self._most_kinds = 16 * max_graphs
-        self._kinds: dict[Hashable, int] = {}
         self._traces = _core._Traces(self.__name__, max_graphs)
+        self._kinds = Kinds(self._traces)
         self._stream: object = None
 
     def __call__(self, *args: object, **keywords: object) -> Any:
@@ -85,9 +75,9 @@ class Sequence:
                 )
             return self._function(*args, **keywords)
         values = self._bind(args, keywords) if keywords or len(args) != self._count else args
-        live, kind = self._without_static(values) if self._static_at else (values, 0)
-        call = functools.partial(self._trace, values)
-        result = self._traces.run(live, kind, self._stream, call)
+        live, kind = self._without_static(values) if self._static_at else (values, None)
+        call = functools.partial(self._trace, values, kind)
+        result = self._traces.run(live, kind.number if kind else 0, self._stream, call)
         return None if result is None else result(values)
 
     def configure(self, *, stream: object = None) -> "Sequence":
@@ -103,7 +93,6 @@ class Sequence:
     def clear(self) -> None:
         """Drops every graph, and what it keeps alive."""
         self._traces.clear()
-        self._kinds.clear()
 
     def _bind(self, args: tuple[object, ...], keywords: dict[str, object]) -> tuple[object, ...]:
         try:
@@ -113,28 +102,22 @@ class Sequence:
         bound.apply_defaults()
         return tuple(bound.arguments.values())
 
-    def _without_static(self, values: tuple[object, ...]) -> tuple[tuple[object, ...], int]:
+    def _without_static(self, values: tuple[object, ...]) -> tuple[tuple[object, ...], Kind]:
         live = list(values)
         for index in self._static_at:
             live[index] = None
-        key = _as_key([values[index] for index in self._static_at])
         try:
-            kind = self._kinds.get(key)
+            return tuple(live), self._kinds.of([values[index] for index in self._static_at])
         except TypeError as error:
             raise ArgumentTypeError(
                 f"{self.__name__}: static arguments ({', '.join(self._static)}) must be hashable, "
-                f"and one is not: {error}. Pass numbers, strings or tuples."
+                f"and one is not: {error}. Pass arrays as other arguments. A dataclass that holds "
+                "them needs eq=False."
             ) from None
-        if kind is None:
-            if len(self._kinds) >= self._most_kinds:
-                self._kinds.clear()
-            kind = self._kinds.setdefault(key, next(_kinds))
-        return tuple(live), kind
 
-    def _trace(self, values: tuple[object, ...], leaves: list[Any]) -> object:
-        return trace(
-            Call(self.__name__, self._function, self._signature, self._static), values, leaves
-        )
+    def _trace(self, values: tuple[object, ...], kind: Kind | None, leaves: list[Any]) -> object:
+        call = Call(self.__name__, self._function, self._signature, self._static)
+        return *trace(call, values, leaves), kind
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)

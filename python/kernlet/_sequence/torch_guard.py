@@ -1,10 +1,11 @@
 """Refuses torch's operations on real tensors in a trace. They would run once, and never again."""
 
-from typing import Any
+from typing import Any, NoReturn
 
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from kernlet._errors import ArgumentTypeError
+from kernlet._errors import ArgumentValueError
 
 _ALLOCATIONS = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 
@@ -13,10 +14,39 @@ def _shares(first: Any, second: Any) -> bool:
     return bool(first.untyped_storage().data_ptr() == second.untyped_storage().data_ptr())
 
 
-class Guard(TorchDispatchMode):  # type: ignore[misc]
+def _refuse(sequence: str, operation: str) -> NoReturn:
+    # torch's operators would turn a TypeError into NotImplemented, and == then into False.
+    raise ArgumentValueError(
+        f"{sequence}: torch's {operation} cannot be part of a sequence: its function runs once, "
+        "and only its launches are replayed. Do it before or after the call, or in a kernel. "
+        "Views and torch.empty are allowed."
+    )
+
+
+class ReadGuard(TorchFunctionMode):  # type: ignore[misc]
+    """For what reads a tensor with no operation."""
+
     def __init__(self, name: str) -> None:
         super().__init__()
         self._name = name
+
+    def __torch_function__(
+        self,
+        function: Any,
+        types: object,
+        args: tuple[object, ...] = (),
+        kwargs: dict[str, object] | None = None,
+    ) -> object:
+        if getattr(function, "__name__", "") == "tolist":
+            _refuse(self._name, "tolist")
+        return function(*args, **(kwargs or {}))
+
+
+class OperationGuard(TorchDispatchMode):  # type: ignore[misc]
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self._name = name
+        self.viewed: dict[int, object] = {}
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -31,18 +61,14 @@ class Guard(TorchDispatchMode):  # type: ignore[misc]
         kwargs: dict[str, object] | None = None,
     ) -> object:
         name = operation.overloadpacket.__name__
-        if operation.is_view or name in _ALLOCATIONS:
+        if name in _ALLOCATIONS:
+            return operation(*args, **(kwargs or {}))
+        if name == "lift_fresh":  # It passes for a view of the values just written.
+            _refuse(self._name, "tensor")
+        if operation.is_view:
             result = operation(*args, **(kwargs or {}))
             # Some that count as views, such as reshape, may copy.
-            if (
-                not operation.is_view
-                or isinstance(result, (list, tuple))
-                or _shares(result, args[0])
-            ):
+            if isinstance(result, (list, tuple)) or _shares(result, args[0]):
+                self.viewed[id(args[0])] = args[0]
                 return result
-        raise ArgumentTypeError(
-            f"{self._name}: torch's {name} cannot be part of a sequence: its "
-            "function runs once, and "
-            "only its launches are replayed. Do it before or after the call, or in a kernel. "
-            "Views and torch.empty are allowed."
-        )
+        _refuse(self._name, name)

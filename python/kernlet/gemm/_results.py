@@ -10,13 +10,14 @@ def is_a(array: object, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(array, getattr(sys.modules[module], name))
 
 
-def new_array(like: Any, shape: tuple[int, ...], dtype: str, gpu: int | None) -> Any:
+def new_array(like: Any, shape: tuple[int, ...], dtype: Any, gpu: int | None) -> Any:
+    """`dtype` is a name, or a structured dtype of NumPy's."""
     if is_a(like, "torch", "Tensor"):
         return like.new_empty(shape, dtype=getattr(sys.modules["torch"], dtype))
     import ml_dtypes
     import numpy
 
-    item = numpy.dtype(getattr(ml_dtypes, dtype, dtype))
+    item = numpy.dtype(getattr(ml_dtypes, str(dtype), dtype))
     if gpu is None:
         return numpy.empty(shape, item)
     if is_a(like, "cupy", "ndarray"):

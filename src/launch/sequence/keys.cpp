@@ -1,5 +1,7 @@
 #include "launch/sequence/keys.h"
 
+#include <algorithm>
+
 namespace kernlet::detail {
 
 using Kind = Argument::Kind;
@@ -15,6 +17,12 @@ void append_layout(std::string& key, const ArrayView& array) {
     words[count++] = array.byte_strides()[axis];
   }
   key.append(reinterpret_cast<const char*>(words), count * sizeof *words);
+}
+
+bool same_layout(const ArrayView& first, const ArrayView& second) {
+  return first.dtype() == second.dtype() && first.item_size() == second.item_size() &&
+         first.device() == second.device() && std::ranges::equal(first.shape(), second.shape()) &&
+         std::ranges::equal(first.byte_strides(), second.byte_strides());
 }
 
 void append_layout(std::string& key, const Argument& argument) {

@@ -13,6 +13,7 @@ void append_bytes(std::string& key, const T& value) {
 }
 
 void append_layout(std::string& key, const ArrayView& array);
+bool same_layout(const ArrayView& first, const ArrayView& second);
 /// All that a traced function can learn of a live argument.
 void append_layout(std::string& key, const Argument& argument);
 /// All the rest that a launch depends on.

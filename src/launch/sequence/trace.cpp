@@ -1,10 +1,10 @@
 #include "launch/sequence/trace.h"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
-#include "base/text.h"
 #include "cuda/allocations.h"
-#include "kernlet/base/error.h"
 #include "launch/placement.h"
 #include "launch/rehearsal.h"
 #include "launch/sequence/keys.h"
@@ -59,7 +59,10 @@ class Trace::Notes final : public Rehearsal {
   std::vector<std::size_t> taken_;
 };
 
-Trace::~Trace() {
+Trace::~Trace() { wait(); }
+
+void Trace::wait() {
+  const std::scoped_lock lock(mutex_);
   if (last_replay_) last_replay_->wait();
 }
 
@@ -68,29 +71,28 @@ bool Trace::is_idle() {
   return lock && (!last_replay_ || last_replay_->reached());
 }
 
-void Trace::require_layouts(Arguments closed_over) const {
-  std::string now;
-  std::string then;
+bool Trace::fits(Arguments closed_over) const {
   for (std::size_t i = 0; i < closed_over.size(); ++i) {
-    const Argument& argument = closed_over[i];
-    if (argument.array()) append_layout(now, *argument.array());
-    append_layout(then, recording_.closed_over[i].view);
-    if (now != then) {
-      throw ArgumentValueError(cat(recording_.name, ": the function closes over ",
-                                   Argument(recording_.closed_over[i].view).describe(),
-                                   ", which has changed its layout or place, and is now ",
-                                   argument.describe(),
-                                   ". Pass it as an argument, or call the sequence's clear()."));
-    }
-    now.clear();
-    then.clear();
+    const ArrayView* array = closed_over[i].array();
+    if (!array || !same_layout(*array, recording_.closed_over[i].view)) return false;
+  }
+  return true;
+}
+
+// A library's pool may have given the function memory that work on its current stream still uses.
+void Trace::follow_allocations(Stream stream) const {
+  std::set<Stream> seen;
+  for (const ClosedOver& array : recording_.closed_over) {
+    Stream other = array.view.stream();
+    if (array.view.stream_role() == StreamRole::Current && seen.insert(other).second &&
+        !is_capturing(other))
+      order_streams(other, stream);
   }
 }
 
 void Trace::run(Arguments arguments, Arguments closed_over, std::optional<Stream> stream) {
   std::vector<Argument> joined;
   if (!closed_over.empty()) {
-    require_layouts(closed_over);
     joined.assign(arguments.begin(), arguments.end());
     joined.insert(joined.end(), closed_over.begin(), closed_over.end());
   }
@@ -110,6 +112,7 @@ void Trace::run(Arguments arguments, Arguments closed_over, std::optional<Stream
   const bool capturing = is_capturing(streams.stream());
   capturing ? check_each(inputs, device) : update_nodes(inputs, device);
   streams.order_before();
+  if (!std::exchange(has_run_, true) && !capturing) follow_allocations(streams.stream());
   capturing ? launch_each(inputs, device, streams.stream()) : replay(streams.stream());
   streams.order_after();
   if (capturing && !closed_over.empty()) in_other_graph_ = true;

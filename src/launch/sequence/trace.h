@@ -22,11 +22,16 @@ class Trace {
 
   const std::deque<ClosedOver>& closed_over() const { return recording_.closed_over; }
 
-  /// `arguments` have the layouts that were traced. `closed_over` are those arrays as they are now.
+  /// Whether those arrays, as they are now, have the layouts that were traced.
+  bool fits(Arguments closed_over) const;
+
+  /// `arguments` have the layouts that were traced, and `closed_over` fits.
   void run(Arguments arguments, Arguments closed_over, std::optional<Stream> stream);
 
   /// Whether it can be destroyed with no wait.
   bool is_idle();
+  /// Until it can.
+  void wait();
   /// Whether a graph of the caller's refers to memory that this keeps alive.
   bool is_in_other_graph() const { return in_other_graph_; }
 
@@ -40,7 +45,7 @@ class Trace {
     std::size_t bytes;
   };
 
-  void require_layouts(Arguments closed_over) const;
+  void follow_allocations(Stream stream) const;
   void launch_each(Arguments inputs, Device device, std::optional<Stream> stream);
   void check_each(Arguments inputs, Device device);
   void update_nodes(Arguments inputs, Device device);
@@ -49,6 +54,7 @@ class Trace {
   std::atomic<bool> in_other_graph_ = false;
   std::mutex mutex_;  // Guards all the rest, but for the arrays that were closed over.
   Recording recording_;
+  bool has_run_ = false;
   /// Of each step, as the inputs' `values_` made them in `context_`.
   std::vector<std::vector<KernelNode>> nodes_;
   std::vector<std::string> values_;

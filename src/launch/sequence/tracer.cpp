@@ -24,11 +24,8 @@ void require_few_axes(const std::string& where, const Argument& argument) {
 }
 
 bool is_same(const ArrayView& first, const ArrayView& second) {
-  std::string keys[2];
-  append_layout(keys[0], first);
-  append_layout(keys[1], second);
   return first.data() == second.data() && first.read_only() == second.read_only() &&
-         keys[0] == keys[1];
+         same_layout(first, second);
 }
 
 void describe(PlaceholderState& state, const Argument& argument, bool is_static) {
@@ -117,24 +114,24 @@ void Tracer::record(std::string_view what, const LaunchConfig& config, Arguments
         cat(what, ": a launch in the sequence ", recording_.name,
             " cannot name a stream. Leave it out, and give the stream to the sequence."));
   }
-  Device& device = recording_.device;
-  if (!config.device.is_any() && !device.is_any() && config.device != device) {
-    throw ArgumentValueError(cat(what, ": the sequence ", recording_.name, " runs on ",
-                                 device.to_string(), ", and this launch is for ",
-                                 config.device.to_string(), ". Use a sequence for each device."));
-  }
-  if (device.is_any()) device = config.device;
+  if (!config.device.is_any()) recording_.device = config.device;
 
   std::vector<Operand> operands;
   operands.reserve(arguments.size());
   for (std::size_t i = 0; i < arguments.size(); ++i)
     operands.push_back(operand_for(position(what, i, arguments.size()), arguments[i]));
+  const Device device = launch_device(recording_.name, {.device = recording_.device}, inputs_);
+  if (!recording_.steps.empty() && device != device_) {
+    throw ArgumentValueError(cat(what, ": the sequence ", recording_.name, " runs on ",
+                                 device_.to_string(), ", and this launch is for ",
+                                 device.to_string(), ". Use a sequence for each device."));
+  }
+  device_ = device;
   Step step(std::move(action), config, std::move(operands));
   {
     const TracingScope paused(nullptr);
     const Rehearsal only_checks;
-    step.run(inputs_, launch_device(recording_.name, {.device = device}, inputs_),
-             Rehearsal::kStream);
+    step.run(inputs_, device, Rehearsal::kStream);
   }
   recording_.steps.push_back(std::move(step));
 }

@@ -55,6 +55,8 @@ class Tracer {
   std::size_t argument_count_;
   std::vector<Argument> inputs_;
   Recording recording_;
+  /// Where the steps so far would have run.
+  Device device_ = Device::any();
   TracingScope scope_{this};
 };
 

@@ -17,15 +17,29 @@ std::shared_ptr<Trace> Traces::bring_forward(const std::string& key) {
   return found->trace;
 }
 
-std::shared_ptr<Trace> Traces::find(const std::string& key) {
-  std::list<Entry> done;
-  const std::scoped_lock lock(mutex_);
+void Traces::take_finished(std::list<Entry>& done) {
   while (!retired_.empty() && retired_.front().trace.use_count() == 1 &&
          retired_.front().trace->is_idle()) {
     std::list<Entry>& to = retired_.front().trace->is_in_other_graph() ? lent_ : done;
     to.splice(to.end(), retired_, retired_.begin());
   }
+}
+
+std::shared_ptr<Trace> Traces::find(const std::string& key) {
+  std::list<Entry> done;
+  const std::scoped_lock lock(mutex_);
+  take_finished(done);
   return bring_forward(key);
+}
+
+void Traces::retire(const std::function<bool(const std::string& key, const Trace&)>& which) {
+  std::list<Entry> done;
+  const std::scoped_lock lock(mutex_);
+  for (auto next = entries_.begin(); next != entries_.end();) {
+    const auto entry = next++;
+    if (which(entry->key, *entry->trace)) retired_.splice(retired_.end(), entries_, entry);
+  }
+  take_finished(done);
 }
 
 std::shared_ptr<Trace> Traces::add(std::string key, std::shared_ptr<Trace> trace) {
@@ -43,10 +57,14 @@ SequenceStats Traces::stats() {
   return {added_, entries_.size()};
 }
 
-void Traces::clear() {
-  std::list<Entry> done;
+std::vector<std::shared_ptr<Trace>> Traces::clear() {
+  std::vector<std::shared_ptr<Trace>> all;
   const std::scoped_lock lock(mutex_);
-  for (std::list<Entry>* list : {&entries_, &retired_, &lent_}) done.splice(done.end(), *list);
+  for (std::list<Entry>* list : {&entries_, &retired_, &lent_}) {
+    for (Entry& entry : *list) all.push_back(std::move(entry.trace));
+    list->clear();
+  }
+  return all;
 }
 
 }  // namespace kernlet::detail

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <list>
 #include <memory>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "kernlet/launch/sequence.h"
 #include "launch/sequence/trace.h"
@@ -20,8 +22,12 @@ class Traces {
   /// Gives the trace that is kept, which is another thread's if that came first.
   std::shared_ptr<Trace> add(std::string key, std::shared_ptr<Trace> trace);
 
+  /// Pushes out the traces that `which` picks. It does not wait.
+  void retire(const std::function<bool(const std::string& key, const Trace&)>& which);
+
   SequenceStats stats();
-  void clear();
+  /// Gives what was kept, so that the caller can choose how to wait for it.
+  std::vector<std::shared_ptr<Trace>> clear();
 
  private:
   struct Entry {
@@ -30,6 +36,7 @@ class Traces {
   };
 
   std::shared_ptr<Trace> bring_forward(const std::string& key);
+  void take_finished(std::list<Entry>& done);
 
   std::size_t limit_;
   std::mutex mutex_;  // Guards the following.

@@ -1,0 +1,39 @@
+"""The containers that a sequence looks into. The bindings' Leaves opens the same."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from kernlet._sequence.statics import attributes_of
+
+
+def items_of(value: Any) -> list[tuple[Any, Any]] | None:
+    """Its keys and values, or None if it is no container."""
+    if type(value) is dict:
+        return list(value.items())
+    is_named = isinstance(value, tuple) and hasattr(value, "_fields")
+    return list(enumerate(value)) if is_named or type(value) in (tuple, list) else None
+
+
+def maker_of(container: Any) -> Callable[[list[Any]], Any]:
+    """Makes another like it, from new values."""
+    kind: Any = type(container)
+    if kind is dict:
+        keys = list(container)
+        return lambda values: dict(zip(keys, values, strict=True))
+    make: Callable[[list[Any]], Any] = getattr(kind, "_make", kind)
+    return make
+
+
+def contents(value: Any, place: str, depth: int = 16) -> Iterator[tuple[str, object]]:
+    """All that the containers hold, each with its place."""
+    for key, item in (items_of(value) or ()) if depth else ():
+        yield f"{place}[{key!r}]", item
+        yield from contents(item, f"{place}[{key!r}]", depth - 1)
+
+
+def state_of(value: Any, place: str) -> Iterator[tuple[str, object]]:
+    """An object's attributes, and their items. One that is None may yet be filled in, once."""
+    for name, attribute in attributes_of(value).items():
+        if attribute is not None:
+            yield f"{place}.{name}", attribute
+            yield from contents(attribute, f"{place}.{name}", 1)
