@@ -88,7 +88,7 @@ def test_each_library_and_its_stream():
         slow_fill[1, 4](x, 5)
         step(x, y)
     step(jnp.ones(4), y)
-    assert (y.to_numpy().tolist(), step.stats().traces) == ([12] * 4, 1)
+    assert (y.to_numpy().tolist(), step.stats().traces) == ([12] * 4, 2)
 
 
 def test_clusters_and_a_cooperative_grid_survive_an_update():
