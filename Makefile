@@ -9,46 +9,51 @@ BUILD := pip install --quiet --no-build-isolation --no-deps --no-index
 CMAKE := cmake -S . -G Ninja --log-level=WARNING -DKERNLET_WERROR=ON
 EVERYTHING := -DKERNLET_BUILD_TESTS=ON -DKERNLET_BUILD_PYTHON=ON -DKERNLET_BUILD_BENCHMARKS=ON \
   -DPython_EXECUTABLE="$(abspath $(VENV))/bin/python"
+# One translation unit for each target, so that headers are read once.
+UNITY := -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
 CXX_FILES := $(shell find benchmarks device examples include python src tests \
   -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 
 .PHONY: demo test test-cpp test-python test-packaging test-gpu benchmark lint format clean \
-  package configure offline-build
+  package build-tests offline-build
 .NOTPARALLEL:
 
 demo: $(VENV)/demo.ready package
 	$(IN_VENV) python examples/demo.py
 
-test: lint test-cpp test-packaging test-python
+# The builds need none of the large packages, so those are installed meanwhile.
+test: $(VENV)/demo.ready
+	$(MAKE) $(VENV)/tests.ready & $(MAKE) build-tests; built=$$?; wait $$! && exit $$built
+	$(MAKE) lint test-cpp test-packaging test-python
 
-test-cpp: configure
-	$(IN_VENV) cmake --build build/tests -j $(JOBS) --target kernlet_tests
-	build/tests/tests/kernlet_tests --gtest_brief=1
+build-tests: $(VENV)/demo.ready
+	$(IN_VENV) $(CMAKE) -B build/tests $(EVERYTHING)
+	$(IN_VENV) cmake --build build/tests -j $(JOBS) --target kernlet_tests file_faults _core
 	$(IN_VENV) $(CMAKE) -B build/sanitize -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-g1 \
-	  -DKERNLET_BUILD_TESTS=ON -DKERNLET_SANITIZE=ON
+	  -DKERNLET_BUILD_TESTS=ON -DKERNLET_SANITIZE=ON $(UNITY)
 	$(IN_VENV) cmake --build build/sanitize -j $(JOBS) --target kernlet_tests
+
+test-cpp: $(VENV)/tests.ready build-tests
+	build/tests/tests/kernlet_tests --gtest_brief=1
 	build/sanitize/tests/kernlet_tests --gtest_brief=1
 
 # The package is put together from the C++ tests' objects. test-packaging covers real installs.
-test-python: configure
-	$(IN_VENV) cmake --build build/tests -j $(JOBS) --target stand_in_driver file_faults _core
+test-python: $(VENV)/tests.ready build-tests
 	rm -rf build/tests/site && mkdir build/tests/site && cp -r python/kernlet build/tests/site
 	cp build/tests/python/_core*.so build/tests/site/kernlet
 	PYTHONPATH="$(CURDIR)/build/tests/site" \
 	  $(IN_VENV) pytest -q -n $(JOBS) --maxprocesses 8 tests/python tests/portable
 
-test-packaging: configure
-	$(IN_VENV) cmake --build build/tests -j $(JOBS) --target stand_in_driver src/all
+test-packaging: $(VENV)/tests.ready build-tests
 	$(IN_VENV) pytest -q tests/packaging
 
-# clang-tidy cannot read g++'s precompiled headers, so it has compile commands of its own.
+# clang-tidy has compile commands of its own, and reads each target's sources as one file.
 lint: $(VENV)/tests.ready
-	$(IN_VENV) $(CMAKE) -B build/lint $(EVERYTHING) -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
-	  -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+	$(IN_VENV) $(CMAKE) -B build/lint $(EVERYTHING) $(UNITY) -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
 	$(IN_VENV) ruff format --check . && $(IN_VENV) ruff check . && $(IN_VENV) mypy
 	@$(IN_VENV) clang-format --dry-run --Werror $(CXX_FILES)
-	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | \
-	  $(IN_VENV) xargs -P $(JOBS) -n 4 clang-tidy -p build/lint --quiet
+	find build/lint -name 'unity_*.cxx' -not -path '*/nanobind-*' -not -path '*/_deps/*' | \
+	  $(IN_VENV) xargs -P $(JOBS) -n 1 clang-tidy -p build/lint --quiet
 
 format: $(VENV)/tests.ready
 	$(IN_VENV) ruff check --quiet --fix-only . && $(IN_VENV) ruff format --quiet .
@@ -72,9 +77,6 @@ $(VENV)/%.ready: requirements/%.txt requirements/demo.txt
 
 package: $(VENV)/demo.ready
 	$(IN_VENV) $(BUILD) --config-settings=build-dir=build/package .
-
-configure: $(VENV)/tests.ready
-	$(IN_VENV) $(CMAKE) -B build/tests $(EVERYTHING)
 
 # The package goes in build/site, so the environment is left as it was.
 offline-build:

@@ -42,6 +42,7 @@ add_custom_command(
   DEPENDS ${device_headers} ${PROJECT_SOURCE_DIR}/cmake/EmbedHeaders.cmake
   VERBATIM)
 target_sources(kernlet_compile PRIVATE ${embedded})
+set_source_files_properties(${embedded} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(kernlet INTERFACE)
 add_library(kernlet::kernlet ALIAS kernlet)

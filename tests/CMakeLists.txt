@@ -20,7 +20,8 @@ target_link_libraries(file_faults PRIVATE ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/*.cpp)
 add_executable(kernlet_tests ${sources})
-target_compile_options(kernlet_tests PRIVATE ${KERNLET_WARNINGS} -O0)
+target_compile_options(kernlet_tests PRIVATE ${KERNLET_WARNINGS} -O0
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 target_precompile_headers(kernlet_tests PRIVATE <gtest/gtest.h> <filesystem>)
 target_compile_definitions(kernlet_tests PRIVATE STAND_IN_DRIVER="$<TARGET_FILE:stand_in_driver>")
 target_include_directories(kernlet_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)

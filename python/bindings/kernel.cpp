@@ -54,7 +54,7 @@ nb::object configure(const PyKernel& kernel, nb::handle grid, nb::handle block,
   return nb::steal(new_launcher(kernel, config, stream.ptr()));
 }
 
-PyCompiledKernel compile(const PyKernel& kernel, const nb::args& examples, nb::handle arch) {
+PyCompiledKernel compile_kernel(const PyKernel& kernel, const nb::args& examples, nb::handle arch) {
   const std::string target = arch.is_none() ? "" : to_name(arch, "arch, such as \"sm_90a\"");
   const Call call(PySequence_Fast_ITEMS(examples.ptr()), examples.size());
   return {without_gil([&] { return kernel.compile(call.arguments(), target); })};
@@ -166,7 +166,7 @@ void bind_kernel(nb::module_& module) {
            "shared_bytes"_a.none() = 0, "stream"_a = nb::none(), "device"_a = nb::none(),
            "cluster"_a = nb::none(), "cooperative"_a = false, "programmatic"_a = false,
            "A reusable Launcher; call it with the kernel's arguments.")
-      .def("compile", compile, "example_args"_a, "arch"_a = nb::none(),
+      .def("compile", compile_kernel, "example_args"_a, "arch"_a = nb::none(),
            "Compiles now, and checks any example arguments. With arch it needs no GPU.")
       .def("_outline", outline)
       .def("__reduce__", [](const PyKernel& self) { return reduce_kernel(self); })

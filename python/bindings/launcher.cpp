@@ -41,7 +41,7 @@ PyObject* launch(PyObject* self, PyObject* const* objects, std::size_t flags, Py
   });
 }
 
-void deallocate(PyObject* self) {
+void free_launcher(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
   std::destroy_at(&launcher_in(self));
   Py_XDECREF(reinterpret_cast<PyLauncher*>(self)->stream);
@@ -87,7 +87,7 @@ void bind_launcher(nb::module_& module) {
   static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS, nullptr}, {}};
   static char doc[] = "A configured kernel. Call it with the kernel's arguments.";
   static PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
-                                {Py_tp_dealloc, reinterpret_cast<void*>(deallocate)},
+                                {Py_tp_dealloc, reinterpret_cast<void*>(free_launcher)},
                                 {Py_tp_repr, reinterpret_cast<void*>(represent)},
                                 {Py_tp_members, members},
                                 {Py_tp_methods, methods},

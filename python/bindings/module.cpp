@@ -26,7 +26,7 @@ nb::tuple names(const PyModule& self) {
   return nb::tuple(all);
 }
 
-void compile(const PyModule& self, nb::handle arch, nb::handle variables) {
+void compile_module(const PyModule& self, nb::handle arch, nb::handle variables) {
   const std::string target = arch.is_none() ? "" : to_name(arch, "arch, such as \"sm_90a\"");
   const std::vector<std::string> texts = to_names(variables, "the variables' names");
   without_gil([&] { self.compile(target, texts); });
@@ -96,7 +96,7 @@ void bind_module(nb::module_& module) {
           "path"_a.none(), "A module from a cubin, fatbin or PTX file.")
       .def_prop_ro("names", names)
       .def("__reduce__", reduce_module)
-      .def("compile", compile, nb::kw_only(), "arch"_a = nb::none(),
+      .def("compile", compile_module, nb::kw_only(), "arch"_a = nb::none(),
            "variables"_a.none() = nb::tuple(),
            "Compiles now, with what setting or getting these variables needs. With arch it needs "
            "no GPU.")

@@ -9,7 +9,9 @@ namespace {
 
 constexpr int kLauncherFormat = 1;
 
-nb::object helper(const char* name) { return nb::module_::import_("kernlet._pickle").attr(name); }
+nb::object pickle_helper(const char* name) {
+  return nb::module_::import_("kernlet._pickle").attr(name);
+}
 
 template <class T>
 nb::bytes serialized(const T& object) {
@@ -29,37 +31,37 @@ std::uintptr_t key_of(const Module& module) {
 
 /// One object for each module, so that what is pickled together shares its variables again.
 nb::object stand_in_for(const Module& module) {
-  return helper("modules").attr("setdefault")(key_of(module), PyModule(module));
+  return pickle_helper("modules").attr("setdefault")(key_of(module), PyModule(module));
 }
 
-nb::tuple to_sizes(const Dim3& sizes) { return nb::make_tuple(sizes.x, sizes.y, sizes.z); }
+nb::tuple as_triple(const Dim3& sizes) { return nb::make_tuple(sizes.x, sizes.y, sizes.z); }
 
 }  // namespace
 
 nb::object reduce_kernel(const Kernel& kernel) {
   if (const std::optional<Module> owner = kernel.module()) {
-    return nb::make_tuple(helper("kernel_of"),
+    return nb::make_tuple(pickle_helper("kernel_of"),
                           nb::make_tuple(stand_in_for(*owner), to_text(kernel.name())));
   }
-  return nb::make_tuple(helper("load_kernel"), nb::make_tuple(serialized(kernel)));
+  return nb::make_tuple(pickle_helper("load_kernel"), nb::make_tuple(serialized(kernel)));
 }
 
 nb::object reduce_module(nb::handle object) {
   const Module& module = nb::cast<const PyModule&>(object);
-  const nb::object stand_in = helper("modules").attr("setdefault")(key_of(module), object);
-  if (!stand_in.is(object)) return nb::make_tuple(helper("same"), nb::make_tuple(stand_in));
-  return nb::make_tuple(helper("load_module"), nb::make_tuple(serialized(module)));
+  const nb::object stand_in = pickle_helper("modules").attr("setdefault")(key_of(module), object);
+  if (!stand_in.is(object)) return nb::make_tuple(pickle_helper("same"), nb::make_tuple(stand_in));
+  return nb::make_tuple(pickle_helper("load_module"), nb::make_tuple(serialized(module)));
 }
 
 nb::object reduce_launcher(const Launcher& launcher) {
   const LaunchConfig& config = launcher.config();
   nb::dict keywords;
-  keywords["grid"] = to_sizes(config.grid);
-  keywords["block"] = to_sizes(config.block);
+  keywords["grid"] = as_triple(config.grid);
+  keywords["block"] = as_triple(config.block);
   keywords["shared_bytes"] = config.shared_bytes;
   keywords["cooperative"] = config.cooperative;
   keywords["programmatic"] = config.programmatic;
-  if (config.cluster) keywords["cluster"] = to_sizes(*config.cluster);
+  if (config.cluster) keywords["cluster"] = as_triple(*config.cluster);
   if (config.device.is_host()) keywords["device"] = "cpu";
   if (config.device.is_gpu()) keywords["device"] = config.device.index();
   if (config.stream) {
@@ -72,7 +74,7 @@ nb::object reduce_launcher(const Launcher& launcher) {
     }
     keywords["stream"] = handle;
   }
-  return nb::make_tuple(helper("load_launcher"),
+  return nb::make_tuple(pickle_helper("load_launcher"),
                         nb::make_tuple(kLauncherFormat, PyKernel(launcher.kernel()), keywords));
 }
 

@@ -132,7 +132,7 @@ constexpr char kCeil[] = "__ceil__";
 constexpr char kTrunc[] = "__trunc__";
 
 // Without it, arithmetic with a NumPy array gives an array of objects.
-nb::object to_numpy(const Scalar& self, PyObject*, PyObject*) {
+nb::object as_numpy(const Scalar& self, PyObject*, PyObject*) {
   return nb::module_::import_("numpy").attr("array")(plain_value(self), class_of(self.dtype()));
 }
 
@@ -149,7 +149,7 @@ nb::object reinterpret(const Scalar& self, PyObject* target) {
 
 // Pickles hold these two forms, so they stay: Class(value), and Unsigned(bits).bitcast(Class) for a
 // NaN, whose payload a Python float would not keep.
-nb::object reduce(const Scalar& self, PyObject*) {
+nb::object reduce_scalar(const Scalar& self, PyObject*) {
   const nb::handle type = class_of(self.dtype());
   if (!std::isnan(self.to_double())) return nb::make_tuple(type, nb::make_tuple(plain_value(self)));
   const DType bits = dtype_named(cat("uint", 8 * size_of(self.dtype()))).value_or(DType::Uint64);
@@ -157,7 +157,7 @@ nb::object reduce(const Scalar& self, PyObject*) {
                         nb::make_tuple(own(wrap(bitcast(self, bits)))));
 }
 
-int is_true(PyObject* self) { return scalar_in(self).to(DType::Bool).bits() != 0; }
+int is_nonzero(PyObject* self) { return scalar_in(self).to(DType::Bool).bits() != 0; }
 
 template <class Function>
 PyType_Slot entry(int id, Function* function) {
@@ -178,10 +178,10 @@ std::vector<PyType_Slot> scalar_slots() {
       {kTrunc, slot<as_plain_value<kTrunc>, PyObject*>, METH_VARARGS, nullptr},
       {"__array__",
        reinterpret_cast<PyCFunction>(
-           reinterpret_cast<void (*)()>(slot<to_numpy, PyObject*, PyObject*>)),
+           reinterpret_cast<void (*)()>(slot<as_numpy, PyObject*, PyObject*>)),
        METH_VARARGS | METH_KEYWORDS, nullptr},
       {"__format__", slot<format, PyObject*>, METH_O, nullptr},
-      {"__reduce__", slot<reduce, PyObject*>, METH_NOARGS, nullptr},
+      {"__reduce__", slot<reduce_scalar, PyObject*>, METH_NOARGS, nullptr},
       {}};
   static PyGetSetDef attributes[] = {
       {"value", slot<value, void*>, nullptr, "The exact value, as a bool, int or float.", nullptr},
@@ -204,7 +204,7 @@ std::vector<PyType_Slot> scalar_slots() {
           entry(Py_nb_absolute, unary<absolute>),
           entry(Py_nb_invert, unary<invert>),
           entry(Py_nb_positive, PyObject_SelfIter),
-          entry(Py_nb_bool, is_true),
+          entry(Py_nb_bool, is_nonzero),
           entry(Py_nb_int, slot<to_int>),
           entry(Py_nb_float, slot<to_float>),
           entry(Py_tp_richcompare, rich_compare),

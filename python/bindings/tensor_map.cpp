@@ -34,8 +34,8 @@ class TensorMapReader final : public Reader {
   }
 };
 
-void construct(PyTensorMap* self, nb::handle array, nb::handle box, nb::handle swizzle,
-               nb::handle l2_promotion, bool fill_nan, nb::handle element_strides) {
+void construct_map(PyTensorMap* self, nb::handle array, nb::handle box, nb::handle swizzle,
+                   nb::handle l2_promotion, bool fill_nan, nb::handle element_strides) {
   PyObject* object = array.ptr();
   const Call call(&object, 1);
   TensorMapOptions options{.swizzle = require_integer(swizzle, "swizzle"),
@@ -58,7 +58,7 @@ void bind_tensor_map(nb::module_& module) {
   nb::class_<PyTensorMap>(
       module, "TensorMap", nb::is_final(),
       "A TMA descriptor, for a CUtensorMap parameter. The box is in the array's order of axes.")
-      .def("__init__", construct, "array"_a.none(), "box"_a.none(), nb::kw_only(),
+      .def("__init__", construct_map, "array"_a.none(), "box"_a.none(), nb::kw_only(),
            "swizzle"_a.none() = 0, "l2_promotion"_a.none() = 0, "fill_nan"_a = false,
            "element_strides"_a = nb::none())
       .def("__bytes__", [](const PyTensorMap& self) {

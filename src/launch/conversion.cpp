@@ -123,7 +123,7 @@ Mismatch to_sized(const Parameter& parameter, const Argument& argument, void*& b
   return check_pointer(any_pointer, argument);
 }
 
-Mismatch check(const Parameter& parameter, const Argument& argument) {
+Mismatch mismatch_of(const Parameter& parameter, const Argument& argument) {
   Slot slot;
   void* bound = &slot;
   return convert(parameter, argument, bound);
@@ -160,7 +160,7 @@ Mismatch convert(const Parameter& parameter, const Argument& argument, void*& bo
 bool takes_types(const Signature& signature, Arguments arguments) {
   return std::ranges::equal(signature.parameters, arguments,
                             [](const Parameter& parameter, const Argument& argument) {
-                              const Mismatch mismatch = check(parameter, argument);
+                              const Mismatch mismatch = mismatch_of(parameter, argument);
                               return mismatch != Mismatch::Kind && mismatch != Mismatch::DType;
                             });
 }
@@ -169,7 +169,7 @@ void require_fit(std::string_view kernel, const Signature& signature, Arguments 
   const std::size_t count = arguments.size();
   if (count != signature.parameters.size()) refuse_count(kernel, signature, count);
   for (std::size_t i = 0; i < count; ++i) {
-    const Mismatch mismatch = check(signature.parameters[i], arguments[i]);
+    const Mismatch mismatch = mismatch_of(signature.parameters[i], arguments[i]);
     if (mismatch != Mismatch::None)
       refuse_argument(position(kernel, i, count), signature.parameters[i], arguments[i], mismatch);
   }

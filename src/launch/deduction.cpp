@@ -18,33 +18,34 @@ constexpr std::size_t kMostSearched = 6;
 enum class Strength : std::uint8_t { None, Bare, Typed, Array };
 
 /// What one argument says about the type of its parameter.
-struct Claim {
+struct TypeClaim {
   Strength strength = Strength::None;
   DType dtype = DType::Other;
   std::size_t index = 0;
   std::string type{};
 };
 
-Claim claim_of(Arguments arguments, std::size_t index) {
+TypeClaim claim_of(Arguments arguments, std::size_t index) {
   const Argument& argument = arguments[index];
-  Claim claim{.index = index};
+  TypeClaim claim{.index = index};
   if (argument.kind() == Argument::Kind::Array) {
     claim = {Strength::Array, argument.array()->dtype(), index};
   } else if (argument.kind() == Argument::Kind::HugeInteger) {
     claim = {Strength::Bare, DType::Int64, index};
   } else if (argument.kind() == Argument::Kind::Number) {
-    claim = argument.is_literal() ? Claim{Strength::Bare, literal_dtype(argument.number()), index}
-                                  : Claim{Strength::Typed, argument.number().dtype(), index};
+    claim = argument.is_literal()
+                ? TypeClaim{Strength::Bare, literal_dtype(argument.number()), index}
+                : TypeClaim{Strength::Typed, argument.number().dtype(), index};
   }
   claim.type = cpp_type(claim.dtype);
-  return claim.type.empty() ? Claim{} : claim;
+  return claim.type.empty() ? TypeClaim{} : claim;
 }
 
 /// The claim of an argument that stands where a hole does.
-Claim claim_on(const Parameter& parameter, Arguments arguments, std::size_t index) {
-  Claim claim = claim_of(arguments, index);
+TypeClaim claim_on(const Parameter& parameter, Arguments arguments, std::size_t index) {
+  TypeClaim claim = claim_of(arguments, index);
   const bool array = claim.strength == Strength::Array;
-  if (parameter.kind != Parameter::Kind::Value) return array ? claim : Claim{};
+  if (parameter.kind != Parameter::Kind::Value) return array ? claim : TypeClaim{};
   if (array)
     claim.type = cat(arguments[index].array()->read_only() ? "const " : "", claim.type, '*');
   return claim;
@@ -54,7 +55,7 @@ bool stands_in(const std::string& hole, const Parameter& parameter) {
   return parameter.element.name == hole;
 }
 
-std::string cite(const Claim& claim, Arguments arguments) {
+std::string cite(const TypeClaim& claim, Arguments arguments) {
   return cat("argument ", claim.index + 1, " is ", arguments[claim.index].describe());
 }
 
@@ -63,7 +64,7 @@ std::optional<std::array<int, 3>> misfit(const Signature& signature, Arguments a
   if (!takes_types(signature, arguments)) return std::nullopt;
   std::array<int, 3> faults{};  // Typed scalars changed, integers cut short, bare numbers changed.
   for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const Claim claim = claim_of(arguments, i);
+    const TypeClaim claim = claim_of(arguments, i);
     const DType taken = signature.parameters[i].element.dtype;
     if (claim.dtype == taken) continue;
     faults[0] += claim.strength == Strength::Typed;
@@ -80,7 +81,7 @@ std::vector<std::string> candidate_types(Arguments arguments, bool decoys) {
     if (!type.empty() && std::ranges::find(types, type) == types.end()) types.emplace_back(type);
   };
   for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const Claim claim = claim_of(arguments, i);
+    const TypeClaim claim = claim_of(arguments, i);
     add(claim.type);
     // For complex<T>*.
     if (is_complex(claim.dtype)) add(claim.dtype == DType::Complex64 ? "float" : "double");
@@ -121,13 +122,13 @@ Deduced deduce(const Instance& pattern, Arguments arguments) {
   TemplateArguments deduced = pattern.arguments;
   for (std::size_t slot = 0; slot < deduced.size(); ++slot) {
     if (!deduced[slot].starts_with(kHole)) continue;
-    std::vector<Claim> claims = {{}};
+    std::vector<TypeClaim> claims = {{}};
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       const Parameter& parameter = pattern.signature.parameters[i];
       if (stands_in(deduced[slot], parameter)) claims.push_back(claim_on(parameter, arguments, i));
     }
     // Of bare numbers the widest wins, and DType is in that order.
-    const Claim& best = *std::ranges::max_element(claims, {}, [](const Claim& claim) {
+    const TypeClaim& best = *std::ranges::max_element(claims, {}, [](const TypeClaim& claim) {
       return std::pair(claim.strength,
                        claim.strength == Strength::Bare ? claim.dtype : DType::Bool);
     });
@@ -136,7 +137,7 @@ Deduced deduce(const Instance& pattern, Arguments arguments) {
               cat("template parameter ", slot + 1,
                   " cannot be deduced: no array or number with a C++ type stands in its place")};
     }
-    for (const Claim& other : claims) {
+    for (const TypeClaim& other : claims) {
       if (other.strength != best.strength || other.type == best.type ||
           best.strength == Strength::Bare)
         continue;
@@ -164,11 +165,11 @@ std::vector<std::string> closer_parameters(const Instance& pattern, const Deduce
                                            Arguments arguments) {
   constexpr std::size_t kMostScalars = 4;
   std::vector<std::string> types = pattern.signature.types();
-  std::vector<Claim> scalars;
+  std::vector<TypeClaim> scalars;
   bool arrays_differ = false;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Parameter& parameter = pattern.signature.parameters[i];
-    const Claim claim = claim_on(parameter, arguments, i);
+    const TypeClaim claim = claim_on(parameter, arguments, i);
     std::string item = parameter.element.name;
     const auto hole = std::ranges::find(pattern.arguments, item);
     if (hole != pattern.arguments.end() && item.starts_with(kHole)) {

@@ -12,8 +12,6 @@ namespace {
 
 constexpr std::int64_t kPortableCluster = 8;
 
-unsigned narrow(std::int64_t size) { return static_cast<unsigned>(size); }
-
 bool needs_attributes(const LaunchConfig& config) {
   return config.cluster || config.cooperative || config.programmatic;
 }

@@ -9,6 +9,12 @@ from support import BUILD, ROOT, run
 from support.driver import PATH
 
 CLEAN = {"PYTHONPATH": None, "CUDA_HOME": None, "LD_LIBRARY_PATH": None, "KERNLET_DRIVER": PATH}
+# Unoptimised, and each target as one file. The other suites run the build that users get.
+QUICK_BUILD = {
+    "SKBUILD_CMAKE_BUILD_TYPE": "None",
+    "CMAKE_ARGS": "-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 "
+    "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON",
+}
 
 PROGRAM = '''
 import sys, kernlet as kl
@@ -54,18 +60,7 @@ def from_git(tmp_path_factory):
     # pip keeps the wheel that it builds for a commit, which saves the next test a build.
     url = f"git+file://{repository}@{commit}"
     keeping = {"PIP_CACHE_DIR": folder / "cache", "PIP_NO_CACHE_DIR": None}
-    # Unoptimised, which halves the wait. The other suites run the optimised code.
-    run(
-        python,
-        "-m",
-        "pip",
-        "install",
-        "-q",
-        url,
-        SKBUILD_CMAKE_BUILD_TYPE="None",
-        **keeping,
-        **CLEAN,
-    )
+    run(python, "-m", "pip", "install", "-q", url, **QUICK_BUILD, **keeping, **CLEAN)
     shutil.rmtree(repository)
     return python, next((folder / "cache").rglob("kernlet-*.whl"))
 

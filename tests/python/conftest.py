@@ -1,6 +1,7 @@
 """These tests need no GPU: they use the real NVRTC and the stand-in for the driver."""
 
 import os
+import signal
 
 import pytest
 
@@ -8,6 +9,8 @@ from support import arrays
 from support.driver import PATH, Driver
 
 os.environ["KERNLET_DRIVER"] = str(PATH)
+# A background job ignores Ctrl-C, and so would the children that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

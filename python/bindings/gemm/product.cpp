@@ -80,7 +80,7 @@ struct PyProduct {
   std::shared_ptr<const Product> prepared;
 };
 
-nb::object helper(const char* name) {
+nb::object results_helper(const char* name) {
   return nb::module_::import_("kernlet.gemm._results").attr(name);
 }
 
@@ -115,8 +115,8 @@ void run_into(const Product& product, std::span<PyObject* const> inputs, nb::han
 nb::object new_array(nb::handle like, const Argument& read, std::span<const std::int64_t> shape,
                      DType dtype) {
   const Device device = read.array()->device();
-  return helper("new_array")(like, to_tuple(shape), to_text(name_of(dtype)),
-                             device.is_gpu() ? nb::cast(device.index()) : nb::none());
+  return results_helper("new_array")(like, to_tuple(shape), to_text(name_of(dtype)),
+                                     device.is_gpu() ? nb::cast(device.index()) : nb::none());
 }
 
 nb::object run(const Product& product, nb::handle tuple, const Keywords& keywords) {
@@ -141,7 +141,7 @@ nb::object run(const Product& product, nb::handle tuple, const Keywords& keyword
   }
   const nb::object out = new_array(inputs[0], call.arguments()[0], result.shape, dtype);
   run_into(product, inputs, out, keywords);
-  return helper("finish")(nb::handle(inputs[0]), out);
+  return results_helper("finish")(nb::handle(inputs[0]), out);
 }
 
 PyObject* call_product(PyObject* self, PyObject* arguments, PyObject* given) {
@@ -172,8 +172,8 @@ auto with_output(const Product& product, const Keywords& keywords, Arguments inp
   return without_gil([&] { return use(output); });
 }
 
-PyCompiledKernel compile(std::optional<gemm::Gemm> traced, const nb::tuple& inputs,
-                         const nb::dict& given, nb::handle arch) {
+PyCompiledKernel compile_product(std::optional<gemm::Gemm> traced, const nb::tuple& inputs,
+                                 const nb::dict& given, nb::handle arch) {
   const Product product{std::move(traced)};
   const Keywords keywords(given.ptr());
   const std::string target = arch.is_none() ? "" : to_name(arch, "arch, such as \"sm_90a\"");
@@ -211,7 +211,7 @@ nb::tuple quantize(nb::handle x) {
   const Arguments all = call.arguments();
   without_gil([&] { gemm::quantize_nvfp4(all[0], all[1], all[2], all[3]); });
   call.launched();
-  const nb::object finish = helper("finish");
+  const nb::object finish = results_helper("finish");
   return nb::make_tuple(finish(x, made[0]), finish(x, made[1]), finish(x, made[2]));
 }
 
@@ -220,7 +220,8 @@ nb::tuple quantize(nb::handle x) {
 void bind_gemm(nb::module_& module) {
   static const PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call_product)}, {}};
   nb::class_<PyProduct>(module, "_Product", nb::type_slots(slots)).def(nb::init<>());
-  module.def("_compile_product", compile, nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def("_compile_product", compile_product, nb::arg().none(), nb::arg(), nb::arg(),
+             nb::arg().none());
   module.def("_tune_product", tune);
   module.def("_quantize_nvfp4", quantize, nb::arg().none());
 }

@@ -6,7 +6,7 @@
 namespace kernlet::python {
 namespace {
 
-void describe(const Buffer& buffer, DType dtype, ArrayView& view) {
+void fill_view(const Buffer& buffer, DType dtype, ArrayView& view) {
   view.assign(buffer.buf, dtype, static_cast<std::uint32_t>(buffer.itemsize), Device::host(),
               buffer.ndim, buffer.shape, buffer.strides, 1);
   view.set_read_only(buffer.readonly != 0);
@@ -26,7 +26,7 @@ class NumpyArrayReader final : public Reader {
     // The dtype, not the buffer's format, which cannot say bfloat16.
     static PyObject* const name = interned("dtype");
     const DType dtype = numpy_item_type(attribute(object, name).ptr()).dtype;
-    describe(call.keep<Buffer>(object, PyBUF_STRIDES), dtype, view);
+    fill_view(call.keep<Buffer>(object, PyBUF_STRIDES), dtype, view);
     return {view, label()};
   }
 
@@ -42,7 +42,7 @@ void read_buffer(PyObject* object, Call& call, ArrayView& view) {
   const nb::object dtype = nb::module_::import_("numpy")
                                .attr("asarray")(own(PyMemoryView_FromObject(object)))
                                .attr("dtype");
-  describe(buffer, numpy_item_type(dtype.ptr()).dtype, view);
+  fill_view(buffer, numpy_item_type(dtype.ptr()).dtype, view);
 }
 
 ReaderPtr numpy_array_reader(PyObject* object) {

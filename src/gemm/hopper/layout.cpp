@@ -18,7 +18,7 @@ constexpr int kHalfSharedBytes = 113 * 1024;
 /// Of weights on their way to a multiprocessor, to keep memory busy.
 constexpr int kEnoughInFlight = 56 * 1024;
 
-int narrow(std::int64_t value) { return static_cast<int>(value); }
+int to_int(std::int64_t value) { return static_cast<int>(value); }
 
 KernletDivisor divisor(unsigned value) { return {value, (1ULL << 63) / value + 1}; }
 
@@ -27,8 +27,8 @@ KernletDivisor divisor(unsigned value) { return {value, (1ULL << 63) / value + 1
 KernletSide side_of(std::int64_t size, int tile, bool along_k, bool shared) {
   const std::int64_t last_start = (size - 1) / tile * tile;
   const int unit = !along_k ? tile : shared ? 2 : 1;
-  const int last_rows = narrow(cdiv(size - last_start, unit) * unit);
-  return {tile, last_start == 0 ? last_rows : tile, narrow(last_start), last_rows};
+  const int last_rows = to_int(cdiv(size - last_start, unit) * unit);
+  return {tile, last_start == 0 ? last_rows : tile, to_int(last_start), last_rows};
 }
 
 /// Gives the number of clusters.
@@ -36,16 +36,16 @@ int schedule(KernletHopperCall& call, const HopperPlan& plan, const Problem& pro
              int multiprocessors) {
   const int rows = plan.unit_rows();
   const int width = plan.unit_width();
-  const int down = narrow(cdiv(problem.m(), rows));
-  call.across = narrow(cdiv(problem.n() * problem.weights, width));
-  call.units = down * call.across * narrow(problem.batch());
+  const int down = to_int(cdiv(problem.m(), rows));
+  call.across = to_int(cdiv(problem.n() * problem.weights, width));
+  call.units = down * call.across * to_int(problem.batch());
   // As few as finish in the same number of waves.
   const std::int64_t waves =
       plan.split > 1 ? 1 : cdiv(call.units, std::max(multiprocessors / plan.cluster(), 1));
-  const int clusters = narrow(cdiv(call.units, waves));
+  const int clusters = to_int(cdiv(call.units, waves));
 
   const double square = std::sqrt(1.0 * clusters * width / rows);
-  const int height = narrow(cdiv(down, std::max(std::lround(down / square), 1L)));
+  const int height = to_int(cdiv(down, std::max(std::lround(down / square), 1L)));
   call.per_batch = divisor(down * call.across);
   call.per_strip = divisor(height * call.across);
   call.height = divisor(height);
@@ -59,7 +59,7 @@ int divide_shared_memory(KernletHopperCall& call, const HopperPlan& plan, const 
   const HopperTile& tile = plan.tile;
   const int patch_bytes = 4 * tile.groups * kPatchRows * kBlockBytes;
   const int stage_bytes =
-      (narrow(cdiv(call.a.rows, 8)) * 8 + plan.width) * kBlockBytes * tile.blocks;
+      (to_int(cdiv(call.a.rows, 8)) * 8 + plan.width) * kBlockBytes * tile.blocks;
   const auto stages_in = [&](int budget, int patches) {
     return std::min((budget - patches * patch_bytes) / (stage_bytes + kBarrierBytes), kMostStages);
   };
@@ -104,7 +104,7 @@ HopperLayout::HopperLayout(const HopperPlan& plan, const Problem& problem, int m
     : tile(plan.tile) {
   call.pairing = plan.pairing;
   call.split = divisor(plan.split);
-  call.steps = narrow(steps_of(tile, problem));
+  call.steps = to_int(steps_of(tile, problem));
   call.a =
       side_of(problem.m(), plan.rows, problem.a_along_k, plan.pairing == KernletPairing::SharingA);
   call.b = side_of(problem.n(), plan.width / problem.weights, problem.b_along_k,

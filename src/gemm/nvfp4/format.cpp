@@ -38,10 +38,10 @@ using namespace detail;
 
 namespace {
 
-constexpr std::string_view kName = "quantize_nvfp4";
+constexpr std::string_view kQuantize = "quantize_nvfp4";
 
 TensorArg to_source(const Argument& x) {
-  const Subject subject{kName, "x", x};
+  const Subject subject{kQuantize, "x", x};
   if (subject.array().rank() != 2 || !is_real_float(subject.array().dtype()))
     subject.refuse_type("a matrix of floats, (rows, K)", "Reshape or convert it.");
   if (subject.array().shape()[1] % 16 != 0)
@@ -61,7 +61,7 @@ void quantize_nvfp4(const Argument& x, const Argument& values, const Argument& s
                     const Argument& factor, std::optional<Stream> stream) {
   const std::array all = {x, values, scales, factor};
   if (Tracer* tracer = TracingScope::current()) {
-    record_call(*tracer, kName, all, {.stream = stream}, [](Arguments y, const Options& now) {
+    record_call(*tracer, kQuantize, all, {.stream = stream}, [](Arguments y, const Options& now) {
       quantize_nvfp4(y[0], y[1], y[2], y[3], now.stream);
     });
     return;
@@ -69,7 +69,7 @@ void quantize_nvfp4(const Argument& x, const Argument& values, const Argument& s
   const TensorArg source = to_source(x);
   const Nvfp4Shapes shapes = nvfp4_shapes(x);
   const Subject outputs[] = {
-      {kName, "values", values}, {kName, "scales", scales}, {kName, "factor", factor}};
+      {kQuantize, "values", values}, {kQuantize, "scales", scales}, {kQuantize, "factor", factor}};
   const Pointer to_values(to_bytes(outputs[0], DType::Float4E2M1FNx2, shapes.values).data);
   const Pointer to_scales(to_bytes(outputs[1], DType::Float8E4M3FN, shapes.scales).data);
   if (outputs[2].array().dtype() != DType::Float32 || outputs[2].array().count() != 1)
@@ -79,7 +79,7 @@ void quantize_nvfp4(const Argument& x, const Argument& values, const Argument& s
     if (output.array().read_only()) output.refuse_value("a writable array", "Pass a new one.");
   }
 
-  const OpenSite open(kName, all, stream);
+  const OpenSite open(kQuantize, all, stream);
   const std::string type = cat('<', cpp_type(dtype_of(source)), '>');
   const std::int64_t blocks = cdiv(shapes.scales[0] * shapes.scales[1], 256);
   open.site().run(nvfp4_kernel("clear_factor"), 1, 1, {to_factor});

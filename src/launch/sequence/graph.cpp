@@ -6,11 +6,6 @@
 #include "cuda/stream.h"
 
 namespace kernlet::detail {
-namespace {
-
-unsigned narrow(std::int64_t size) { return static_cast<unsigned>(size); }
-
-}  // namespace
 
 bool KernelNode::assign(const GpuExecutable& kernel, const LaunchConfig& config,
                         void** parameters) {

@@ -10,7 +10,7 @@ const Kernel& fill() {
   return kernel;
 }
 
-ArrayView floats(std::uintptr_t address) {
+ArrayView matrix(std::uintptr_t address) {
   return {reinterpret_cast<float*>(address), {2, 4}, Device::gpu(0)};
 }
 
@@ -29,20 +29,20 @@ TEST_F(Sequences, UpdateLiveArgumentsAndTraceStaticOnes) {
         for (int i = 0; i < x[2].value().to_int64(); ++i) fill().configure(1, 1)(x[0][i], x[1]);
       },
       {.static_arguments = {2}});
-  rows(floats(0x1000), 1.0, 2);
+  rows(matrix(0x1000), 1.0, 2);
   EXPECT_TRUE(has(take_log(), "instantiate nodes=2"));
-  rows(floats(0x2000), 2.0, 2);
+  rows(matrix(0x2000), 2.0, 2);
   const std::string log = take_log();
   EXPECT_TRUE(has(log, "update node=0\nupdate node=1\nreplay"));
   EXPECT_TRUE(has(log, "parameters=1020000000000000,00000040,"));
   EXPECT_EQ(rows.stats().traces, 1);
-  rows(floats(0x2000), 2.0, 1);
+  rows(matrix(0x2000), 2.0, 1);
   EXPECT_EQ(rows.stats().traces, 2);
 
-  EXPECT_TRUE(has(error_of<ArgumentValueError>([&] { rows(floats(0x2000), 2.0, 3); }),
+  EXPECT_TRUE(has(error_of<ArgumentValueError>([&] { rows(matrix(0x2000), 2.0, 3); }),
                   "no places 2 up to 3"));
   EXPECT_TRUE(
-      has(error_of<ArgumentTypeError>([&] { rows(floats(0x2000), 2.0); }), "since it is static"));
+      has(error_of<ArgumentTypeError>([&] { rows(matrix(0x2000), 2.0); }), "since it is static"));
 }
 
 TEST_F(Sequences, RefuseToFreezeANumberOrLeaveAnArray) {
@@ -50,7 +50,7 @@ TEST_F(Sequences, RefuseToFreezeANumberOrLeaveAnArray) {
   EXPECT_TRUE(has(error_of<ArgumentTypeError>([&] { reads(1); }), "static_arguments"));
   const Sequence strays([](Inputs x) { x[0].view(4, {8}, {4}); });
   EXPECT_TRUE(
-      has(error_of<ArgumentValueError>([&] { strays(floats(0x1000)); }), "reaches outside"));
+      has(error_of<ArgumentValueError>([&] { strays(matrix(0x1000)); }), "reaches outside"));
 }
 
 TEST_F(Sequences, KeepDeviceArraysAlive) {
