@@ -42,7 +42,7 @@ test-python: $(VENV)/tests.ready build-tests
 	rm -rf build/tests/site && mkdir build/tests/site && cp -r python/kernlet build/tests/site
 	cp build/tests/python/_core*.so build/tests/site/kernlet
 	PYTHONPATH="$(CURDIR)/build/tests/site" \
-	  $(IN_VENV) pytest -q -n $(JOBS) --maxprocesses 8 tests/python tests/portable
+	  $(IN_VENV) pytest -q -n $(JOBS) --maxprocesses 8 --dist worksteal tests/python tests/portable
 
 test-packaging: $(VENV)/tests.ready build-tests
 	$(IN_VENV) pytest -q tests/packaging
