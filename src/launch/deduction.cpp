@@ -157,7 +157,7 @@ Deduced deduce(const Instance& pattern, Arguments arguments) {
 
 bool hides_a_hole(const Instance& pattern) {
   return std::ranges::any_of(pattern.signature.parameters, [](const Parameter& parameter) {
-    return contains(parameter.element.name, kHole) && !parameter.element.name.starts_with(kHole);
+    return contains(parameter.element.name, kHole) && !is_hole(parameter.element);
   });
 }
 

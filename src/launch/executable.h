@@ -6,6 +6,9 @@
 
 namespace kernlet::detail {
 
+/// A size of a launch that has been checked, as CUDA has it.
+inline unsigned narrow(std::int64_t size) { return static_cast<unsigned>(size); }
+
 /// A compiled kernel, loaded on one device.
 class Executable {
  public:

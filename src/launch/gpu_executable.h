@@ -10,9 +10,6 @@
 
 namespace kernlet::detail {
 
-/// A size of a launch that has been checked, as the driver takes it.
-inline unsigned narrow(std::int64_t size) { return static_cast<unsigned>(size); }
-
 /// A kernel on one GPU: its limits there, and the driver call.
 class GpuExecutable final : public Executable {
  public:

@@ -46,7 +46,6 @@ class HostExecutable final : public Executable {
   void run(const LaunchConfig& config, const Binding& call) const override {
     check(config);
     if (config.grid.count() == 0 || Rehearsal::current()) return;
-    const auto narrow = [](std::int64_t size) { return static_cast<unsigned>(size); };
     const Dim3& grid = config.grid;
     const Dim3& block = config.block;
     try {

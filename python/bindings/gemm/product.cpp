@@ -125,7 +125,8 @@ nb::object run(const Product& product, nb::handle tuple, const Keywords& keyword
     run_into(product, inputs, keywords.out, keywords);
     return nb::borrow(keywords.out);
   }
-  detail::refuse_while_tracing(product.name() + " without out=", "Pass out=.");
+  if (detail::TracingScope::current())
+    detail::refuse_while_tracing(product.name() + " without out=", "Pass out=.");
   if (keywords.options.stream) {
     throw ArgumentValueError(
         cat(product.name(), ": stream= needs out=, since a new array would belong to the current ",

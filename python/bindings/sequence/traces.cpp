@@ -12,9 +12,9 @@
 namespace kernlet::python {
 namespace {
 
-/// What the bindings keep with a trace.
+/// What the bindings keep with a trace. The trace or `kept` owns each of the objects.
 struct Attachment {
-  std::shared_ptr<void> result;
+  PyObject* result;
   std::vector<PyObject*> closed_over{};
   /// The arrays that the function took views of, and where they were. A view does not follow one
   /// that is given other memory.
@@ -81,7 +81,7 @@ class PyTraces {
                 "while it was traced. Change it before the call."));
       }
     }
-    return nb::borrow(static_cast<PyObject*>(attachment_of(*found).result.get()));
+    return nb::borrow(attachment_of(*found).result);
   }
 
   void forget(std::uint64_t kind) {
@@ -134,7 +134,7 @@ class PyTraces {
     const nb::object outcome = trace(placeholders);
     auto recorded = std::make_shared<detail::Trace>(tracer.finish());
 
-    Attachment attached{share(outcome[0])};
+    Attachment attached{nb::object(outcome[0]).ptr()};
     for (const detail::ClosedOver& array : recorded->closed_over())
       attached.closed_over.push_back(static_cast<PyObject*>(array.owner.get()));
     for (const nb::handle array : nb::object(outcome[1])) attached.viewed.push_back(array.ptr());
