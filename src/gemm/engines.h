@@ -10,8 +10,8 @@ namespace kernlet::detail {
 struct GemmEngines {
   explicit GemmEngines(gemm::Epilogue traced) : epilogue(std::move(traced)) {}
 
-  /// Runs a checked problem on the engine that the options choose. Gives the main kernel if the
-  /// site only compiles.
+  /// Runs a checked problem on the engine that the options choose. It uses up the problem, and
+  /// gives the main kernel if the site only compiles.
   std::shared_ptr<const CompiledKernel> run(Problem& problem, const gemm::Options& options,
                                             const Site& site);
   std::vector<gemm::Trial> tune(Problem& problem, const gemm::Options& options, const Site& site);

@@ -37,10 +37,9 @@ TensorArg copy_of(const TensorArg& original, DType dtype, std::int64_t k) {
 bool is_aligned(const TensorArg& tensor, int axis, int alignment) {
   const std::int64_t items =
       tensor.sizes[axis] | tensor.strides[kBatch] | tensor.strides[kRow + kColumn - axis];
-  return items >= 0 &&
-         (reinterpret_cast<std::int64_t>(tensor.data) | items * size_of(dtype_of(tensor))) %
-                 alignment ==
-             0;
+  const std::int64_t bytes =
+      reinterpret_cast<std::int64_t>(tensor.data) | items * size_of(dtype_of(tensor));
+  return items >= 0 && (bytes & (alignment - 1)) == 0;
 }
 
 Packer::Packer(Problem& problem, const Demands& demands)

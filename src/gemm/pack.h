@@ -34,7 +34,7 @@ class Packer {
   std::array<std::shared_ptr<void>, 3> memory_;
 };
 
-/// For a tensor that is dense along `axis`.
+/// For a tensor that is dense along `axis`, and a power of two.
 bool is_aligned(const TensorArg& tensor, int axis, int alignment);
 
 }  // namespace kernlet::detail

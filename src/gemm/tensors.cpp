@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdlib>
 #include <numeric>
 
@@ -23,7 +24,7 @@ struct Span {
 };
 
 /// The bytes that the axes with strides under `limit` reach.
-Span span_of(const TensorArg& tensor, std::int64_t limit) {
+inline Span span_of(const TensorArg& tensor, std::int64_t limit) {
   const std::int64_t item = size_of(dtype_of(tensor));
   Span span{reinterpret_cast<std::int64_t>(tensor.data), item};
   for (int axis = 0; axis < 3; ++axis) {
@@ -54,7 +55,8 @@ const ArrayView& Subject::array() const {
 
 TensorArg to_tensor(const Subject& subject) {
   const ArrayView& array = subject.array();
-  const std::int64_t item = array.item_size();
+  const std::uint32_t item = array.item_size();
+  const int shift = std::countr_zero(item);
   TensorArg tensor{array.data(),
                    {1, 1, 1},
                    {},
@@ -66,36 +68,16 @@ TensorArg to_tensor(const Subject& subject) {
     const int place = axis + 3 - array.rank();
     tensor.sizes[place] = array.shape()[axis];
     if (array.shape()[axis] == 1) continue;
-    tensor.strides[place] = array.byte_strides()[axis] / item;
+    tensor.strides[place] = array.byte_strides()[axis] >> shift;
     offsets |= array.byte_strides()[axis];
   }
-  if (array.count() > 0 && offsets % item != 0)
+  if ((offsets & (item - 1)) != 0 && array.count() > 0)
     subject.refuse_value(cat("items aligned to ", item, " bytes"), "Copy it to a new array.");
   return tensor;
 }
 
-bool is_dense_along(const TensorArg& tensor, int axis) {
-  const int other = kRow + kColumn - axis;
-  return is_empty(tensor) ||
-         ((tensor.sizes[axis] == 1 || tensor.strides[axis] == 1) &&
-          (tensor.sizes[other] == 1 || tensor.strides[other] >= tensor.sizes[axis]));
-}
-
-void settle_strides(TensorArg& tensor, int axis) {
-  const int other = kRow + kColumn - axis;
-  tensor.strides[axis] = 1;
-  if (tensor.sizes[other] == 1) tensor.strides[other] = (tensor.sizes[axis] + 15) / 16 * 16;
-}
-
-TensorArg transposed(TensorArg tensor) {
-  std::swap(tensor.sizes[kRow], tensor.sizes[kColumn]);
-  std::swap(tensor.strides[kRow], tensor.strides[kColumn]);
-  return tensor;
-}
-
-bool is_empty(const TensorArg& tensor) { return std::ranges::count(tensor.sizes, 0) > 0; }
-
 bool overlaps_itself(const TensorArg& tensor) {
+  if (tensor.sizes[kBatch] == 1 && is_dense_along(tensor, kColumn)) return false;
   std::array<int, 3> axes = {0, 1, 2};
   std::ranges::sort(axes, {}, [&](int axis) { return std::abs(tensor.strides[axis]); });
   std::int64_t reach = 0;

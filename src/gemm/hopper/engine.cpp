@@ -29,12 +29,12 @@ Demands HopperEngine::demands_of(const Problem& problem) {
   return {.alignment = 16, .only_along_k = size_of(dtype_of(problem.a)) == 1};
 }
 
-void HopperEngine::Prepared::launch(const Problem& given, const Site& site) {
-  std::optional<Problem> swapped;
-  const Problem& problem = layout.tile.swapped ? swapped.emplace(transposed(given)) : given;
+void HopperEngine::Prepared::launch(const Problem& problem, const Site& site) {
   layout.bind(problem);
   layout.config.stream = site.stream;
   FusedParameter fused(problem);
+  if (layout.tile.swapped)
+    for (TensorArg& tensor : std::span(fused.tensors, fused.count)) tensor = transposed(tensor);
   void* parameters[] = {&layout.call, fused.tensors};
   static_cast<const GpuExecutable&>(kernel->on(site.device))
       .prepare_and_launch(layout.config, {}, parameters);
@@ -71,7 +71,7 @@ HopperEngine::Prepared HopperEngine::find(const gemm::Epilogue& epilogue, const 
 }
 
 std::shared_ptr<const CompiledKernel> HopperEngine::run(const gemm::Epilogue& epilogue,
-                                                        Problem problem, const Site& site) {
+                                                        Problem& problem, const Site& site) {
   Packer packer(problem, demands_of(problem));
   packer.copy(site);
   std::shared_ptr<const CompiledKernel> kernel;

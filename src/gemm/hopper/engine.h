@@ -15,15 +15,15 @@ namespace kernlet::detail {
 /// kernlet's own kernel for capability 9.0.
 class HopperEngine {
  public:
-  /// For 16-bit and FP8 inputs, and K above 0. Gives the kernel.
-  std::shared_ptr<const CompiledKernel> run(const gemm::Epilogue& epilogue, Problem problem,
+  /// For 16-bit and FP8 inputs, and K above 0. It uses up the problem, and gives the kernel.
+  std::shared_ptr<const CompiledKernel> run(const gemm::Epilogue& epilogue, Problem& problem,
                                             const Site& site);
   /// The same inputs, on a GPU. Later calls of this size use the fastest.
   std::vector<gemm::Trial> tune(const gemm::Epilogue& epilogue, Problem problem, const Site& site);
 
  private:
   struct Prepared {
-    void launch(const Problem& given, const Site& site);
+    void launch(const Problem& problem, const Site& site);
 
     HopperLayout layout;
     std::shared_ptr<const CompiledKernel> kernel;

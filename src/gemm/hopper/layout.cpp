@@ -119,9 +119,11 @@ HopperLayout::HopperLayout(const HopperPlan& plan, const Problem& problem, int m
 void HopperLayout::bind(const Problem& problem) {
   for (int input = 0; input <= problem.weights; ++input) {
     const bool is_a = input == 0;
-    const TensorArg tensor = is_a ? problem.a : transposed(input == 1 ? problem.b : problem.b2);
+    const bool given_as_a = is_a != tile.swapped;
+    const TensorArg tensor =
+        given_as_a ? problem.a : transposed(input < 2 ? problem.b : problem.b2);
     const KernletSide& side = is_a ? call.a : call.b;
-    const bool along_k = is_a ? problem.a_along_k : problem.b_along_k;
+    const bool along_k = given_as_a ? problem.a_along_k : problem.b_along_k;
     const int loaders =
         call.pairing == (is_a ? KernletPairing::SharingA : KernletPairing::SharingB) ? 2 : 1;
     call.batch_steps[input] = tensor.strides[kBatch] != 0;
@@ -130,7 +132,7 @@ void HopperLayout::bind(const Problem& problem) {
     if (side.last_rows != side.rows)
       describe(call.inputs[input][1], tensor, kColumn, side.last_rows / loaders);
   }
-  const TensorArg out = tile.swapped ? transposed(problem.out) : problem.out;
+  const TensorArg& out = problem.out;
   call.bulk_store = (!tile.swapped || tile.stores_by_groups()) && out.strides[kColumn] == 1 &&
                     is_aligned(out, kColumn, 16);
   if (call.bulk_store) describe(call.out, out, kColumn, kPatchRows);
