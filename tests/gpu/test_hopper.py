@@ -12,7 +12,7 @@ import kernlet as kl
 from kernlet import gemm
 from support import ROOT, run
 from support.gemm import on_gpu
-from support.hopper_cases import PAIRED, PING_PONG, PLANNED, RANDOM, SPLIT
+from support.hopper_cases import PAIRED, PING_PONG, PLANNED, RANDOM, READING, SPLIT
 
 residual = gemm.fused(lambda acc, x: acc + x)
 SCRIPT = f"""
@@ -29,7 +29,7 @@ print("All were right")
 @pytest.fixture(scope="module")
 def _compiled():
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(lambda case: case.compile("sm_90a"), RANDOM + PLANNED))
+        list(pool.map(lambda case: case.compile("sm_90a"), RANDOM + PLANNED + READING))
 
 
 def normal(*shape):
@@ -37,7 +37,7 @@ def normal(*shape):
 
 
 @pytest.mark.usefixtures("_compiled")
-@pytest.mark.parametrize("case", RANDOM + PLANNED, ids=str)
+@pytest.mark.parametrize("case", RANDOM + PLANNED + READING, ids=str)
 def test_against_float64(case):
     case.check(on_gpu)
 

@@ -48,15 +48,10 @@ def test_a_sweep_of_m_compiles_at_most_twelve_kernels(driver):
 
 
 def test_the_gpu_tests_cases_get_the_plans_that_they_are_meant_for(driver):
-    def plans(sizes, out="bfloat16"):
+    def plans(sizes, out="bfloat16", per_item=""):
         for m, n, k in sizes:
-            operands = (
-                1,
-                torch_array(1),
-                halves(n),
-                torch_array((m, 1)),
-                torch_array((m, n), "float16"),
-            )
+            last = torch_array((m, n), per_item) if per_item else 2.5
+            operands = (1, torch_array(1), halves(n), torch_array((m, 1)), last)
             fused("", 1)(halves(m, k), halves(n, k).T, *operands, out=torch_array((m, n), out))
         return driver.calls("launch")
 
@@ -65,6 +60,17 @@ def test_the_gpu_tests_cases_get_the_plans_that_they_are_meant_for(driver):
     assert all(tile_of(launch)[3] for launch in plans(hopper_cases.PING_PONG))
     tiles = {tile_of(*plans([case.size], case.out)) for case in hopper_cases.PLANNED}
     assert (len(tiles), sum(tile[5] for tile in tiles)) == (19, 7)
+    reading = [c for c in hopper_cases.READING if c.per_item == "bfloat16"]
+    tiles = [tile_of(*plans([case.size], case.out, case.per_item)) for case in reading]
+    assert [tile[5] for tile in tiles] == [1] * 6 + [0] * 2
+
+
+@pytest.mark.parametrize("size", [(8192, 3072, 768), (907, 4096, 4096)])
+def test_a_residual_fits_in_registers(size):
+    m, n, k = size
+    product = gemm.fused(lambda acc, bias, x: acc + bias + x)
+    compiled = product.compile(halves(m, k), halves(n, k).T, halves(n), halves(m, n), arch="sm_90a")
+    assert compiled.spill_bytes == 0
 
 
 @pytest.mark.parametrize("size", [(24, 5120, 8192), (72, 8192, 4096), (790, 4096, 9216)])

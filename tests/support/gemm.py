@@ -113,6 +113,8 @@ class Case:
     tf32: bool = False
     b2: str = ""  # The order of a second B.
     activation: str = ""
+    per_item: str = "float16"  # The dtype of the (M, N) operand. With "", a number stands in.
+    per_item_order: str = ""  # Else the output's.
 
     @property
     def product(self):
@@ -138,7 +140,9 @@ class Case:
             normal(1, np.float32),
             normal(n).astype("bfloat16"),
             np.tanh(normal((m, 1), np.float32)),
-            make(2, (*batch, m, n), "float16", 1),
+            make(2, (*batch, m, n), self.per_item, 1, self.per_item_order)
+            if self.per_item
+            else 2.5,
         ]
         out = make(2, (*batch, m, n), self.out)
         return inputs, {"out": out, "engine": self.engine, "tf32": self.tf32}

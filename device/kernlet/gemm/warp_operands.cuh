@@ -22,6 +22,20 @@ struct alignas(2 * sizeof(T)) Pair {
   T items[2];
 };
 
+/// What holds a pair in the fewest registers.
+template <class T, int kSize = sizeof(T)>
+struct Packed {
+  using Type = Pair<T>;
+};
+template <class T>
+struct Packed<T, 1> {
+  using Type = unsigned short;
+};
+template <class T>
+struct Packed<T, 2> {
+  using Type = unsigned;
+};
+
 /// Where a warp's tile lies. Nothing is read outside `rows` and `columns`, which count from it.
 struct Window {
   __device__ Window(const TensorArg& out, const Place& first, int step)
@@ -49,8 +63,9 @@ struct Window {
 };
 
 /// What a thread holds of one operand. `open` reads what is small, and may come long before the
-/// sums are ready. Every index must be known at compile time, once loops are unrolled.
-template <class Role, int kBands, int kGroups>
+/// sums are ready. Every index must be known at compile time, once loops are unrolled. With
+/// `kSwapped`, the tile's rows are the caller's columns.
+template <class Role, int kBands, int kGroups, bool kSwapped>
 struct Part {
   __device__ void open(const TensorArg& operand, const Window&) { value = operand.value; }
   __device__ void fetch(const TensorArg&, const Window&, int, int) {}
@@ -58,8 +73,8 @@ struct Part {
   float value;
 };
 
-template <class T, int kBands, int kGroups>
-struct Part<PerRow<T>, kBands, kGroups> {
+template <class T, int kBands, int kGroups, bool kSwapped>
+struct Part<PerRow<T>, kBands, kGroups, kSwapped> {
   __device__ void open(const TensorArg& operand, const Window& window) {
 #pragma unroll
     for (int i = 0; i < 2 * kBands; ++i)
@@ -75,8 +90,8 @@ struct Part<PerRow<T>, kBands, kGroups> {
 };
 
 /// Each lane keeps two of every 64 columns, and hands them to those that need them.
-template <class T, int kBands, int kGroups>
-struct Part<PerColumn<T>, kBands, kGroups> {
+template <class T, int kBands, int kGroups, bool kSwapped>
+struct Part<PerColumn<T>, kBands, kGroups, kSwapped> {
   __device__ void open(const TensorArg& operand, const Window& window) {
 #pragma unroll
     for (int i = 0; i < 2 * kPairs; ++i) {
@@ -102,30 +117,49 @@ struct Part<PerColumn<T>, kBands, kGroups> {
   Pair<T> pairs[kPairs];
 };
 
-template <class T, int kBands, int kGroups>
-struct Part<PerItem<T>, kBands, kGroups> {
+/// Items are read in pairs along the axis that is likely to be dense. A pair stays packed until
+/// `get`: to unpack it is to wait for it, and doubles its registers.
+template <class T, int kBands, int kGroups, bool kSwapped>
+struct Part<PerItem<T>, kBands, kGroups, kSwapped> {
+  /// A pair is then two rows of one column, and the warp transposes them. Only 16-bit items have an
+  /// instruction for that, so a swapped tile reads the others singly.
+  static constexpr bool kTurned = kSwapped && sizeof(T) == 2;
+  static constexpr int kAlong = kTurned ? 1 : 2;
+  using Bits = typename Packed<T>::Type;
+
   __device__ void open(const TensorArg& operand, const Window& window) {
     const Index offsets = reinterpret_cast<Index>(operand.data) |
-                          (operand.strides[0] | operand.strides[1]) * Index{sizeof(T)};
-    paired = operand.strides[2] == 1 && offsets % sizeof(Pair<T>) == 0 && window.columns % 2 == 0;
+                          (operand.strides[0] | operand.strides[3 - kAlong]) * Index{sizeof(T)};
+    paired = kTurned == kSwapped && operand.strides[kAlong] == 1 && offsets % sizeof(Bits) == 0 &&
+             (kTurned ? window.rows : window.columns) % 2 == 0;
   }
 
   __device__ void fetch(const TensorArg& operand, const Window& window, int band, int first) {
-    const T* rows[] = {address<const T>(operand, window.row_of(band, 0)),
-                       address<const T>(operand, window.row_of(band, 1))};
-    Pair<T>* next = &pairs[2 * (band * kGroups + first)];
-    const int start = 8 * first + window.lane % 4 * 2;
+    const int lane = window.lane;
+    const T* corner = address<const T>(operand, window.corner);
+    const int top = band * window.band_step + (kTurned ? lane % 4 * 2 : lane / 4);
+    const int left = 8 * first + (kTurned ? lane / 4 : lane % 4 * 2);
+    Bits* next = &pairs[2 * (band * kGroups + first)];
     if (paired) {
 #pragma unroll
       for (int i = 0; i < 2 * kFetchedGroups; ++i) {
-        const int column = min(start + i / 2 * 8, window.columns - 2);
-        next[i] = *reinterpret_cast<const Pair<T>*>(rows[i % 2] + column);
+        const int row = min(top + i % 2 * 8, window.rows - 1 - kTurned);
+        const int column = min(left + i / 2 * 8, window.columns - 2 + kTurned);
+        next[i] =
+            *reinterpret_cast<const Bits*>(kTurned ? corner + column * operand.strides[2] + row
+                                                   : corner + row * operand.strides[1] + column);
       }
     } else {
 #pragma unroll
-      for (int i = 0; i < 4 * kFetchedGroups; ++i) {
-        const int column = min(start + i / 4 * 8 + i % 2, window.columns - 1);
-        next[i / 2].items[i % 2] = rows[i / 2 % 2][column * operand.strides[2]];
+      for (int i = 0; i < 2 * kFetchedGroups; ++i) {
+        Pair<T> pair;
+#pragma unroll
+        for (int j = 0; j < 2; ++j) {
+          const int row = min(top + i % 2 * 8 + (kTurned ? j : 0), window.rows - 1);
+          const int column = min(left + i / 2 * 8 + (kTurned ? 0 : j), window.columns - 1);
+          pair.items[j] = corner[row * operand.strides[1] + column * operand.strides[2]];
+        }
+        memcpy(static_cast<void*>(&next[i]), &pair, sizeof pair);
       }
     }
   }
@@ -133,17 +167,24 @@ struct Part<PerItem<T>, kBands, kGroups> {
   __device__ Quad get(int band, int group) const {
     Quad quad;
 #pragma unroll
-    for (int i = 0; i < 4; ++i)
-      quad.items[i] = static_cast<float>(pairs[2 * (band * kGroups + group) + i / 2].items[i % 2]);
+    for (int half = 0; half < 2; ++half) {
+      Bits bits = pairs[2 * (band * kGroups + group) + half];
+      if constexpr (kTurned)
+        asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(bits));
+      Pair<T> pair;
+      memcpy(static_cast<void*>(&pair), &bits, sizeof pair);
+      quad.items[2 * half] = static_cast<float>(pair.items[0]);
+      quad.items[2 * half + 1] = static_cast<float>(pair.items[1]);
+    }
     return quad;
   }
 
   bool paired;
   /// Only those between `fetch` and `get` take registers.
-  Pair<T> pairs[2 * kBands * kGroups];
+  Bits pairs[2 * kBands * kGroups];
 };
 
-template <class Roles, int kBands, int kGroups>
+template <class Roles, int kBands, int kGroups, bool kSwapped>
 struct Parts {
   __device__ void open(const TensorArg*, const Window&) {}
   __device__ void fetch(const TensorArg*, const Window&, int, int) {}
@@ -156,8 +197,8 @@ struct Parts {
   }
 };
 
-template <class Role, class... Roles, int kBands, int kGroups>
-struct Parts<RoleList<Role, Roles...>, kBands, kGroups> {
+template <class Role, class... Roles, int kBands, int kGroups, bool kSwapped>
+struct Parts<RoleList<Role, Roles...>, kBands, kGroups, kSwapped> {
   __device__ __forceinline__ void open(const TensorArg* operands, const Window& window) {
     first.open(*operands, window);
     rest.open(operands + 1, window);
@@ -172,8 +213,8 @@ struct Parts<RoleList<Role, Roles...>, kBands, kGroups> {
     return rest.template apply<Function>(band, group, quads..., first.get(band, group));
   }
 
-  Part<Role, kBands, kGroups> first;
-  Parts<RoleList<Roles...>, kBands, kGroups> rest;
+  Part<Role, kBands, kGroups, kSwapped> first;
+  Parts<RoleList<Roles...>, kBands, kGroups, kSwapped> rest;
 };
 
 }  // namespace kernlet::gemm

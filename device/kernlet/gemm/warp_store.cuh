@@ -174,10 +174,10 @@ class ThreadSink {
   Patch& patch_;
 };
 
-/// `kBands` bands, `band_step` rows apart, of `kColumns` columns. `kRagged` is for windows that are
-/// likely to have fewer, and spends a branch on each patch. A warp then meets its sink even if it
-/// has no rows.
-template <class Epilogue, int kBands, int kColumns, bool kRagged = false>
+/// `kBands` bands, `band_step` rows apart, of `kColumns` columns. `kSwapped` is for a transposed
+/// product. Its windows are likely to have fewer, so it spends a branch on each patch, and a warp
+/// meets its sink even if it has no rows.
+template <class Epilogue, int kBands, int kColumns, bool kSwapped = false>
 class WarpTile {
  public:
   __device__ __forceinline__ WarpTile(const Epilogue& epilogue, const Place& corner, int band_step)
@@ -205,7 +205,7 @@ class WarpTile {
       const int group = index % kGroups;
       const int inside = group % kPerPatch;
       if (index % kFetchedGroups == 0) fetch(index + kAhead);
-      if (kRagged && 8 * (group - inside) >= window_.columns) continue;
+      if (kSwapped && 8 * (group - inside) >= window_.columns) continue;
       Quad results[2];
 #pragma unroll
       for (int i = 0; i < 2; ++i) {
@@ -225,7 +225,7 @@ class WarpTile {
   static constexpr int kGroups = kColumns / 8;
   static_assert(kColumns % (8 * kFetchedGroups) == 0);
 
-  __device__ bool idle() const { return kRagged ? window_.columns <= 0 : window_.empty(); }
+  __device__ bool idle() const { return kSwapped ? window_.columns <= 0 : window_.empty(); }
 
   __device__ __forceinline__ void fetch(int index) {
     if (index < kBands * kGroups)
@@ -234,7 +234,7 @@ class WarpTile {
 
   const TensorArg* operands_;
   Window window_;
-  Parts<typename Epilogue::Roles, kBands, kGroups> parts_;
+  Parts<typename Epilogue::Roles, kBands, kGroups, kSwapped> parts_;
 };
 
 }  // namespace kernlet::gemm

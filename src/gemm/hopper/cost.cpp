@@ -25,6 +25,18 @@ double slowest(double a, double b, double c) {
   return std::sqrt(std::sqrt(fourth(a) + fourth(b) + fourth(c)));
 }
 
+/// For each item of the output, to read the operands that have as many.
+double clocks_to_read(const HopperTile& tile, const Problem& problem) {
+  double bytes = 0;
+  for (std::size_t i = 0; i < problem.operand_count; ++i) {
+    const TensorArg& operand = problem.operands[i];
+    if (problem.roles[i] == Role::PerItem) bytes += size_of(dtype_of(operand));
+  }
+  if (!tile.ping_pong) return 0.11 * bytes;
+  // Half as many warps read. Beside the widest sums, they also run out of registers.
+  return (tile.width > 160 ? 0.36 : tile.width > 128 ? 0.25 : 0.22) * bytes;
+}
+
 }  // namespace
 
 std::int64_t waves_of(const HopperPlan& plan, const Problem& problem) {
@@ -51,7 +63,8 @@ double cost_of(const HopperPlan& plan, const Problem& problem, double clocks_per
       std::max(tile.m * plan.width / 32.0 * (item == 1 && tile.groups == 1 ? 1.73 : 1),
                0.93 * tile.m / 64 * (64 + plan.width));
   const double loop = depth * slowest(multiply, 1.76 * (rows + columns), 81 + 73.0 / tile.blocks);
-  const double epilogue = 3.6 * tile.m * tile.width * clocks_per_item / problem.weights;
+  const double epilogue = (3.6 * clocks_per_item + clocks_to_read(tile, problem)) * tile.m *
+                          tile.width / problem.weights;
   const double busiest = tile.ping_pong
                              ? loop + (waves - 1) * std::max(loop, epilogue) + 1.2 * epilogue
                              : waves * (loop + epilogue);
