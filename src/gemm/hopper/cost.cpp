@@ -75,7 +75,9 @@ double cost_of(const HopperPlan& plan, const Problem& problem, double clocks_per
   const bool paired = plan.pairing != KernletPairing::None;
   const double of_a = m / down / (paired && !plan.shares_weights() ? 2 : 1);
   const double of_b = columns / (plan.shares_weights() ? 2 : 1);
-  const double near = paired || down == 1 ? 1 : tile.swapped ? 0.87 : 0.72;
+  double near = paired || down == 1 ? 1 : tile.swapped ? 0.87 : 0.72;
+  // So do ping-pong pairs that share A, which then save on both operands.
+  if (tile.ping_pong && paired && !plan.shares_weights() && down > 1) near = 0.58;
   const double from_l2 = blocks * depth * (0.194 * of_a + near * of_b) / 36;
   const double power = blocks * depth * (of_a + of_b) / 2000;
   const double k = real(problem.k()) * item;
