@@ -127,7 +127,11 @@ std::vector<HopperPlan> rank_plans(const Problem& problem, double clocks_per_ite
 }
 
 HopperPlan untuned_plan(const Problem& problem, std::span<const HopperPlan> ranked) {
+  const bool reads_matrix =
+      std::count(problem.roles, problem.roles + problem.operand_count, Role::PerItem) > 0;
   return *std::ranges::find_if(ranked, [&](const HopperPlan& plan) {
+    // Together, the two would take over three seconds to compile.
+    if (reads_matrix && plan.tile.swapped && plan.tile.width == 256) return false;
     return !can_swap(problem) || std::ranges::count(kOtherTiles, plan.tile) == 0;
   });
 }
