@@ -64,6 +64,7 @@ namespace kernlet::detail {
   X(cuStreamSynchronize)                         \
   X(cuStreamWaitEvent)                           \
   X(cuTensorMapEncodeTiled)                      \
+  X(cuTensorMapReplaceAddress)                   \
   X(cuThreadExchangeStreamCaptureMode)
 
 /// The functions of libcuda, which is opened at run time.

@@ -1,6 +1,7 @@
 #include "gemm/site.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "base/text.h"
 #include "cuda/scratch.h"
@@ -18,12 +19,17 @@ int capability_of(const std::string& arch) {
 
 const Site& site_of(Device device) {
   static auto& sites = *new MadeOnce<int, Site>;
-  return sites.get(device.index(), [&] {
+  static std::atomic<const Site*> last = nullptr;
+  const Site* site = last.load(std::memory_order_acquire);
+  if (site && site->device == device) return *site;
+  site = &sites.get(device.index(), [&] {
     const std::string arch = arch_of(device);
     return Site{
         arch, capability_of(arch), device,
         device.is_gpu() ? Gpu::get(device).attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) : 0};
   });
+  last.store(site, std::memory_order_release);
+  return *site;
 }
 
 }  // namespace

@@ -104,6 +104,11 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
   return CUDA_SUCCESS;
 }
 
+CUresult cuTensorMapReplaceAddress(CUtensorMap* map, void* address) {
+  map->opaque[0] = reinterpret_cast<cuuint64_t>(address);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuKernelGetParamInfo(CUkernel kernel, std::size_t index, std::size_t* offset,
                               std::size_t* size) {
   if (index >= kernel->facts.parameter_sizes.size()) return CUDA_ERROR_INVALID_VALUE;

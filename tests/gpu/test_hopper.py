@@ -55,6 +55,21 @@ def test_a_chain_in_place_gives_the_same_bits_each_time(size):
     assert (results[0] - exact).norm() < 0.005 * exact.norm()
 
 
+@pytest.mark.parametrize("size", [(16, 64, 64), (203, 3336, 520), PAIRED[2]], ids=str)
+def test_warm_calls_on_other_addresses_and_strides(size):
+    m, n, k = size
+    kept = []  # So that the next arrays lie elsewhere.
+    for pads in [(0, 0, 0), (0, 0, 0), (8, 0, 0), (0, 16, 0), (0, 0, 24), (0, 0, 1), (0, 0, 0)]:
+        a, w, out = (
+            normal(rows, columns + pad)[:, :columns]
+            for (rows, columns), pad in zip([(m, k), (n, k), (m, n)], pads, strict=True)
+        )
+        kept += [a, w, out]
+        exact = a.double() @ w.double().T + out
+        residual(a, w.T, out, out=out)
+        assert (out - exact).norm() < 0.005 * exact.norm()
+
+
 def test_tuning(cache):
     a, w, x = normal(40, 3072), normal(1280, 3072), normal(40, 1280)
     before = x.clone()

@@ -36,6 +36,18 @@ def test_auto_picks_it_and_launches_once_on_the_current_stream(driver):
     assert np.prod(launch.grid) > 120
 
 
+def test_a_warm_call_describes_its_own_arrays(driver):
+    def parameters(product, a, w, out):
+        product(a, w.T, out=out)
+        return driver.launch().parameters
+
+    warm = gemm.fused(lambda acc: -acc)
+    for pads in [(0, 0, 0), (0, 0, 0), (8, 0, 0), (0, 16, 0), (0, 0, 24), (0, 0, 0)]:
+        arrays = [halves(200, 64 + pad)[:, :64] for pad in pads[:2]]
+        arrays.append(halves(200, 200 + pads[2])[:, :200])
+        assert parameters(warm, *arrays) == parameters(gemm.fused(lambda acc: -acc), *arrays)
+
+
 def test_a_sweep_of_m_compiles_at_most_twelve_kernels(driver):
     a, w, out = halves(8192, 3584), halves(3584, 3584).T, halves(8192, 3584)
     before = kl.cache.stats().compiles

@@ -21,7 +21,7 @@ std::string name_of(const Problem& problem, const HopperTile& tile) {
 }  // namespace
 
 HopperEngine::Key HopperEngine::key_of(const Problem& problem, const Site& site) {
-  return {{problem.m(), problem.n(), problem.k(), problem.batch(), site.multiprocessors},
+  return {{problem.m(), problem.n(), problem.k(), problem.batch(), site.device.index()},
           {problem, {}}};
 }
 
@@ -29,15 +29,19 @@ Demands HopperEngine::demands_of(const Problem& problem) {
   return {.alignment = 16, .only_along_k = size_of(dtype_of(problem.a)) == 1};
 }
 
-void HopperEngine::Prepared::launch(const Problem& problem, const Site& site) {
+void HopperEngine::Prepared::bind(const Problem& problem, const Site& site) {
+  if (!executable) executable = &static_cast<const GpuExecutable&>((*kernel)->on(site.device));
   layout.bind(problem);
   layout.config.stream = site.stream;
+}
+
+void HopperEngine::Prepared::launch(const Problem& problem, const Site& site) {
+  bind(problem, site);
   FusedParameter fused(problem);
   if (layout.tile.swapped)
     for (TensorArg& tensor : std::span(fused.tensors, fused.count)) tensor = transposed(tensor);
-  void* parameters[] = {&layout.call, fused.tensors};
-  static_cast<const GpuExecutable&>(kernel->on(site.device))
-      .prepare_and_launch(layout.config, {}, parameters);
+  void* parameters[] = {&layout.call, &layout.inputs, fused.tensors};
+  executable->prepare_and_launch(layout.config, {}, parameters);
 }
 
 HopperEngine::Prepared HopperEngine::prepare(const gemm::Epilogue& epilogue, const Problem& given,
@@ -46,7 +50,7 @@ HopperEngine::Prepared HopperEngine::prepare(const gemm::Epilogue& epilogue, con
   const Problem problem = oriented(tile, given);
   const VariantKey key(
       problem, {tile.m, tile.width, tile.groups, tile.ping_pong, tile.blocks, tile.swapped});
-  return {{plan, problem, site.multiprocessors}, kernels_.get(key, [&] {
+  return {{plan, problem, site.multiprocessors}, &kernels_.get(key, [&] {
             return Kernel("#include <kernlet/gemm/hopper/kernel.cuh>\n" +
                               epilogue_source(epilogue, problem),
                           name_of(problem, tile))
@@ -65,9 +69,11 @@ HopperEngine::Prepared HopperEngine::find(const gemm::Epilogue& epilogue, const 
   const std::optional<HopperPlan> tuned = find_tuned(epilogue, problem, plans);
   Prepared prepared =
       prepare(epilogue, problem, tuned ? *tuned : untuned_plan(problem, plans), site);
+  // Each later call starts from a copy of this, and most need only change its addresses.
+  if (site.launches()) prepared.bind(problem, site);
   const std::scoped_lock lock(mutex_);
   if (prepared_.size() >= kMostPrepared) prepared_.clear();
-  return prepared_.try_emplace(key, std::move(prepared)).first->second;
+  return prepared_.try_emplace(key, prepared).first->second;
 }
 
 std::shared_ptr<const CompiledKernel> HopperEngine::run(const gemm::Epilogue& epilogue,
@@ -77,8 +83,11 @@ std::shared_ptr<const CompiledKernel> HopperEngine::run(const gemm::Epilogue& ep
   std::shared_ptr<const CompiledKernel> kernel;
   for_each_part(problem, [&](const Problem& part) {
     Prepared prepared = find(epilogue, part, site);
-    if (site.launches()) prepared.launch(part, site);
-    kernel = std::move(prepared.kernel);
+    if (site.launches()) {
+      prepared.launch(part, site);
+    } else {
+      kernel = *prepared.kernel;
+    }
   });
   return kernel;
 }

@@ -12,10 +12,13 @@
 
 namespace kernlet::detail {
 
+class GpuExecutable;
+
 /// kernlet's own kernel for capability 9.0.
 class HopperEngine {
  public:
-  /// For 16-bit and FP8 inputs, and K above 0. It uses up the problem, and gives the kernel.
+  /// For 16-bit and FP8 inputs, and K above 0. It uses up the problem, and gives the kernel if the
+  /// site only compiles.
   std::shared_ptr<const CompiledKernel> run(const gemm::Epilogue& epilogue, Problem& problem,
                                             const Site& site);
   /// The same inputs, on a GPU. Later calls of this size use the fastest.
@@ -23,10 +26,13 @@ class HopperEngine {
 
  private:
   struct Prepared {
+    void bind(const Problem& problem, const Site& site);
     void launch(const Problem& problem, const Site& site);
 
     HopperLayout layout;
-    std::shared_ptr<const CompiledKernel> kernel;
+    /// In kernels_, so that a copy counts no references.
+    const std::shared_ptr<const CompiledKernel>* kernel;
+    const GpuExecutable* executable = nullptr;
   };
   using Key = std::pair<std::array<std::int64_t, 5>, VariantKey>;
 

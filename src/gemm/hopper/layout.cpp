@@ -78,7 +78,7 @@ int divide_shared_memory(KernletHopperCall& call, const HopperPlan& plan, const 
 }
 
 /// A box has 128 bytes along the tensor's dense `axis`, and `lines` along the other.
-void describe(KernletTensorMap& map, const TensorArg& tensor, int axis, int lines) {
+void encode_map(KernletTensorMap& map, const TensorArg& tensor, int axis, int lines) {
   const int other = kRow + kColumn - axis;
   const std::uint32_t item = size_of(dtype_of(tensor));
   const auto wide = [](long long value) { return static_cast<cuuint64_t>(value); };
@@ -96,6 +96,15 @@ void describe(KernletTensorMap& map, const TensorArg& tensor, int axis, int line
             CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
             CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
         "cuTensorMapEncodeTiled", "a product");
+}
+
+void describe(KernletTensorMap& map, const TensorArg& tensor, int axis, int lines, bool same_form) {
+  if (!same_form) {
+    encode_map(map, tensor, axis, lines);
+    return;
+  }
+  check(driver().cuTensorMapReplaceAddress(reinterpret_cast<CUtensorMap*>(&map), tensor.data),
+        "cuTensorMapReplaceAddress", "a product");
 }
 
 }  // namespace
@@ -116,6 +125,12 @@ HopperLayout::HopperLayout(const HopperPlan& plan, const Problem& problem, int m
   if (plan.cluster() > 1) config.cluster = plan.cluster();
 }
 
+bool HopperLayout::keeps(Form& form, const TensorArg& tensor) {
+  const Form now = {tensor.sizes[kBatch],   tensor.sizes[kRow],   tensor.sizes[kColumn],
+                    tensor.strides[kBatch], tensor.strides[kRow], tensor.strides[kColumn]};
+  return std::exchange(form, now) == now;
+}
+
 void HopperLayout::bind(const Problem& problem) {
   for (int input = 0; input <= problem.weights; ++input) {
     const bool is_a = input == 0;
@@ -127,15 +142,16 @@ void HopperLayout::bind(const Problem& problem) {
     const int loaders =
         call.pairing == (is_a ? KernletPairing::SharingA : KernletPairing::SharingB) ? 2 : 1;
     call.batch_steps[input] = tensor.strides[kBatch] != 0;
-    describe(call.inputs[input][0], tensor, along_k ? kColumn : kRow,
-             (along_k ? side.rows : 64) / loaders);
+    const bool same_form = keeps(input_forms_[input], tensor);
+    describe(inputs.maps[input][0], tensor, along_k ? kColumn : kRow,
+             (along_k ? side.rows : 64) / loaders, same_form);
     if (side.last_rows != side.rows)
-      describe(call.inputs[input][1], tensor, kColumn, side.last_rows / loaders);
+      describe(inputs.maps[input][1], tensor, kColumn, side.last_rows / loaders, same_form);
   }
   const TensorArg& out = problem.out;
   call.bulk_store = (!tile.swapped || tile.stores_by_groups()) && out.strides[kColumn] == 1 &&
                     is_aligned(out, kColumn, 16);
-  if (call.bulk_store) describe(call.out, out, kColumn, kPatchRows);
+  if (call.bulk_store) describe(call.out, out, kColumn, kPatchRows, keeps(out_form_, out));
 }
 
 }  // namespace kernlet::detail

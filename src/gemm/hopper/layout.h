@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "gemm/hopper/plan.h"
 #include "kernlet/launch/launch_config.h"
 
@@ -14,8 +16,19 @@ struct HopperLayout {
   void bind(const Problem& problem);
 
   KernletHopperCall call{};
+  /// A kernel for one weight takes its start.
+  KernletHopperInputs<2> inputs{};
   LaunchConfig config;
   HopperTile tile;
+
+ private:
+  /// The sizes and strides that a tensor's maps were last encoded for.
+  using Form = std::array<long long, 6>;
+
+  static bool keeps(Form& form, const TensorArg& tensor);
+
+  std::array<Form, 3> input_forms_{};
+  Form out_form_{};
 };
 
 }  // namespace kernlet::detail

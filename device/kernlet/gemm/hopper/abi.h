@@ -1,4 +1,4 @@
-// The first parameter of the Hopper kernel: all that a plan decides without another compile.
+// The first two parameters of the Hopper kernel: all that a plan decides without another compile.
 #pragma once
 
 struct alignas(64) KernletTensorMap {
@@ -22,9 +22,14 @@ struct KernletSide {
   int last_start, last_rows;
 };
 
+/// A, then each B: for whole tiles, and for a shorter last one. A launch costs the host more for
+/// each byte of parameters, so a kernel declares only those that it reads.
+template <int kWeights>
+struct KernletHopperInputs {
+  KernletTensorMap maps[1 + kWeights][2];
+};
+
 struct KernletHopperCall {
-  /// A, then each B: for whole tiles, and for a shorter last one.
-  KernletTensorMap inputs[3][2];
   KernletTensorMap out;
   /// For each input: 0 if the whole batch shares it, else 1.
   int batch_steps[3];

@@ -66,7 +66,9 @@ __device__ __forceinline__ void compute(const Share<Shape>& share, Ring<Shape> r
 template <class Shape, class Fused>
 __global__ void __launch_bounds__(Shape::kThreads,
                                   Shape::kGroups == 1 && Shape::kWide <= 128 ? 2 : 1)
-    product(const __grid_constant__ KernletHopperCall call, const __grid_constant__ Fused fused) {
+    product(const __grid_constant__ KernletHopperCall call,
+            const __grid_constant__ KernletHopperInputs<Shape::kWeights> inputs,
+            const __grid_constant__ Fused fused) {
   extern __shared__ __align__(1024) char memory[];
   const Share<Shape> share(call);
   const Ring<Shape> ring(call, shared_address(memory));
@@ -76,8 +78,8 @@ __global__ void __launch_bounds__(Shape::kThreads,
   if (warp == Shape::kWarps && elected()) {
     for (int input = 0; input <= Shape::kWeights; ++input) {
       const KernletSide& side = input == 0 ? call.a : call.b;
-      prefetch_map(call.inputs[input][0]);
-      if (side.last_rows != side.rows) prefetch_map(call.inputs[input][1]);
+      prefetch_map(inputs.maps[input][0]);
+      if (side.last_rows != side.rows) prefetch_map(inputs.maps[input][1]);
     }
     if (call.bulk_store) prefetch_map(call.out);
   }
@@ -99,7 +101,7 @@ __global__ void __launch_bounds__(Shape::kThreads,
   if (warp >= Shape::kWarps) {
     if constexpr (Shape::kGroups > 1)
       asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Shape::kGroups == 2 ? 40 : 56));
-    if (warp == Shape::kWarps) load(share, ring, corner);
+    if (warp == Shape::kWarps) load(share, inputs.maps, ring, corner);
     if (call.split.value > 1) {
       cluster_arrive_relaxed();
       cluster_wait();

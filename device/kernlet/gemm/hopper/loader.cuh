@@ -10,13 +10,14 @@ namespace kernlet::gemm::hopper {
 template <bool kAlongK, int kMostRows>
 class Source {
  public:
-  __device__ Source(const KernletHopperCall& call, int input, int batch, int start, bool shared)
+  __device__ Source(const KernletHopperCall& call, const KernletTensorMap (*maps)[2], int input,
+                    int batch, int start, bool shared)
       : batch_(batch * call.batch_steps[input]), half_(shared ? blockIdx.x : 0), shared_(shared) {
     const KernletSide& side = input == 0 ? call.a : call.b;
     // A pair's second tile may lie past the end.
     rows_ = start < side.last_start ? side.rows : start == side.last_start ? side.last_rows : 0;
     alone_ = !shared && rows_ > 0;
-    map_ = &call.inputs[input][rows_ != side.rows];
+    map_ = &maps[input][rows_ != side.rows];
     start_ = kAlongK ? start + half_ * rows_ / 2 : start;
   }
 
@@ -42,16 +43,19 @@ class Source {
 };
 
 template <class Shape>
-__device__ __forceinline__ void load(const Share<Shape>& share, Ring<Shape> ring, Corner corner) {
+__device__ __forceinline__ void load(const Share<Shape>& share, const KernletTensorMap (*maps)[2],
+                                     Ring<Shape> ring, Corner corner) {
   constexpr int kBlockK = kBlockBytes / Shape::kItemBytes;
   const KernletHopperCall& call = share.call;
   const bool shares_b = call.pairing == KernletPairing::SharingB;
   for (unsigned unit = blockIdx.y; unit < call.units; unit += gridDim.y) {
     if (unit != blockIdx.y) corner = share.corner(unit);
-    const Source<Shape::kAAlongK, Shape::kM> a(call, 0, corner.batch, corner.row,
+    const Source<Shape::kAAlongK, Shape::kM> a(call, maps, 0, corner.batch, corner.row,
                                                call.pairing == KernletPairing::SharingA);
-    const Source<Shape::kBAlongK, Shape::kN> b(call, 1, corner.batch, corner.column, shares_b);
-    const Source<Shape::kBAlongK, Shape::kN> b2(call, 2, corner.batch, corner.column, shares_b);
+    const Source<Shape::kBAlongK, Shape::kN> b(call, maps, 1, corner.batch, corner.column,
+                                               shares_b);
+    const Source<Shape::kBAlongK, Shape::kN> b2(call, maps, Shape::kWeights, corner.batch,
+                                                corner.column, shares_b);
     if (unit == blockIdx.y) take_over_from_last_kernel();
 #pragma unroll 1
     for (int step = 0; step < share.steps; ++step, ring.advance()) {
