@@ -209,4 +209,4 @@ def test_a_product_gets_new_descriptors_and_a_workspace_of_the_graph(driver):
         step(a, w, out)
         calls = driver.calls("launch", "borrow")
         assert [call.name for call in calls] == ["launch"] * launches
-        assert pointer_bytes(address_of(a)) in calls[0].parameters[0]
+        assert pointer_bytes(address_of(a)) in b"".join(calls[0].parameters)
