@@ -5,6 +5,7 @@
 // Each adds its classes and functions to the extension module.
 namespace kernlet::python {
 
+void bind_array_spec(nb::module_& module);
 void bind_auto(nb::module_& module);
 void bind_cache(nb::module_& module);
 void bind_epilogue(nb::module_& module);

@@ -73,6 +73,19 @@ void Call::borrow(PyObject* producer, ArrayView& view) {
   }
 }
 
+void Call::note_writes(detail::WrittenArguments written) const {
+  const PyTypeObject* type = nullptr;
+  Reader* reader = nullptr;
+  for (const std::uint32_t position : written) {
+    PyObject* object = objects_[position];
+    if (!reader || Py_TYPE(object) != type) {
+      reader = &reader_for(object);
+      type = Py_TYPE(object);
+    }
+    reader->note_write(object);
+  }
+}
+
 void Call::keep_loans() { keep_until_done(std::move(loans_->loans), loans_->gpu, loans_->stream); }
 
 // The core reports the refusal, because it knows which parameter the object was meant for.

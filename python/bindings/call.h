@@ -26,12 +26,17 @@ class Call {
   /// The only argument, which must be an array. `function` is for the error.
   const ArrayView& array(std::string_view function) const;
 
-  /// After a launch: keeps what was borrowed until the kernel is done with it.
-  void launched() {
+  /// After a launch: tells the libraries which arrays it writes, and keeps what was borrowed until
+  /// the kernel is done with it.
+  void launched(detail::WrittenArguments written) {
+    if (has_versions_) note_writes(written);
     if (loans_) keep_loans();
   }
 
   // The rest is for readers.
+
+  /// The object's reader wants its note_write() called.
+  void expect_versions() { has_versions_ = true; }
 
   /// Reads an array through __dlpack__, for the stream that the launch is likely to use.
   void borrow(PyObject* producer, ArrayView& view);
@@ -60,6 +65,7 @@ class Call {
   static constexpr std::size_t kOnStack = 48;
 
   Stream likely_stream(Device gpu);
+  void note_writes(detail::WrittenArguments written) const;
   void keep_loans();
   Argument refuse(PyObject* object, const std::exception& error);
 
@@ -69,6 +75,7 @@ class Call {
   PyObject* const* objects_;
   struct GpuLoans;
   GpuLoans* loans_ = nullptr;
+  bool has_versions_ = false;
   const void* stream_library_ = nullptr;
   Device stream_device_ = Device::any();
   Stream stream_ = nullptr;
@@ -76,5 +83,18 @@ class Call {
   Argument stack_arguments_[kOnStack];
   ArrayView stack_views_[kOnStack];
 };
+
+/// Runs `launch` without the GIL, and then `launched`. That also follows a KernelError, which comes
+/// after a kernel on the CPU has done some of its work.
+template <class Launch, class Launched>
+void launch_then(const Launch& launch, const Launched& launched) {
+  try {
+    without_gil(launch);
+  } catch (const KernelError&) {
+    launched();
+    throw;
+  }
+  launched();
+}
 
 }  // namespace kernlet::python

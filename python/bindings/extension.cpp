@@ -58,6 +58,7 @@ NB_MODULE(_core, module) {
   bind_device_array(module);
   bind_tensor_map(module);
   module.attr("__name__") = own_name;
+  bind_array_spec(module);
   bind_cache(module);
   bind_epilogue(module);
   bind_gemm(module);

@@ -72,7 +72,8 @@ std::string examples_for(const Signature& signature) {
   return detail::join(examples, ",");
 }
 
-/// For each parameter: its C++ type, what Python passes for it, and whether the kernel writes it.
+/// For each parameter: its C++ type, what Python passes for it, whether the kernel writes it, and
+/// the alignment of its items.
 nb::list outline(const PyKernel& kernel) {
   nb::list all;
   for (const Parameter& parameter :
@@ -84,14 +85,15 @@ nb::list outline(const PyKernel& kernel) {
                          : is_integral(element.dtype) ? "int"
                          : is_complex(element.dtype)  ? "complex"
                                                       : "float";
-    const std::string kind = is_array                                   ? "array"
+    const std::string kind = parameter.kind == Parameter::Kind::Pointer ? "pointer"
+                             : is_array                                 ? "view"
                              : parameter.kind == Parameter::Kind::Sized ? "other"
                              : element.kind == Element::Kind::Number    ? number
                              : element.kind == Element::Kind::Vector    ? cat(number, "[]")
                              : detail::is_hole(element)                 ? "number"
                                                                         : "other";
-    all.append(
-        nb::make_tuple(to_text(parameter.type), to_text(kind), is_array && !parameter.is_const));
+    all.append(nb::make_tuple(to_text(parameter.type), to_text(kind),
+                              is_array && !parameter.is_const, element.alignment));
   }
   return all;
 }

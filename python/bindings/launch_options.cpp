@@ -21,6 +21,20 @@ Device gpu_numbered(std::int64_t index) {
   return Device::gpu(static_cast<int>(index));
 }
 
+/// A plain torch.Stream, as torch.accelerator gives, has only torch's own number for the stream.
+nb::object as_torch_cuda_stream(nb::handle stream) {
+  using namespace nb::literals;
+  const nb::object device = stream.attr("device");
+  if (to_string(device.attr("type")) != "cuda") {
+    throw ArgumentValueError(cat("Expected a CUDA stream, got a torch.Stream of the device ",
+                                 to_string(device), ". Pass one of a GPU, or leave it out."));
+  }
+  return if_imported("torch", "cuda")
+      .attr("Stream")("stream_id"_a = stream.attr("stream_id"),
+                      "device_index"_a = stream.attr("device_index"),
+                      "device_type"_a = stream.attr("device_type"));
+}
+
 }  // namespace
 
 Dim3 to_dim3(nb::handle object, std::string_view kernel, std::string_view what) {
@@ -56,6 +70,8 @@ Stream to_stream(nb::handle object) {
     handle = pair[1];
   } else if (nb::hasattr(object, "cuda_stream")) {  // torch, before it had the protocol
     handle = object.attr("cuda_stream");
+  } else if (is_subclass(Py_TYPE(object.ptr()), "torch", "Stream")) {
+    handle = as_torch_cuda_stream(object).attr("cuda_stream");
   } else if (is_subclass(Py_TYPE(object.ptr()), "cupy.cuda.stream", "_BaseStream")) {
     handle = object.attr("ptr");
   } else if (is_subclass(Py_TYPE(object.ptr()), "ctypes", "c_void_p")) {

@@ -35,8 +35,9 @@ PyObject* launch(PyObject* self, PyObject* const* objects, std::size_t flags, Py
     return_finished_loans();
     Call call(objects, PyVectorcall_NARGS(flags), &launcher.config());
     // It may compile, and the driver blocks when its queue is full.
-    without_gil([&] { launcher.launch(call.arguments()); });
-    call.launched();
+    detail::WrittenArguments written;
+    launch_then([&] { launcher.launch_noting_writes(call.arguments(), written); },
+                [&] { call.launched(written); });
     return Py_NewRef(Py_None);
   });
 }

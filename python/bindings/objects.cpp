@@ -6,15 +6,6 @@
 
 namespace kernlet::python {
 
-void take_gil(PyThreadState* state) {
-  try {
-    PyEval_RestoreThread(state);
-  } catch (...) {
-    // Python ends the thread by unwinding it, which would drop our objects without the GIL.
-    for (;;) pause();
-  }
-}
-
 nb::object if_imported(const char* module, const char* name) {
   PyObject* found = PyDict_GetItemString(PyImport_GetModuleDict(), module);
   if (!found || !nb::hasattr(found, name)) return {};

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <exception>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "bindings/gil.h"
 #include "kernlet/base/error.h"
 
 // Small helpers for Python objects. Unless it says otherwise, all code in the bindings holds the
@@ -27,11 +29,24 @@ inline nb::object own(PyObject* object) {
   return nb::steal(object);
 }
 
+/// Keeps an object in the core. Any thread may drop it.
+inline std::shared_ptr<void> share(nb::handle object) {
+  return std::shared_ptr<PyObject>(object.inc_ref().ptr(), release_reference);
+}
+
 /// An attribute name for hot paths. It is never freed.
 inline PyObject* interned(const char* name) { return PyUnicode_InternFromString(name); }
 
 inline nb::object attribute(nb::handle object, PyObject* name) {
   return own(PyObject_GetAttr(object.ptr(), name));
+}
+
+/// Null if there is none. Errors other than its absence are thrown.
+inline nb::object optional_attribute(PyObject* object, PyObject* name) {
+  PyObject* value = PyObject_GetAttr(object, name);
+  if (!value && !PyErr_ExceptionMatches(PyExc_AttributeError)) throw nb::python_error();
+  if (!value) PyErr_Clear();
+  return nb::steal(value);
 }
 
 /// `module.name` if the program has imported that module; else null. It never imports.
@@ -59,25 +74,5 @@ std::vector<std::int64_t> to_shape(nb::handle object, std::string_view what);
 nb::tuple to_tuple(std::span<const std::int64_t> sizes);
 /// An address or handle.
 void* to_address(nb::handle object, std::string_view what);
-
-/// Never returns in a daemon thread once Python is exiting.
-void take_gil(PyThreadState* state);
-
-template <class Function>
-auto without_gil(Function&& function) {
-  if constexpr (std::is_void_v<decltype(function())>) {
-    without_gil([&] { return function(), true; });
-  } else {
-    PyThreadState* state = PyEval_SaveThread();
-    try {
-      auto result = function();
-      take_gil(state);
-      return result;
-    } catch (const std::exception&) {
-      take_gil(state);
-      throw;
-    }
-  }
-}
 
 }  // namespace kernlet::python

@@ -75,7 +75,8 @@ nb::object reduce_launcher(const Launcher& launcher) {
     keywords["stream"] = handle;
   }
   return nb::make_tuple(pickle_helper("load_launcher"),
-                        nb::make_tuple(kLauncherFormat, PyKernel(launcher.kernel()), keywords));
+                        nb::make_tuple(kLauncherFormat, PyKernel(launcher.kernel()),
+                                       pickle_helper("Checksummed")(keywords)));
 }
 
 void bind_pickling(nb::module_& module) {

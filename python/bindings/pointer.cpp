@@ -36,6 +36,11 @@ class PointerReader final : public Reader {
       return call.keep<Placeholder>(nb::cast<const Placeholder&>(pointer.array).unchecked());
     return {Pointer(view), array.origin()};
   }
+
+  void note_write(PyObject* object) override {
+    PyObject* array = nb::cast<const PyPointer&>(nb::handle(object)).array.ptr();
+    if (array) reader_for(array).note_write(array);
+  }
 };
 
 }  // namespace

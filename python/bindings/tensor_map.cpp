@@ -32,6 +32,11 @@ class TensorMapReader final : public Reader {
     }
     return {self.map, &view};
   }
+
+  void note_write(PyObject* object) override {
+    PyObject* array = nb::cast<const PyTensorMap&>(nb::handle(object)).array.ptr();
+    reader_for(array).note_write(array);
+  }
 };
 
 void construct_map(PyTensorMap* self, nb::handle array, nb::handle box, nb::handle swizzle,

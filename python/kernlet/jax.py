@@ -71,10 +71,24 @@ def call(launcher: _core.Launcher, *args: object) -> Any:
         raise ArgumentTypeError(
             f"{launcher} has no output, so XLA would drop it. Pass an Out or an InOut."
         )
+    # Under shard_map, the outputs vary over every mesh axis that some input varies over.
+    axes = frozenset().union(*map(_varying_axes, inputs))
+    inputs = [_varying_over(axes, x) for x in inputs]
     results = jax.ffi.ffi_call(
         _TARGET, outputs, vmap_method="sequential", input_output_aliases=aliases
     )(*inputs, launch=numpy.uint64(launch))
+    results = [_varying_over(axes, x) for x in results]
     return results[0] if len(results) == 1 else tuple(results)
+
+
+def _varying_axes(array: Any) -> frozenset[Any]:
+    is_mapped = jax.sharding.get_abstract_mesh().manual_axes
+    return frozenset(jax.typeof(array).mat.varying if is_mapped else ())
+
+
+def _varying_over(axes: frozenset[Any], array: Any) -> Any:
+    missing = axes - _varying_axes(array)
+    return jax.lax.pcast(array, tuple(sorted(missing)), to="varying") if missing else array
 
 
 def _jax_dtype(given: object) -> Any:

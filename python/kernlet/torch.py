@@ -9,12 +9,15 @@ import torch
 
 from kernlet import _core
 from kernlet._errors import ArgumentTypeError, ArgumentValueError
-from kernlet.gemm._products import Product
+from kernlet._torch import inputs
+from kernlet._torch.definitions import define
+from kernlet.gemm._products import Fused, Product
 
 __all__ = ["kernel_op", "product_op"]
 
 _SCHEMA_TYPES = {
-    "array": "Tensor?",
+    "pointer": "Tensor?",
+    "view": "Tensor?",
     "bool": "bool",
     "int": "SymInt",
     "float": "float",
@@ -49,13 +52,13 @@ def kernel_op(
             "goes to product_op."
         )
     parameters = kernel._outline()
-    for i, (type_name, kind, _) in enumerate(parameters):
+    for i, (type_name, kind, *_) in enumerate(parameters):
         if kind not in _SCHEMA_TYPES:
             raise ArgumentTypeError(
                 f"{kernel.name}, parameter {i + 1}: an operator cannot take a {type_name}. "
                 "Give the kernel's source parameters that are arrays, numbers or vectors."
             )
-    written = [i for i, (_, _, is_written) in enumerate(parameters) if is_written]
+    written = [i for i, (_, _, is_written, _) in enumerate(parameters) if is_written]
     if not written:
         raise ArgumentTypeError(
             f"{kernel.name} has no array that it can write, so torch.compile would drop it. "
@@ -71,16 +74,32 @@ def kernel_op(
         f"each argument of {kernel.name} but the arrays that are not const",
     )
 
-    def launch(*args: object) -> None:
+    read = [i for i, p in enumerate(parameters) if p[1] in ("pointer", "view") and not p[2]]
+    # The positions that the operator's own arguments have among the kernel's.
+    taken = [i for i in range(len(parameters)) if outputs is None or i not in written]
+
+    def readable(args: tuple[Any, ...], is_fake: bool = False) -> list[Any]:
+        def adapt(i: int, x: Any) -> Any:
+            if x is None or i not in read:
+                return x
+            _, kind, _, alignment = parameters[i]
+            if kind == "pointer":
+                x = x.contiguous() if is_fake else inputs.for_pointer(x, alignment)
+            return x if outputs else inputs.apart_from(x, [args[j] for j in written])
+
+        return [adapt(i, x) for i, x in zip(taken, args, strict=True)]
+
+    def launch(args: list[object]) -> None:
         now = {key: size(*args) if callable(size) else size for key, size in sizes.items()}
         kernel.configure(**now, cooperative=cooperative, programmatic=programmatic)(*args)
 
-    declared = {i: f"{_SCHEMA_TYPES[kind]} arg{i}" for i, (_, kind, _) in enumerate(parameters)}
+    declared = {i: f"{_SCHEMA_TYPES[kind]} arg{i}" for i, (_, kind, *_) in enumerate(parameters)}
     if outputs is None:
         declared |= {i: f"Tensor(a{i}!)? arg{i}" for i in written}
-        return _define(name, launch, declared.values(), "()", [f"arg{i}" for i in written])
+        schema, mutated = _schema(declared.values(), "()"), [f"arg{i}" for i in written]
+        return define(name, lambda *x: launch(readable(x)), lambda *x: None, schema, mutated, None)
 
-    def allocate(*args: object) -> Any:
+    def allocate(args: list[object]) -> Any:
         made = outputs(*args)
         tensors = tuple(made) if isinstance(made, (tuple, list)) else (made,)
         if len(tensors) != len(written) or not all(isinstance(x, torch.Tensor) for x in tensors):
@@ -92,17 +111,18 @@ def kernel_op(
         return tensors if len(written) > 1 else tensors[0]
 
     def compute(*args: object) -> Any:
-        result, merged = allocate(*args), list(args)
+        merged = readable(args)
+        result = allocate(merged)
         for i, tensor in zip(written, result if len(written) > 1 else [result], strict=True):
             merged.insert(i, tensor)
-        launch(*merged)
+        launch(merged)
         return result
 
-    inputs = [text for i, text in declared.items() if i not in written]
+    def fake(*args: object) -> Any:
+        return allocate(readable(args, is_fake=True))
+
     returns = "Tensor" if len(written) == 1 else f"({', '.join(['Tensor'] * len(written))})"
-    operator = _define(name, compute, inputs, returns)
-    operator.register_fake(allocate)
-    return operator
+    return define(name, compute, fake, _schema([declared[i] for i in taken], returns), (), outputs)
 
 
 def product_op(
@@ -143,19 +163,52 @@ def product_op(
             return f"float {parameter.name}={float(parameter.default)}"
         return f"{'float' if parameter.name in numbers else 'Tensor'} {parameter.name}"
 
-    def compute(*args: object) -> Any:
+    options: dict[str, Any] = {"out_dtype": dtype, "engine": engine, "tf32": tf32}
+
+    def readable(args: tuple[Any, ...]) -> tuple[Any, ...]:
         given = [
             p.default if x is None else x for p, x in zip(parameters.values(), args, strict=False)
         ]
-        return product(*given, out_dtype=dtype, engine=engine, tf32=tf32)
+        if not isinstance(product, Fused):
+            return tuple(inputs.for_nvfp4(*given))
+        matrices = 1 + product._weights
+        return *map(inputs.for_matrix, given[:matrices]), *given[matrices:]
 
-    def allocate(a: Any, b: Any, *operands: object) -> Any:
+    def compute(*args: object) -> Any:
+        return product(*readable(args), **options)
+
+    def fake(a: Any, b: Any, *operands: object) -> Any:
+        _check_example(product, (a, b, *operands), options)
         shape = (*torch.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
         return a.new_empty(shape, dtype=dtype or (a.dtype if a.itemsize > 1 else torch.bfloat16))
 
-    operator = _define(name, compute, map(declare, parameters.values()), "Tensor")
-    operator.register_fake(allocate)
-    return operator
+    schema = _schema(map(declare, parameters.values()), "Tensor")
+    return define(name, compute, fake, schema, (), dtype)
+
+
+def _check_example(product: Product, args: tuple[Any, ...], options: dict[str, Any]) -> None:
+    """Runs the real checks on the sizes that are being traced. It fixes no symbolic size."""
+    examples: list[object] = []
+    for position, x in enumerate(args):
+        if not isinstance(x, torch.Tensor):
+            examples.append(0.0)
+            continue
+        shape = [size if isinstance(size, int) else size.node.hint for size in x.shape]
+        if None in shape:  # It depends on data, so only the run can check it.
+            return
+        # The operator would copy a tensor of another layout into this one.
+        by_columns = position == 1 and len(shape) == 2
+        examples.append(_core._ArraySpec(shape, x.dtype, [1, shape[0]] if by_columns else []))
+    _core._check_product(*product._bind(tuple(examples), {}), options)
+    if len(devices := {str(x.device) for x in args if isinstance(x, torch.Tensor)}) > 1:
+        raise ArgumentValueError(
+            f"{product.__name__}: a launch runs on one device, but the tensors are on "
+            f"{' and '.join(sorted(devices))}. Move them to one place."
+        )
+
+
+def _schema(parameters: Iterable[str], returns: str) -> str:
+    return f"({', '.join(parameters)}) -> {returns}"
 
 
 def _require_arity(what: str, function: object, count: int, which: str) -> None:
@@ -170,17 +223,3 @@ def _require_arity(what: str, function: object, count: int, which: str) -> None:
             f"{what} takes {signature}, but it will be called with {count}: {which}. "
             "Give it a parameter for each, and declare the kernel's inputs const."
         ) from None
-
-
-def _define(
-    name: str,
-    function: Callable[..., Any],
-    inputs: Iterable[str],
-    returns: str,
-    mutated: Iterable[str] = (),
-) -> Any:
-    parts = name.split("::") if isinstance(name, str) else []
-    if len(parts) != 2 or not all(part.isidentifier() for part in parts):
-        raise ArgumentValueError(f'An operator\'s name is like "my_library::scale", got {name!r}.')
-    schema = f"({', '.join(inputs)}) -> {returns}"
-    return torch.library.custom_op(name, function, mutates_args=mutated, schema=schema)

@@ -42,8 +42,8 @@ constexpr auto kByCodeAndWidth = [] {
 }  // namespace
 
 Device to_device(Location location) {
-  if (location.device_type == kCuda || location.device_type == kCudaManaged)
-    return Device::gpu(location.device_id);
+  if (location.device_type == kCuda) return Device::gpu(location.device_id);
+  if (location.device_type == kCudaManaged) return Device::any();
   if (location.device_type == kCpu || location.device_type == kCudaHost) return Device::host();
   throw ArgumentValueError(
       "The array is on neither a CUDA GPU nor the host. Move it to one of them.");

@@ -116,6 +116,19 @@ std::vector<std::string> undefined_thread_locals(std::string_view image) {
   return names;
 }
 
+std::vector<ElfVariable> elf_variables(std::string_view image) {
+  const std::string_view names =
+      contents(image, section(image, read<Elf64_Ehdr>(image, 0).e_shstrndx));
+  std::vector<ElfVariable> variables;
+  for_each_symbol(image, [&](const Elf64_Sym& symbol, std::string_view name) {
+    const int type = ELF64_ST_TYPE(symbol.st_info);
+    if (symbol.st_size == 0 || type == STT_FUNC || type == STT_SECTION || type == STT_TLS) return;
+    const Elf64_Shdr home = section(image, symbol.st_shndx);
+    variables.push_back({name, name_at(names, home.sh_name), (home.sh_flags & SHF_WRITE) != 0});
+  });
+  return variables;
+}
+
 std::optional<std::string_view> elf_symbol_bytes(std::string_view image, std::string_view name) {
   const std::optional<Elf64_Sym> symbol = defined_symbol(image, name);
   if (!symbol) return std::nullopt;

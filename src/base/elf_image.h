@@ -26,6 +26,15 @@ std::string_view elf_section(std::string_view image, std::string_view name);
 /// The thread-local variables that an object file uses and does not define.
 std::vector<std::string> undefined_thread_locals(std::string_view image);
 
+struct ElfVariable {
+  std::string_view name;
+  std::string_view section;
+  bool is_writable;
+};
+
+/// The variables that an image defines, but for those that are local to a thread.
+std::vector<ElfVariable> elf_variables(std::string_view image);
+
 /// The initial bytes of a variable in a 64-bit ELF image, or nothing if it is absent or damaged.
 std::optional<std::string_view> elf_symbol_bytes(std::string_view image, std::string_view name);
 

@@ -5,6 +5,8 @@
 #include <mutex>
 #include <set>
 
+#include "base/exit_barrier.h"
+
 namespace kernlet {
 namespace {
 
@@ -34,6 +36,7 @@ void detail::warn_once(const std::string& topic, const std::string& message) {
 }
 
 void detail::check_interrupt() {
+  require_not_exiting();
   if (const auto check = interrupt_check.load()) check();
 }
 

@@ -52,15 +52,18 @@ int wait_for(pid_t child) {
 
 }  // namespace
 
-ProcessResult run_process(const std::vector<std::string>& arguments, const fs::path& folder) {
+ProcessResult run_process(const std::vector<std::string>& arguments, const fs::path& folder,
+                          std::vector<std::string> settings) {
   std::vector<char*> argv;
   argv.reserve(arguments.size() + 1);
   for (const std::string& argument : arguments) argv.push_back(const_cast<char*>(argument.c_str()));
   argv.push_back(nullptr);
 
-  std::string locale = "LC_ALL=C";
-  std::string temporary = "TMPDIR=" + folder.string();  // So that a killed child leaves nothing.
-  std::vector<char*> variables = {locale.data(), temporary.data()};
+  settings.emplace_back("LC_ALL=C");
+  settings.push_back("TMPDIR=" + folder.string());  // So that a killed child leaves nothing.
+  std::vector<char*> variables;
+  variables.reserve(settings.size());
+  for (std::string& setting : settings) variables.push_back(setting.data());
   for (char** variable = environ; *variable; ++variable) {
     const std::string_view text = *variable;
     // nvcc takes flags from variables, which the cache would not see.

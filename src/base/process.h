@@ -13,8 +13,10 @@ struct ProcessResult {
 };
 
 /// Runs a program from an argument list, with no shell, and waits. It shares our process group, so
-/// Ctrl-C ends it, as does an interrupt check that throws. Throws SetupError if it cannot start.
+/// Ctrl-C ends it, as does an interrupt check that throws. `settings` are more variables, each as
+/// NAME=value. Throws SetupError if it cannot start.
 ProcessResult run_process(const std::vector<std::string>& arguments,
-                          const std::filesystem::path& folder);
+                          const std::filesystem::path& folder,
+                          std::vector<std::string> settings = {});
 
 }  // namespace kernlet::detail

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <memory>
 #include <string>
 
 #include "base/text.h"
@@ -9,17 +10,17 @@
 
 namespace kernlet::detail {
 
-/// A library opened with dlopen. It stays loaded until the process ends: other threads and the
-/// library's own exit handlers may still need it.
+/// A library opened with dlopen. Copies share it.
 class SharedLibrary {
  public:
-  explicit SharedLibrary(const std::string& path)
-      : path_(path), handle_(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
-    if (!handle_) failure_ = dlerror();
-  }
-
-  /// Throws SetupError.
+  /// It stays loaded until the process ends: other threads and the library's own exit handlers may
+  /// still need it.
+  explicit SharedLibrary(const std::string& path) : SharedLibrary(path, RTLD_NODELETE) {}
+  /// It is unloaded with its last copy. Throws SetupError.
   static SharedLibrary from_bytes(std::string_view bytes);
+
+  /// Sends the library's own calls of an imported function to `replacement`.
+  void redirect_import(std::string_view name, void* replacement) const;
 
   /// What the addresses in its file count from.
   char* base() const;
@@ -28,7 +29,7 @@ class SharedLibrary {
   /// Why it did not open.
   const std::string& failure() const { return failure_; }
 
-  void* find(const char* name) const { return dlsym(handle_, name); }
+  void* find(const char* name) const { return dlsym(handle_.get(), name); }
 
   template <class Function>
   void require(Function& function, const char* name) const {
@@ -37,8 +38,10 @@ class SharedLibrary {
   }
 
  private:
+  SharedLibrary(const std::string& path, int flags);
+
   std::string path_;
-  void* handle_;
+  std::shared_ptr<void> handle_;
   std::string failure_;
 };
 

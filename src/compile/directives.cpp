@@ -21,6 +21,23 @@ std::size_t quoted_length(std::string_view text) {
   return close == kNone || text[close] == '\n' ? 1 : close + 1;
 }
 
+/// The length of the # that `text` starts with, which may be spelled as the digraph %:; else 0.
+std::size_t mark_length(std::string_view text) {
+  return text.starts_with('#') ? 1 : text.starts_with("%:") ? 2 : 0;
+}
+
+/// Whether a directive may follow `before`. After any comment it may, to be safe.
+bool starts_line(std::string_view before) {
+  before = before.substr(0, before.find_last_not_of(" \t") + 1);
+  return before.empty() || before.ends_with('\n') || before.ends_with("*/");
+}
+
+std::string_view without_leading_blanks(std::string_view text) {
+  while (text.starts_with(' ') || text.starts_with('\t') || text.starts_with("/*"))
+    text.remove_prefix(text[0] == '/' ? std::min(text.find("*/", 2), text.size() - 2) + 2 : 1);
+  return text;
+}
+
 /// The directive that starts `text`, after its #, with no comments.
 std::string logical_line(std::string_view text) {
   std::string line;
@@ -82,12 +99,13 @@ std::string substitute(std::string_view body, const std::map<std::string, std::s
   std::string text;
   bool stringize = false;
   while (!body.empty()) {
-    if (body.starts_with("##")) {
-      text = std::string(trim(text));
-      body = trim(body.substr(2));
-    } else if (body[0] == '#') {
+    const std::size_t mark = mark_length(body);
+    if (mark > 0 && mark_length(body.substr(mark)) == mark) {
+      text.erase(text.find_last_not_of(" \t") + 1);
+      body = trim(body.substr(2 * mark));
+    } else if (mark > 0) {
       stringize = true;
-      body = trim(body.substr(1));
+      body = trim(body.substr(mark));
     } else {
       const std::size_t length = body[0] == '"'
                                      ? quoted_length(body)
@@ -124,20 +142,21 @@ std::optional<std::string> apply_macro(std::string_view definition, std::string_
 }  // namespace
 
 Directives read_directives(std::string_view source) {
-  std::string text = replace_all(replace_all(std::string(source), "\\\n", ""), "%:", "#");
+  std::string text = replace_all(std::string(source), "\\\n", "");
   std::ranges::replace_if(text, [](char letter) { return letter == '\f' || letter == '\v'; }, ' ');
   Directives found;
-  for (std::size_t at = text.find('#'); at != kNone; at = text.find('#', at + 1)) {
-    const std::size_t start = text.rfind('\n', at) + 1;
-    const std::string_view before = trim(std::string_view(text).substr(start, at - start));
-    if (!before.empty() && !before.ends_with("*/")) continue;
-    const std::string whole = logical_line(std::string_view(text).substr(at + 1));
-    const std::string_view line = trim(whole);
-    const std::string_view word = leading_word(line);
-    const std::string_view rest = trim(line.substr(word.size()));
-    if (word == "include" || word == "include_next" || word == "import") {
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const std::size_t mark = mark_length(std::string_view(text).substr(at));
+    if (mark == 0 || !starts_line(std::string_view(text).substr(0, at))) continue;
+    const std::string_view after = without_leading_blanks(std::string_view(text).substr(at + mark));
+    const std::string_view word = leading_word(after);
+    const bool includes = word == "include" || word == "include_next" || word == "import";
+    if (!includes && word != "if" && word != "elif" && word != "define") continue;
+    const std::string line = logical_line(after);
+    const std::string_view rest = trim(std::string_view(line).substr(word.size()));
+    if (includes) {
       found.includes.emplace_back(rest);
-    } else if (word == "if" || word == "elif" || word == "define") {
+    } else {
       if (word == "define") found.defines.emplace_back(rest);
       if (word != "define" || contains(rest, "__has_include")) add_tested_headers(line, found);
     }

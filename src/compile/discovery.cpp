@@ -208,7 +208,7 @@ fs::path find_cutlass(std::span<const fs::path> roots) {
       note += cat("\nFound: ", folder.string(), ", of CUTLASS ", major, '.', minor);
     }
   }
-  throw SetupError(
+  throw MissingHeadersError(
       cat("The headers of CUTLASS 4.2 or a later 4.x were not found.\nLooked under",
           chosen.empty() ? ": " : " CUTLASS_PATH: ", join(distinct(roots), ", "), note,
           "\nInstall them with pip install \"kernlet[cutlass]\" or conda install cutlass, "

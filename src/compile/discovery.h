@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "kernlet/base/error.h"
 #include "kernlet/compile/toolchain.h"
 
 namespace kernlet::detail {
@@ -29,8 +30,13 @@ struct Nvcc {
 /// The first nvcc under `roots` that has all its parts, of one release. Throws SetupError.
 Nvcc find_nvcc(std::span<const std::filesystem::path> roots);
 
+/// The compiler is there, but not the headers of a library that the source needs.
+struct MissingHeadersError : SetupError {
+  using SetupError::SetupError;
+};
+
 /// CUTLASS's include folder: under CUTLASS_PATH if that is set, else under `roots`. Throws
-/// SetupError.
+/// MissingHeadersError.
 std::filesystem::path find_cutlass(std::span<const std::filesystem::path> roots);
 
 }  // namespace kernlet::detail

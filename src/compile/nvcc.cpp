@@ -1,3 +1,5 @@
+#include <sys/utsname.h>
+
 #include <algorithm>
 
 #include "base/elf_image.h"
@@ -26,10 +28,33 @@ constexpr std::string_view kLibraryFlags =
     "-Xcompiler -fPIC,-fvisibility=hidden,-fno-gnu-unique,-fno-strict-aliasing,-Wno-psabi "
     "-Xlinker --exclude-libs=ALL,-Bsymbolic,--gc-sections,-z,defs,-s";
 
+/// nvcc runs its tools through a shell, and passes most flags on unquoted.
+constexpr std::string_view kShellSyntax = "$`;&|<>()#~\n";
+
+std::string variable_for(char letter) { return cat("KERNLET_ASCII_", static_cast<int>(letter)); }
+
+/// Each letter of shell syntax becomes a variable that holds it. A shell takes a variable's value
+/// as text, inside double quotes or outside them, and nvcc uses both.
+std::string as_shell_text(std::string_view option) {
+  std::string text;
+  for (const char letter : option)
+    text +=
+        contains(kShellSyntax, {&letter, 1}) ? cat("${", variable_for(letter), '}') : cat(letter);
+  return text;
+}
+
+std::vector<std::string> shell_text_variables() {
+  std::vector<std::string> variables;
+  for (const char letter : kShellSyntax)
+    variables.push_back(cat(variable_for(letter), '=', letter));
+  return variables;
+}
+
 /// nvcc splits a flag's value at commas, and hands it to a shell. A path that would not survive
 /// that is reached through a link in `folder`.
 std::string safe_path(const fs::path& path, const fs::path& folder, int& links) {
-  if (path.native().find_first_of(",$`\"'\\\n") == std::string::npos) return path;
+  if (path.native().find_first_of(cat(kShellSyntax, ",\"'\\")) == std::string::npos) return path;
+  if (path.is_relative()) return as_shell_text(path.native());
   const fs::path link = cat("link", links++);
   const bool whole = !is_file(path);
   std::error_code ignored;
@@ -42,7 +67,12 @@ class NvccCompiler final : public Compiler {
   explicit NvccCompiler(bool library) : library_(library) {}
 
   // Count up when command() or run() changes what nvcc is given.
-  std::string recipe() const override { return cat("nvcc 1 ", kCommonFlags, own_flags()); }
+  std::string recipe() const override {
+    // A library has host code, which a machine with no compiler must not take from another kind.
+    utsname host{};
+    if (library_) uname(&host);
+    return cat("nvcc 2 ", kCommonFlags, own_flags(), host.machine);
+  }
 
   HeaderTexts headers(const Source&) const override {
     HeaderTexts texts;
@@ -64,7 +94,8 @@ class NvccCompiler final : public Compiler {
     const TemporaryFolder temporary;
     const fs::path& folder = temporary.path();
     write_inputs(request, folder);
-    const ProcessResult result = run_process(command(request, folder), folder);
+    const ProcessResult result =
+        run_process(command(request, folder), folder, shell_text_variables());
     CompileOutput output;
     sort_log(result.output, output);
     if (contains(output.log, "Unsupported gpu architecture")) refuse_arch(request.arch);
@@ -138,7 +169,7 @@ class NvccCompiler final : public Compiler {
       if (option.starts_with(kPreInclude)) {
         words.insert(words.end(), {"-include", safe(option.substr(kPreInclude.size()))});
       } else if (!option.starts_with("-D")) {
-        words.push_back(option);
+        words.push_back(as_shell_text(option));
       }
     }
     return words;

@@ -1,6 +1,7 @@
 #include <nvrtc.h>
 
 #include <algorithm>
+#include <csignal>
 #include <memory>
 
 #include "base/shared_library.h"
@@ -47,6 +48,10 @@ Nvrtc open_nvrtc() {
                          ". Reinstall it: pip install --force-reinstall \"nvidia-cuda-nvrtc==",
                          tools.version, ".*\""));
   }
+  // In a process's first compile NVRTC sets handlers for SIGINT and SIGTERM that call exit(4), and
+  // afterwards it puts the old ones back with other flags. They are the program's to set.
+  library.redirect_import("signal",
+                          reinterpret_cast<void*>(+[](int, sighandler_t) { return SIG_DFL; }));
   Nvrtc functions{};
 #define KERNLET_LOAD(name) library.require(functions.name, #name);
   KERNLET_NVRTC_FUNCTIONS(KERNLET_LOAD)
@@ -95,6 +100,7 @@ std::vector<std::string> flags_for(const CompileRequest& request) {
   for (const auto& [name, value] : given.defines) flags.push_back(cat("-D", name, '=', value));
   for (const auto& folder : given.include_dirs) flags.push_back("-I" + folder.string());
   for (const auto& folder : toolchain().include_dirs) flags.push_back("-I" + folder.string());
+  flags.emplace_back("--pre-include=kernlet/nvrtc/prelude.cuh");
   for (const std::string& header : request.includes) flags.push_back("--pre-include=" + header);
   flags.insert(flags.end(), given.options.begin(), given.options.end());
   return flags;
@@ -164,7 +170,7 @@ CompileOutput compile(const CompileRequest& request, const std::string& text,
 class NvrtcCompiler final : public Compiler {
  public:
   // Count up when flags_for() or run() changes what NVRTC is given.
-  std::string recipe() const override { return "nvrtc 1"; }
+  std::string recipe() const override { return "nvrtc 2"; }
 
   HeaderTexts headers(const Source& source) const override { return builtin_headers(source); }
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/tracing.h"
 #include "cuda/gpu.h"
+#include "cuda/library.h"
 #include "cuda/stream.h"
 
 namespace kernlet {
@@ -87,6 +88,7 @@ void synchronize() {
           "cuDevicePrimaryCtxGetState");
     if (active) gpu.wait();
   }
+  detail::CudaLibrary::unload_unused();
 }
 
 }  // namespace kernlet

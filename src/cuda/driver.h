@@ -37,6 +37,7 @@ namespace kernlet::detail {
   X(cuGraphInstantiate)                          \
   X(cuGraphKernelNodeSetAttribute)               \
   X(cuGraphLaunch)                               \
+  X(cuGraphRetainUserObject)                     \
   X(cuInit)                                      \
   X(cuKernelGetAttribute)                        \
   X(cuKernelGetFunction)                         \
@@ -50,6 +51,7 @@ namespace kernlet::detail {
   X(cuLibraryGetKernelCount)                     \
   X(cuLibraryGetKernel)                          \
   X(cuLibraryLoadData)                           \
+  X(cuLibraryUnload)                             \
   X(cuMemAlloc)                                  \
   X(cuMemAllocFromPoolAsync)                     \
   X(cuMemFreeAsync)                              \
@@ -59,13 +61,15 @@ namespace kernlet::detail {
   X(cuMemcpy)                                    \
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
   X(cuPointerGetAttributes)                      \
+  X(cuStreamGetCaptureInfo)                      \
   X(cuStreamGetCtx)                              \
   X(cuStreamIsCapturing)                         \
   X(cuStreamSynchronize)                         \
   X(cuStreamWaitEvent)                           \
   X(cuTensorMapEncodeTiled)                      \
   X(cuTensorMapReplaceAddress)                   \
-  X(cuThreadExchangeStreamCaptureMode)
+  X(cuThreadExchangeStreamCaptureMode)           \
+  X(cuUserObjectCreate)
 
 /// The functions of libcuda, which is opened at run time.
 struct Driver {

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "cuda/gpu.h"
+#include "cuda/tensor_map_encoding.h"
 #include "kernlet/base/error.h"
 #include "kernlet/cuda/device.h"
 
@@ -111,13 +112,13 @@ TensorMap::TensorMap(const ArrayView& array, Extents box, const TensorMapOptions
           ". Use ordinary loads there.");
   const detail::ContextScope scope(gpu);
   CUtensorMap map;
-  detail::check(
-      detail::driver().cuTensorMapEncodeTiled(
-          &map, data_type(array), array.rank(), array.data(), sizes, strides + 1, box_sizes,
-          element_strides, CU_TENSOR_MAP_INTERLEAVE_NONE, static_cast<CUtensorMapSwizzle>(swizzle),
-          static_cast<CUtensorMapL2promotion>(promotion),
-          static_cast<CUtensorMapFloatOOBfill>(options.fill_nan)),
-      "cuTensorMapEncodeTiled");
+  detail::check(detail::encode_tensor_map(&map, data_type(array), array.rank(), array.data(), sizes,
+                                          strides + 1, box_sizes, element_strides,
+                                          CU_TENSOR_MAP_INTERLEAVE_NONE,
+                                          static_cast<CUtensorMapSwizzle>(swizzle),
+                                          static_cast<CUtensorMapL2promotion>(promotion),
+                                          static_cast<CUtensorMapFloatOOBfill>(options.fill_nan)),
+                "cuTensorMapEncodeTiled");
   static_assert(sizeof map == sizeof bytes_);
   std::memcpy(bytes_.data(), &map, sizeof map);
 }

@@ -53,6 +53,7 @@ constexpr Operation kOperations[] = {
 };
 
 constexpr std::size_t kDeepest = 2000;
+constexpr std::size_t kMostOperations = 4096;
 
 const Operation& operation_named(std::string_view name) {
   const auto* found = std::ranges::find(kOperations, name, &Operation::name);
@@ -116,6 +117,7 @@ Epilogue::Epilogue(std::string name, std::vector<std::string> operands,
 
   std::map<const Value::Node*, std::size_t> visited;
   std::map<std::tuple<std::string, std::vector<std::size_t>, std::uint64_t>, std::size_t> distinct;
+  std::size_t operations = 0;
   const std::function<std::size_t(const Value&)> visit = [&](const Value& value) {
     const Value::Node& node = *value.node_;
     if (const auto found = visited.find(&node); found != visited.end()) return found->second;
@@ -129,6 +131,11 @@ Epilogue::Epilogue(std::string name, std::vector<std::string> operands,
     const auto [entry, added] = distinct.try_emplace(
         {step.operation, step.inputs, std::bit_cast<std::uint64_t>(step.value)}, steps_.size());
     if (added) steps_.push_back(std::move(step));
+    operations += added && !node.inputs.empty();
+    if (operations > kMostOperations) {
+      throw ArgumentValueError(cat(name_, ": an epilogue has at most ", kMostOperations,
+                                   " operations. Write a kernel for this one."));
+    }
     return visited[&node] = entry->second;
   };
   visit(function(inputs));

@@ -27,7 +27,8 @@ void Gemm::operator()(Arguments inputs, const Argument& out, const Options& opti
   if (detail::Tracer* tracer = detail::TracingScope::current()) [[unlikely]] {
     std::vector<Argument> all(inputs.begin(), inputs.end());
     all.push_back(out);
-    detail::record_call(*tracer, epilogue().name(), all, options,
+    detail::record_call(*tracer, epilogue().name(), all,
+                        {static_cast<std::uint32_t>(inputs.size())}, options,
                         [self = *this](Arguments x, const Options& now) {
                           self(x.first(x.size() - 1), x.back(), now);
                         });

@@ -3,9 +3,11 @@
 #include <utility>
 
 #include "base/digest.h"
+#include "base/exit_barrier.h"
 #include "base/progress.h"
 #include "base/record.h"
 #include "base/text.h"
+#include "compile/discovery.h"
 #include "kernlet/base/error.h"
 #include "kernlet/base/hooks.h"
 #include "kernlet/base/place.h"
@@ -57,25 +59,27 @@ Built without_compiler(const CacheFolder& folder, const CompileKey& key, const s
     if (auto output = look_up(folder, key, other, std::nullopt)) return {std::move(*output), other};
   }
   const std::optional<std::string> group = key.group(arch);
+  const char* cause = dynamic_cast<const MissingHeadersError*>(&missing)
+                          ? ", and its headers are missing here. "
+                          : ", and there is no compiler here. ";
   const std::string obstacle = group ? why_unreadable(folder, *group) : "";
   if (!obstacle.empty()) {
     throw SetupError(cat(what, " for ", arch, " cannot be taken from the cache at ",
-                         folder.path().string(), ", and there is no compiler here. ", obstacle,
-                         '\n', missing.what()));
+                         folder.path().string(), cause, obstacle, '\n', missing.what()));
   }
-  throw SetupError(cat(
-      what, " for ", arch, " is not in the cache at ", folder.path().string(),
-      ", and there is no compiler here. Install one, or build it ahead with compile(..., arch=\"",
-      arch,
-      "\") from the same source, file name, headers, options, kernel name, specialize() and "
-      "argument types",
-      arch == kHostArch ? ", on the same kind of processor" : "", ".\n", missing.what()));
+  throw SetupError(
+      cat(what, " for ", arch, " is not in the cache at ", folder.path().string(), cause,
+          "Install what is missing, or build it ahead with compile(..., arch=\"", arch,
+          "\") from the same source, file name, headers, options, kernel name, specialize() and "
+          "argument types",
+          arch == kHostArch ? ", on the same kind of processor" : "", ".\n", missing.what()));
 }
 
 }  // namespace
 
 Built Builder::build(const Compiler& compiler, const CompileRequest& request,
                      const std::string& what) {
+  const ExitBarrier barrier;
   const CacheFolder folder;
   const CompileKey key(compiler, request);
   const std::string& arch = request.arch;

@@ -19,7 +19,8 @@ class CubinKernel final : public CompiledKernel {
   std::unique_ptr<Executable> load(Device device) const override {
     const ContextScope scope(Gpu::get(device));
     CUkernel kernel = nullptr;
-    check(driver().cuLibraryGetKernel(&kernel, image_->library(name()), symbol().c_str()),
+    const std::shared_ptr<const CudaLibrary>& library = image_->library(name());
+    check(driver().cuLibraryGetKernel(&kernel, library->handle(), symbol().c_str()),
           "cuLibraryGetKernel", name());
 
     // The driver copies as many bytes as the binary says, so both must agree.
@@ -31,7 +32,7 @@ class CubinKernel final : public CompiledKernel {
                       "), which do not match ", signature().to_string(),
                       ". Please report this, with the source."));
     }
-    return std::make_unique<GpuExecutable>(name(), kernel, std::move(expected), device);
+    return std::make_unique<GpuExecutable>(name(), library, kernel, std::move(expected), device);
   }
 
   std::shared_ptr<const CubinImage> image_;
@@ -63,7 +64,7 @@ std::optional<Image::Storage> CubinImage::variable(const std::string& symbol, De
   CUdeviceptr address = 0;
   std::size_t size = 0;
   const CUresult result =
-      driver().cuLibraryGetGlobal(&address, &size, library(symbol), symbol.c_str());
+      driver().cuLibraryGetGlobal(&address, &size, library(symbol)->handle(), symbol.c_str());
   if (result == CUDA_ERROR_NOT_FOUND) return std::nullopt;
   check(result, "cuLibraryGetGlobal", symbol);
   return Storage{reinterpret_cast<void*>(address), size};
@@ -73,15 +74,9 @@ void CubinImage::copy(void* to, const void* from, std::size_t size, Device devic
   Gpu::get(device).copy_in_order(to, from, size);
 }
 
-CUlibrary CubinImage::library(std::string_view user) const {
+const std::shared_ptr<const CudaLibrary>& CubinImage::library(std::string_view user) const {
   const std::scoped_lock lock(mutex_);
-  if (!library_) {
-    CUlibrary loaded = nullptr;
-    check(driver().cuLibraryLoadData(&loaded, bytes().c_str(), nullptr, nullptr, 0, nullptr,
-                                     nullptr, 0),
-          "cuLibraryLoadData", user);
-    library_ = loaded;
-  }
+  if (!library_) library_ = CudaLibrary::load(bytes(), user);
   return library_;
 }
 

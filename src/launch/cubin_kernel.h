@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cuda/driver.h"
+#include "cuda/library.h"
 #include "launch/image.h"
 
 namespace kernlet::detail {
@@ -19,13 +19,12 @@ class CubinImage final : public Image {
   std::optional<Storage> variable(const std::string& symbol, Device device) const override;
   void copy(void* to, const void* from, std::size_t size, Device device) const override;
 
-  /// Loads it at first use. It is never unloaded: a CUDA graph that captured one of its kernels may
-  /// outlive every object of ours. `user` is for errors.
-  CUlibrary library(std::string_view user) const;
+  /// Loads it at first use. `user` is for errors.
+  const std::shared_ptr<const CudaLibrary>& library(std::string_view user) const;
 
  private:
   mutable std::mutex mutex_;  // Guards library_.
-  mutable CUlibrary library_ = nullptr;
+  mutable std::shared_ptr<const CudaLibrary> library_;
 };
 
 /// What the driver copies for each parameter. Only a call that fails tells where they end, and

@@ -25,6 +25,25 @@ struct TypeClaim {
   std::string type{};
 };
 
+bool has_double_array(Arguments arguments) {
+  return std::ranges::any_of(arguments, [](const Argument& argument) {
+    return argument.kind() == Argument::Kind::Array &&
+           (argument.array()->dtype() == DType::Float64 ||
+            argument.array()->dtype() == DType::Complex128);
+  });
+}
+
+/// The dtype with all of a Python float's or complex number's bits; any other as it is.
+DType widened(DType dtype) {
+  if (dtype == DType::Complex64) return DType::Complex128;
+  return dtype == DType::Float32 ? DType::Float64 : dtype;
+}
+
+DType dtype_of_literal(const Argument& literal, Arguments arguments) {
+  const DType dtype = literal_dtype(literal.number());
+  return widened(dtype) != dtype && has_double_array(arguments) ? widened(dtype) : dtype;
+}
+
 TypeClaim claim_of(Arguments arguments, std::size_t index) {
   const Argument& argument = arguments[index];
   TypeClaim claim{.index = index};
@@ -34,7 +53,7 @@ TypeClaim claim_of(Arguments arguments, std::size_t index) {
     claim = {Strength::Bare, DType::Int64, index};
   } else if (argument.kind() == Argument::Kind::Number) {
     claim = argument.is_literal()
-                ? TypeClaim{Strength::Bare, literal_dtype(argument.number()), index}
+                ? TypeClaim{Strength::Bare, dtype_of_literal(argument, arguments), index}
                 : TypeClaim{Strength::Typed, argument.number().dtype(), index};
   }
   claim.type = cpp_type(claim.dtype);
@@ -60,13 +79,18 @@ std::string cite(const TypeClaim& claim, Arguments arguments) {
 }
 
 /// How well a signature fits, best first in comparisons; nothing if it refuses a type.
-std::optional<std::array<int, 3>> misfit(const Signature& signature, Arguments arguments) {
+std::optional<std::array<int, 3>> misfit(const Instance& instance, Arguments arguments) {
+  const Signature& signature = instance.signature;
   if (!takes_types(signature, arguments)) return std::nullopt;
   std::array<int, 3> faults{};  // Typed scalars changed, integers cut short, bare numbers changed.
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const TypeClaim claim = claim_of(arguments, i);
     const DType taken = signature.parameters[i].element.dtype;
     if (claim.dtype == taken) continue;
+    // A double that none of the template arguments gives is one that the source declares.
+    if (claim.strength == Strength::Bare && taken == widened(claim.dtype) &&
+        std::ranges::count(instance.arguments, cpp_type(taken)) == 0)
+      continue;
     faults[0] += claim.strength == Strength::Typed;
     faults[1] +=
         claim.strength == Strength::Bare && claim.dtype == DType::Int64 && size_of(taken) < 8;
@@ -120,6 +144,7 @@ bool shows_every_hole(const Instance& pattern) {
 
 Deduced deduce(const Instance& pattern, Arguments arguments) {
   TemplateArguments deduced = pattern.arguments;
+  std::vector<NarrowedSlot> narrowed;
   for (std::size_t slot = 0; slot < deduced.size(); ++slot) {
     if (!deduced[slot].starts_with(kHole)) continue;
     std::vector<TypeClaim> claims = {{}};
@@ -151,8 +176,13 @@ Deduced deduce(const Instance& pattern, Arguments arguments) {
                       : ". Convert one of them")};
     }
     deduced[slot] = best.type;
+    if (best.strength != Strength::Bare || widened(best.dtype) == best.dtype) continue;
+    NarrowedSlot& found = narrowed.emplace_back(slot, std::string(cpp_type(widened(best.dtype))));
+    for (std::size_t i = 0; i < arguments.size(); ++i)
+      found.stands_in.push_back(
+          stands_in(pattern.arguments[slot], pattern.signature.parameters[i]));
   }
-  return {deduced};
+  return {deduced, {}, std::move(narrowed)};
 }
 
 bool hides_a_hole(const Instance& pattern) {
@@ -224,7 +254,7 @@ Deduced best_fit(const std::vector<Instance>& instances, Arguments arguments) {
   // On a tie the shorter list wins, since it leaves the rest to their defaults.
   std::vector<std::pair<std::pair<std::array<int, 3>, std::size_t>, const Instance*>> fitting;
   for (const Instance& instance : instances) {
-    if (const auto faults = misfit(instance.signature, arguments)) {
+    if (const auto faults = misfit(instance, arguments)) {
       fitting.push_back({{*faults, instance.arguments.size()}, &instance});
     }
   }

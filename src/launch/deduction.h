@@ -27,10 +27,20 @@ bool is_hole(const Element& element);
 /// Whether each of the instance's holes is the type, or the item type, of some parameter.
 bool shows_every_hole(const Instance& pattern);
 
+/// A template parameter that only Python floats decide, and that would lose some of their bits.
+struct NarrowedSlot {
+  std::size_t slot;
+  /// The type that would keep them.
+  std::string wide_type;
+  /// For each of the kernel's parameters.
+  std::vector<bool> stands_in{};
+};
+
 struct Deduced {
   std::optional<TemplateArguments> arguments;
   /// Why not, as the end of an error message.
   std::string problem{};
+  std::vector<NarrowedSlot> narrowed{};
 };
 
 /// Reads each hole's type off the arguments that stand there: arrays first, then typed scalars,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compile/binary_facts.h"
 #include "kernlet/base/error.h"
 #include "kernlet/cuda/device.h"
 #include "launch/placement.h"
@@ -18,6 +19,22 @@ std::uint64_t key_of(Arguments arguments) {
   return key;
 }
 
+std::vector<std::uint32_t> written_by(const CompiledKernel& kernel) {
+  constexpr std::uint32_t kTensorMapBytes = 128;
+  const auto may_write = [&](const Parameter& parameter) {
+    if (parameter.kind == Parameter::Kind::Pointer || parameter.kind == Parameter::Kind::View)
+      return !parameter.is_const;
+    if (parameter.size == kTensorMapBytes)
+      return may_store_by_tma(kernel.binary(), kernel.symbol());
+    return parameter.kind == Parameter::Kind::Sized;
+  };
+  std::vector<std::uint32_t> positions;
+  for (std::uint32_t i = 0; i < kernel.signature().parameters.size(); ++i) {
+    if (may_write(kernel.signature().parameters[i])) positions.push_back(i);
+  }
+  return positions;
+}
+
 }  // namespace
 
 inline const Variant* Dispatcher::find(Device device, Binding& binding) const {
@@ -32,7 +49,8 @@ inline const Variant* Dispatcher::find(Device device, Binding& binding) const {
   return nullptr;
 }
 
-void Dispatcher::launch(const LaunchConfig& config, Arguments arguments) {
+void Dispatcher::launch(const LaunchConfig& config, Arguments arguments,
+                        WrittenArguments& written) {
   Binding binding(arguments);
   const Variant* variant = find(config.device, binding);
   if (!variant || (!binding.is_placed() && config.device.is_any())) [[unlikely]] {
@@ -40,6 +58,7 @@ void Dispatcher::launch(const LaunchConfig& config, Arguments arguments) {
     if (!variant || variant->device != device) variant = find(device, binding);
     if (!variant) variant = &add(device, binding);
   }
+  written = variant->written;
   variant->executable->run(config, binding);
 }
 
@@ -79,7 +98,7 @@ const Variant& Dispatcher::add(Device device, Binding& binding) {
   if (follows_types) follows_types_ = true;
   owned_ = std::make_unique<const Variant>(
       device, follows_types ? std::optional(key_of(arguments)) : std::nullopt, executable,
-      std::move(plan), compiled, std::move(owned_));
+      written_by(*compiled), std::move(plan), compiled, std::move(owned_));
   first_.store(owned_.get(), std::memory_order_release);
   return *owned_;
 }

@@ -20,6 +20,7 @@ struct Variant {
   /// Of the arguments' types, if they matter.
   std::optional<std::uint64_t> key;
   const Executable* executable;
+  std::vector<std::uint32_t> written;
   BindingPlan plan;
   std::shared_ptr<const CompiledKernel> compiled;
   std::unique_ptr<const Variant> next;
@@ -36,7 +37,7 @@ class Dispatcher {
   /// The same arguments give the same dispatcher, so specialising in a loop compiles once.
   std::shared_ptr<Dispatcher> specialized(const TemplateArguments& arguments);
 
-  void launch(const LaunchConfig& config, Arguments arguments);
+  void launch(const LaunchConfig& config, Arguments arguments, WrittenArguments& written);
   /// An empty `arch` means that of the device that a launch would use.
   std::shared_ptr<const CompiledKernel> compile(const std::string& arch, Arguments examples);
   /// For the default device.

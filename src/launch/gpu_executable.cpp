@@ -18,12 +18,14 @@ bool needs_attributes(const LaunchConfig& config) {
 
 }  // namespace
 
-GpuExecutable::GpuExecutable(std::string name, CUkernel kernel,
-                             std::vector<std::size_t> parameter_sizes, Device device)
+GpuExecutable::GpuExecutable(std::string name, std::shared_ptr<const CudaLibrary> library,
+                             CUkernel kernel, std::vector<std::size_t> parameter_sizes,
+                             Device device)
     : cuda_(driver()),
       gpu_(Gpu::get(device)),
       context_(gpu_.context()),
       name_(std::move(name)),
+      library_(std::move(library)),
       kernel_(kernel),
       device_(device),
       most_threads_(attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)),
@@ -91,6 +93,7 @@ inline void GpuExecutable::launch(const LaunchConfig& config, Stream stream,
                                  narrow(config.shared_bytes), stream, parameters, nullptr);
   if (result != CUDA_SUCCESS)
     explain(result, config, needs_attributes(config) ? "cuLaunchKernelEx" : "cuLaunchKernel");
+  library_->note_launch(stream);
 }
 
 CUresult GpuExecutable::launch_with_attributes(const LaunchConfig& config, Stream stream,
@@ -147,10 +150,12 @@ void GpuExecutable::raise_shared_limit(std::int64_t bytes) const {
                                  " bytes, of which the kernel declares ", fixed,
                                  ". Ask for less."));
   }
-  const std::scoped_lock lock(opt_in_mutex_);
-  if (bytes <= shared_limit_) return;
-  set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(bytes));
-  shared_limit_.store(bytes, std::memory_order_release);
+  // Other executables may have the same kernel, since equal binaries are loaded once.
+  static std::mutex opt_in_mutex;
+  const std::scoped_lock lock(opt_in_mutex);
+  if (bytes > attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES))
+    set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(bytes));
+  shared_limit_.store(std::max(bytes, shared_limit_.load()), std::memory_order_release);
 }
 
 void GpuExecutable::prepare_attributes(const LaunchConfig& config) const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cuda/gpu.h"
+#include "cuda/library.h"
 #include "launch/executable.h"
 
 namespace kernlet::detail {
@@ -13,8 +14,8 @@ namespace kernlet::detail {
 /// A kernel on one GPU: its limits there, and the driver call.
 class GpuExecutable final : public Executable {
  public:
-  GpuExecutable(std::string name, CUkernel kernel, std::vector<std::size_t> parameter_sizes,
-                Device device);
+  GpuExecutable(std::string name, std::shared_ptr<const CudaLibrary> library, CUkernel kernel,
+                std::vector<std::size_t> parameter_sizes, Device device);
 
   void run(const LaunchConfig& config, const Binding& call) const override;
   /// For parameters that need no check. The streams of `arguments` are ordered with the launch.
@@ -45,15 +46,15 @@ class GpuExecutable final : public Executable {
   const Gpu& gpu_;
   CUcontext context_;
   std::string name_;
+  std::shared_ptr<const CudaLibrary> library_;
   CUkernel kernel_;
   Device device_;
   int most_threads_;
   bool hopper_or_later_;
 
-  // The dynamic shared memory that the kernel has opted into. It only ever rises, under the mutex,
-  // so a launch that has read it cannot be undercut by another thread.
+  // The kernel has opted into at least this much dynamic shared memory. The driver's limit only
+  // ever rises, so a launch that has read this cannot be undercut by another thread.
   mutable std::atomic<std::int64_t> shared_limit_;
-  mutable std::mutex opt_in_mutex_;
   mutable std::atomic<bool> large_clusters_ = false;
   std::vector<std::size_t> parameter_sizes_;
 };

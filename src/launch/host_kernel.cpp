@@ -115,7 +115,7 @@ std::shared_ptr<const CompiledKernel> HostImage::kernel(
 }  // namespace
 
 std::shared_ptr<const Image> make_host_image(std::string bytes) {
-  return std::make_shared<const HostImage>(std::move(bytes));
+  return make_image<HostImage>(std::move(bytes));
 }
 
 }  // namespace kernlet::detail

@@ -5,7 +5,9 @@
 #include <optional>
 #include <string>
 
+#include "compile/binary_facts.h"
 #include "kernlet/launch/compiled_kernel.h"
+#include "launch/binary_registry.h"
 
 namespace kernlet::detail {
 
@@ -35,5 +37,12 @@ class Image : public std::enable_shared_from_this<Image> {
  private:
   std::string bytes_;
 };
+
+/// Equal binaries share one image, unless they have variables: each Kernel and Module has its own.
+template <class Kind>
+std::shared_ptr<const Kind> make_image(std::string bytes) {
+  if (may_have_state(bytes)) return std::make_shared<const Kind>(std::move(bytes));
+  return BinaryRegistry<Kind>::get(std::move(bytes));
+}
 
 }  // namespace kernlet::detail

@@ -22,7 +22,9 @@ namespace {
                                          const LaunchConfig& config, Arguments arguments) {
   tracer.record(
       kernel->name(), config, arguments,
-      [kernel](const LaunchConfig& where, Arguments resolved) { kernel->launch(where, resolved); });
+      [kernel](const LaunchConfig& where, Arguments resolved, detail::WrittenArguments& written) {
+        kernel->launch(where, resolved, written);
+      });
 }
 
 }  // namespace
@@ -112,10 +114,15 @@ void Launcher::resize(const Dim3& grid, const Dim3& block) {
 }
 
 void Launcher::launch(Arguments arguments) const {
+  detail::WrittenArguments written;
+  launch_noting_writes(arguments, written);
+}
+
+void Launcher::launch_noting_writes(Arguments arguments, detail::WrittenArguments& written) const {
   if (detail::Tracer* tracer = detail::TracingScope::current()) [[unlikely]] {
     record(*tracer, kernel_.dispatcher_, config_, arguments);
   } else {
-    kernel_.dispatcher_->launch(config_, arguments);
+    kernel_.dispatcher_->launch(config_, arguments, written);
   }
 }
 

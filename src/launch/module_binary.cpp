@@ -43,7 +43,7 @@ std::string checked(std::string bytes, const std::string& label) {
 class BinaryCode final : public ModuleCode {
  public:
   BinaryCode(std::string bytes, std::string label)
-      : image_(std::make_shared<const CubinImage>(checked(std::move(bytes), label))),
+      : image_(make_image<CubinImage>(checked(std::move(bytes), label))),
         label_(std::move(label)) {}
 
   std::vector<std::string> names() override {
@@ -119,7 +119,7 @@ class BinaryCode final : public ModuleCode {
   const std::vector<Entry>& entries() {
     if (!entries_.empty()) return entries_;
     const ContextScope scope(Gpu::get(current_gpu()));
-    CUlibrary library = image_->library(label_);
+    CUlibrary library = image_->library(label_)->handle();
     unsigned count = 0;
     check(driver().cuLibraryGetKernelCount(&count, library), "cuLibraryGetKernelCount", label_);
     std::vector<CUkernel> handles(count);

@@ -100,6 +100,29 @@ std::size_t Program::add_parameters_question(const KernelName& name) {
              cat("decltype(kl_try(static_cast<void (*)", name.parameters, ">(nullptr), 0))"), "");
 }
 
+// Nothing is deduced from a braced argument, so a call with one falls back on the default. What is
+// in the braces converts to `type` alone.
+std::size_t Program::add_default_question(const KernelName& instance, std::size_t slot,
+                                          const std::string& type,
+                                          const std::vector<bool>& stands_in) {
+  const auto [scope, address] = Spelling(instance);
+  TemplateArguments before = instance.arguments.value_or(TemplateArguments{});
+  before.resize(slot);
+  std::vector<std::string> types;
+  std::vector<std::string> values;
+  for (const bool is_braced : stands_in) {
+    const std::string& name = types.emplace_back(cat("KlP", types.size()));
+    values.push_back(is_braced ? cat("{KlOnly<", type, ", ", name, ">()}")
+                               : cat("kl_value<", name, ">()"));
+  }
+  return add(cat(instance.to_string(), type),
+             cat(scope, "template <class ", join(types, ", class "), "> auto kl_try(void (*)(",
+                 join(types, ", "), "), int) -> decltype(",
+                 Spelling(instance.with(before)).address.substr(1), '(', join(values, ", "),
+                 "), static_cast<void (*)()>(nullptr)); KlNever* kl_try(...);"),
+             cat("decltype(kl_try(kl_pick(0, ", address, "), 0))"), "");
+}
+
 std::size_t Program::add_variable(const std::string& name) {
   const std::size_t index = add(name, "", cat("void (*)(decltype(&::", name, "))"), "");
   request_.variables.push_back(name);
@@ -116,7 +139,7 @@ bool Program::build(Builder& builder, const std::string& what) {
   request_.arch = std::move(built.arch);
   if (!output_.succeeded) return false;
   image_ = for_host ? make_host_image(std::move(output_.binary))
-                    : std::make_shared<const CubinImage>(std::move(output_.binary));
+                    : make_image<CubinImage>(std::move(output_.binary));
   return true;
 }
 

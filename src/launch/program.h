@@ -31,6 +31,11 @@ class Program {
   std::size_t add_question(const KernelName& name);
   /// Asks whether some instance of a template has exactly the name's parameters.
   std::size_t add_parameters_question(const KernelName& name);
+  /// Asks whether the template parameter at `slot` has `type` as its default. `instance` has all
+  /// its arguments, and `stands_in` says which of the kernel's parameters have that one as their
+  /// type.
+  std::size_t add_default_question(const KernelName& instance, std::size_t slot,
+                                   const std::string& type, const std::vector<bool>& stands_in);
   /// Asks for a variable's symbol, and for its type as that of a pointer parameter. Add any kernels
   /// first.
   std::size_t add_variable(const std::string& name);

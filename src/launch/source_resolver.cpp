@@ -227,13 +227,30 @@ std::optional<KernelName> SourceResolver::ask_closer(Knowledge& known, const Ins
   return known.closest[lists];
 }
 
+// A Python float is a double, so it stays one where the template says `class S = double`.
+void SourceResolver::apply_wide_defaults(Knowledge& known, Deduced& deduced) const {
+  if (!deduced.arguments) return;
+  TemplateArguments& arguments = *deduced.arguments;
+  for (const auto& [slot, wide_type, stands_in] : deduced.narrowed) {
+    const std::pair key(arguments, slot);
+    if (!known.wide_defaults.contains(key)) {
+      Program program(source_, known.arch);
+      program.add_default_question(name_.with(arguments), slot, wide_type, stands_in);
+      const bool is_default = answer(program) && program.signature(0).has_value();
+      known.wide_defaults[key] = is_default;
+    }
+    if (known.wide_defaults[key]) arguments[slot] = wide_type;
+  }
+}
+
 KernelName SourceResolver::deduce_name(Knowledge& known, Arguments arguments) const {
   const std::optional<Instance> pattern = pattern_for(known, arguments.size());
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     if (arguments[i].kind() != Argument::Kind::Refused) continue;
     refuse_object(position(name(), i, arguments.size()), arguments[i]);
   }
-  const Deduced by_holes = pattern ? deduce(*pattern, arguments) : Deduced{};
+  Deduced by_holes = pattern ? deduce(*pattern, arguments) : Deduced{};
+  apply_wide_defaults(known, by_holes);
   const bool holes_suffice = pattern && !known.constrained && !hides_a_hole(*pattern);
   if (holes_suffice && by_holes.arguments) {
     return ask_closer(known, *pattern, by_holes, arguments)

@@ -44,6 +44,8 @@ class SourceResolver final : public Resolver {
     /// Nothing for questions that the compiler answered with an error.
     std::map<Lists, std::optional<std::vector<Instance>>> answers{};
     std::map<std::vector<std::string>, std::optional<KernelName>> closest{};
+    /// For deduced arguments and a slot among them: whether its declared default is the wider type.
+    std::map<std::pair<TemplateArguments, std::size_t>, bool> wide_defaults{};
     std::map<std::string, std::shared_ptr<const CompiledKernel>> instantiated{};
   };
 
@@ -59,6 +61,7 @@ class SourceResolver final : public Resolver {
   std::vector<Instance> search(Knowledge& known, Arguments arguments) const;
   std::optional<KernelName> ask_closer(Knowledge& known, const Instance& pattern,
                                        const Deduced& deduced, Arguments arguments) const;
+  void apply_wide_defaults(Knowledge& known, Deduced& deduced) const;
   KernelName deduce_name(Knowledge& known, Arguments arguments) const;
   [[noreturn]] void refuse(const std::string& problem) const;
 

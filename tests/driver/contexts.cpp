@@ -57,7 +57,10 @@ void* stand_in_new_stream(int device) {
 
 void stand_in_set_capturing(void* stream, bool on) {
   const std::scoped_lock lock(state().mutex);
-  state().streams.at(static_cast<CUstream>(stream)).capturing = on;
+  static cuuint64_t captures = 0;
+  StreamState& found = state().streams.at(static_cast<CUstream>(stream));
+  found.capturing = on;
+  found.capture = ++captures;
 }
 
 void stand_in_set_current_device(int device) {
@@ -70,6 +73,7 @@ void stand_in_fail_next_launch(int code) { state().next_launch = static_cast<CUr
 void stand_in_set_busy(bool busy) { state().busy = busy; }
 int stand_in_live_allocations() { return static_cast<int>(state().allocations.size()); }
 int stand_in_live_events() { return static_cast<int>(state().events.size()); }
+int stand_in_live_libraries() { return state().live_libraries; }
 bool stand_in_initialised() { return state().initialised; }
 
 CUresult cuDriverGetVersion(int* version) {
@@ -178,6 +182,14 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
   const bool capturing = state().streams.contains(stream) && state().streams[stream].capturing;
   *status = capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
   return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* capture,
+                                CUgraph*, const CUgraphNode**, const CUgraphEdgeData**,
+                                std::size_t*) {
+  const std::scoped_lock lock(state().mutex);
+  if (state().streams.contains(stream)) *capture = state().streams[stream].capture;
+  return cuStreamIsCapturing(stream, status);
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned) {

@@ -1,6 +1,7 @@
 // Graphs of kernel nodes in one chain. A replay logs "replay", and then each node as a launch.
 #include <algorithm>
 #include <deque>
+#include <utility>
 
 #include "stand_in.h"
 #include "state.h"
@@ -124,4 +125,24 @@ CUresult cuGraphLaunch(CUgraphExec ready, CUstream stream) {
       return result;
   }
   return CUDA_SUCCESS;
+}
+
+CUresult cuUserObjectCreate(CUuserObject* object, void* data, CUhostFn destroy, unsigned,
+                            unsigned) {
+  *object = new CUuserObject_st{destroy, data};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphRetainUserObject(CUgraph, CUuserObject object, unsigned, unsigned) {
+  const std::scoped_lock lock(state().mutex);
+  state().user_objects.push_back(object);
+  return CUDA_SUCCESS;
+}
+
+void stand_in_destroy_captured_graphs() {
+  const std::scoped_lock lock(state().mutex);
+  for (CUuserObject object : std::exchange(state().user_objects, {})) {
+    object->destroy(object->data);
+    delete object;
+  }
 }

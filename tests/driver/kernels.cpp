@@ -1,5 +1,5 @@
 // Libraries, kernels and launches.
-#include <deque>
+#include <cstdlib>
 #include <utility>
 
 #include "cubin.h"
@@ -45,16 +45,22 @@ std::string parameter_bytes(const CUkern_st& kernel, void** parameters) {
 
 CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option*, void**, unsigned,
                            CUlibraryOption*, void**, unsigned) {
-  static auto& libraries = *new std::deque<CUlib_st>;
   const std::scoped_lock lock(state().mutex);
   const Cubin cubin(static_cast<const char*>(image));
-  *library = &libraries.emplace_back();
+  *library = new CUlib_st;
+  ++state().live_libraries;
   for (const auto& [symbol, facts] : cubin.kernels) {
     const int limit = 48 * 1024 - facts.shared_bytes;
     (*library)->kernels[symbol] = {symbol, facts, cubin.capability, {limit, limit}};
   }
   for (auto& variables : (*library)->variables) variables = cubin.variables;
   log("load capability=" + std::to_string(cubin.capability));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryUnload(CUlibrary library) {
+  delete library;
+  --state().live_libraries;
   return CUDA_SUCCESS;
 }
 
@@ -96,6 +102,7 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
                                 CUtensorMapSwizzle swizzle, CUtensorMapL2promotion,
                                 CUtensorMapFloatOOBfill) {
   *map = {{reinterpret_cast<cuuint64_t>(address), type, swizzle}};
+  if (std::getenv("STAND_IN_MARKS_TENSORS_LARGE")) map->opaque[1] |= 1 << 21;
   for (std::size_t i = 0; i < rank && i < 4; ++i) {
     map->opaque[3 + 3 * i] = sizes[i];
     map->opaque[4 + 3 * i] = i > 0 ? strides[i - 1] : 0;

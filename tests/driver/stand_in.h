@@ -23,6 +23,8 @@ void stand_in_set_busy(bool busy);
 int stand_in_live_allocations();
 int stand_in_live_events();
 int stand_in_live_graphs();
+int stand_in_live_libraries();
+void stand_in_destroy_captured_graphs();
 bool stand_in_initialised();
 }
 #pragma GCC visibility pop

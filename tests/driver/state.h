@@ -16,6 +16,11 @@ struct CUctx_st {
   bool active = false;
 };
 
+struct CUuserObject_st {
+  CUhostFn destroy;
+  void* data;
+};
+
 namespace stand_in {
 
 constexpr int kGpus = 2;
@@ -26,6 +31,7 @@ constexpr int kMultiprocessors = 132;
 struct StreamState {
   int device;
   bool capturing = false;
+  cuuint64_t capture = 0;
 };
 
 struct Allocation {
@@ -41,6 +47,9 @@ struct State {
   std::map<CUevent, CUstream> events;
   std::string log;
   std::atomic<int> live_graphs = 0;
+  std::atomic<int> live_libraries = 0;
+  /// Those that captured graphs hold.
+  std::vector<CUuserObject> user_objects;
   bool busy = false;
   bool logging = true;
   bool initialised = false;

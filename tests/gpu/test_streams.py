@@ -118,3 +118,38 @@ def test_inside_a_backward_pass():
     x = torch.zeros(4, device="cuda", requires_grad=True)
     AddsToGradient.apply(x).backward(torch.ones_like(x))
     assert x.grad.tolist() == [3] * 4
+
+
+def test_a_plain_torch_stream():
+    x, stream = torch.zeros(4, device="cuda"), torch.Stream("cuda")
+    torch.cuda.synchronize()
+    slow_fill.configure(1, 4, stream=stream)(x, 7)
+    assert not stream.query()
+    stream.synchronize()
+    assert x.tolist() == [7] * 4
+
+
+def test_a_programmatic_launch_waits_where_it_says_so():
+    source = """__global__ void k(const float* x, float* y) {
+      cudaTriggerProgrammaticLaunchCompletion();
+      cudaGridDependencySynchronize();
+      for (long long start = clock64(); clock64() - start < 1000000;) {}
+      *y = *x + 1;
+    }"""
+    launch, x = kl.Kernel(source, "k").configure(1, 1, programmatic=True), torch.zeros(9).cuda()
+    for i in range(8):
+        launch(x[i:], x[i + 1 :])
+    assert x.tolist() == list(range(9))
+
+
+def test_managed_memory_through_dlpack():
+    class Producer:
+        array = cupy.ndarray(4, "float32", cupy.cuda.malloc_managed(16))
+        __dlpack__ = array.__dlpack__
+
+        def __dlpack_device__(self):
+            return 13, 0
+
+    Producer.array[...] = 1
+    add[1, 4](Producer(), 2)
+    assert Producer.array.tolist() == [3] * 4

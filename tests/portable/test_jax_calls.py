@@ -10,7 +10,7 @@ import pytest
 
 import kernlet as kl
 from kernlet.jax import InOut, Out, call
-from support import ROOT, run
+from support import ROOT, run, run_python
 from support.kernels import add, axpy, doubled
 
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
@@ -159,3 +159,22 @@ def test_the_declarations_match_the_header_of_this_jaxlib(tmp_path):
         )
         == ""
     )
+
+
+def test_outputs_under_shard_map_vary_as_the_inputs_do(device):
+    code = """
+        import jax, jax.numpy as jnp, kernlet as kl
+        from jax.sharding import PartitionSpec as P
+        source = "__global__ void k(const float* a, const float* x, float* y) { *y = *a * *x; }"
+        launch = kl.Kernel(source, "k")[1, 1]
+        def scale(a, x):
+            y = kl.jax.call(launch, a, x, kl.jax.Out.like(x))
+            same = kl.jax.call(launch, a, a, kl.jax.Out.like(a))
+            print(set(jax.typeof(y).mat.varying), set(jax.typeof(same).mat.varying))
+            return y, jax.lax.psum(y, "i")
+        mesh = jax.sharding.Mesh(jax.devices(), ("i",))
+        mapped = jax.shard_map(scale, mesh=mesh, in_specs=(P(), P("i")), out_specs=(P("i"), P()))
+        print(*(y.tolist() for y in jax.jit(mapped)(jnp.array([2.0]), jnp.array([1.0, 4.0]))))
+    """
+    output = run_python(code, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES=2)
+    assert output.splitlines() == ["{'i'} set()", "[2.0, 8.0] [10.0]"]

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import kernlet as kl
+from support import run_python
 from support.arrays import cupy_array, current_streams, torch_array
 from support.kernels import taking
 from support.producers import Interface
@@ -124,3 +125,41 @@ def test_a_tensor_map_describes_its_array_and_brings_its_stream(driver):
 def test_bad_tensor_maps(array, box, options, message):
     with pytest.raises(kl.Error, match=message):
         kl.TensorMap(array, box, **options)
+
+
+@pytest.mark.parametrize(("version", "bits"), [(13010, "0 1"), (13020, "1 1")])
+def test_a_small_tensor_map_is_corrected_for_old_drivers(version, bits):
+    code = """
+        import kernlet as kl
+        maps = (kl.TensorMap(kl.empty((rows, 64), "float32"), (8, 8)) for rows in (511, 512))
+        print(*(bytes(m)[10] >> 5 & 1 for m in maps))
+    """
+    output = run_python(code, STAND_IN_DRIVER_VERSION=version, STAND_IN_MARKS_TENSORS_LARGE=1)
+    assert output.strip() == bits
+
+
+@pytest.mark.parametrize(
+    ("instruction", "version"),
+    [
+        (
+            "cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes "
+            "[%1], [%0, {0}], [%1];",
+            0,
+        ),
+        ("cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%0, {0}], [%1];", 2),
+        ("cp.reduce.async.bulk.tensor.1d.global.shared::cta.add.bulk_group [%0, {0}], [%1];", 2),
+    ],
+)
+def test_a_tensor_map_counts_as_written_by_a_kernel_that_stores(driver, instruction, version):
+    kernel = kl.Kernel(
+        f"""#include <cuda.h>
+        __global__ void k(const __grid_constant__ CUtensorMap map) {{
+          asm volatile("{instruction}" :: "l"(&map), "r"(threadIdx.x));
+        }}""",
+        "k",
+    )
+    x = torch_array(64)
+    tensor_map = kl.TensorMap(x, 16)
+    kernel[1, 1](tensor_map)
+    kl.sequence(lambda: kernel[1, 1](tensor_map))()
+    assert x._version == version

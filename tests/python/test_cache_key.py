@@ -246,3 +246,15 @@ def test_a_kernel_from_the_cache_runs_and_has_its_own_variables():
         kl.Kernel(source, "k")[1, 1](x)
         assert x[0] == 1
     assert len(kl.cache.entries()) == 1
+
+
+@pytest.mark.parametrize("line", ['#include "a%:b.h"', "%: /* */ include <a%:b.h>"])
+def test_a_digraph_in_a_headers_name_is_part_of_it(tmp_path, line):
+    for value in ("int", "float"):
+        (tmp_path / "a%:b.h").write_text(f"#define VALUE {value}")
+        assert outcome(line, include_dirs=[tmp_path]) == (value, 1)
+
+
+def test_a_macro_of_many_continued_lines():
+    macro = "#define MANY(x) \\\n" + "x /**/ ## y \\\n" * 100_000 + "\n#define VALUE int"
+    assert [outcome(macro), outcome(macro)] == [("int", 1), ("int", 0)]

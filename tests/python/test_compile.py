@@ -180,3 +180,45 @@ def test_compiling_releases_the_gil():
         time.sleep(0.001)
         ticks += 1
     assert ticks > 20
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize(
+    ("before", "literal", "size"),
+    [
+        ("", '"a\xa0b"', 5),
+        ("// it's\n/* \" */\xa0", '"\\"\xa0"', 4),
+        ("int n = 1'000;\xa0char c = '\"';\xa0", 'R"x()"\xa0)x"', 5),
+    ],
+)
+def test_a_string_literal_keeps_its_bytes(tmp_path, encoding, before, literal, size):
+    source = f"__global__ void k() {{\n{before}static_assert(sizeof({literal})\xa0== {size}); }}"
+    (tmp_path / "k.cu").write_bytes(source.encode(encoding))
+    assert literal in kl.Kernel.from_file(tmp_path / "k.cu", "k").compile(arch="sm_90a").source
+
+
+def test_a_source_that_only_starts_as_utf_16_is_refused():
+    with pytest.raises(kl.ArgumentValueError, match="not UTF-16 from byte 4"):
+        kl.Kernel(b"\xff\xfea\0b", "k")
+
+
+@pytest.mark.parametrize(
+    ("arch", "compiler"), [("sm_90a", "nvrtc"), ("sm_90a", "nvcc"), ("host", "nvrtc")]
+)
+def test_a_path_with_a_newline(tmp_path, arch, compiler):
+    folder = tmp_path / 'a\nb "c"'
+    folder.mkdir()
+    (folder / "type.h").write_text("using T = short;")
+    (folder / "k\n.cu").write_text('#include "type.h"\n__global__ void k(T) {}')
+    kernel = kl.Kernel.from_file(folder / "k\n.cu", "k", compiler=compiler)
+    assert kernel.compile(arch=arch).signature == ("short",)
+
+
+@pytest.mark.parametrize("arch", ["sm_90a", "host"])
+@pytest.mark.parametrize(
+    "before",
+    ["", "#include <cuda_runtime.h>\n", "__device__ void cudaGridDependencySynchronize() {}\n"],
+)
+def test_the_functions_of_a_programmatic_launch(arch, before):
+    body = "cudaGridDependencySynchronize(); cudaTriggerProgrammaticLaunchCompletion();"
+    assert compiled(f"{before}__global__ void k(int) {{ {body} }}", arch=arch).signature == ("int",)

@@ -281,3 +281,40 @@ def test_a_specialised_kernel_checks_and_is_compiled_once(driver):
 def test_calls_that_cannot_be_deduced(source, arguments, given, words):
     with pytest.raises(kl.Error, match=f"(?s){words}"):
         chosen(source, *arguments, given=given)
+
+
+@pytest.mark.parametrize(
+    ("declaration", "arguments", "signature"),
+    [
+        ("<class T, class S = double> void k(T*, S)", (f32, 0.1), "float* double"),
+        ("<class S = double, class T> void k(T*, S)", (f32, 0.1), "float* double"),
+        ("<class A, class B = double> void k(A, B, B)", (0.1, 0.1, 1), "float double double"),
+        ("<class T, class S = float> void k(T*, S)", (f32, 0.1), "float* float"),
+        ("<class T, class S = double> void k(T*, S)", (f32, np.float32(1)), "float* float"),
+        ("<class T, class S> void k(T*, S)", (f32, 0.1), "float* float"),
+        ("<class T, class S> void k(T*, S)", (f64, 0.1), "double* double"),
+        ("<class S> void k(double*, S)", (f64, 0.1), "double* double"),
+        (
+            "<std::floating_point T, std::floating_point S> void k(T*, S)",
+            (f64, 0.1),
+            "double* double",
+        ),
+        ("<class T, std::floating_point S = double> void k(T*, S)", (f32, 0.1), "float* double"),
+        ("<class T, std::floating_point S> void k(T*, S)", (f32, 0.1), "float* float"),
+    ],
+)
+def test_when_a_python_float_is_a_double(declaration, arguments, signature):
+    source = "template " + declaration.replace("void", "__global__ void") + " {}"
+    kernel = kl.Kernel("#include <concepts>\n" * ("std::" in source) + source, "k")
+    assert " ".join(kernel.compile(*arguments, arch="sm_90a").signature) == signature
+
+
+def test_a_python_float_keeps_its_bits_on_the_cpu():
+    kernel = kl.Kernel(
+        """namespace ns { template <class T, int N, class S = double>
+        __global__ void k(T* x, S v) { *x = v == 0.1; } }""",
+        "ns::k",
+    )
+    x = np.zeros(1, "f4")
+    kernel.specialize(kl.auto, 1)[1, 1](x, 0.1)
+    assert x[0] == 1

@@ -89,6 +89,7 @@ def test_without_the_headers(tmp_path, cache, release):
     error, warning = run_python(ON_THE_STAND_IN, CUTLASS_PATH=tmp_path).split("1 warning:")
     assert f"Looked under CUTLASS_PATH: {tmp_path}" in error
     assert 'pip install "kernlet[cutlass]"' in error
+    assert "no compiler" not in error
     assert ("of CUTLASS 3.9" in error) == bool(release)
     assert "portable engine" in warning
 
@@ -123,3 +124,17 @@ def test_diagnostics_reach_the_error(tmp_path, monkeypatch):
     with pytest.raises(kl.CompileError, match="a damaged checkout") as caught:
         gemm.fused(lambda acc: -acc).compile(x, x, arch="sm_80")
     assert "sm80.cuh" in caught.value.source
+
+
+@pytest.mark.parametrize(
+    ("arch", "kernel"), [("sm_103a", "cutlass sm100"), ("sm_107a", "cutlass sm89")]
+)
+def test_nvfp4_uses_the_block_scaled_kernel_only_where_cutlass_has_it(
+    tmp_path, monkeypatch, arch, kernel
+):
+    """NVRTC may not know the target, and then names it while it compiles the expansion."""
+    monkeypatch.setenv("CUTLASS_PATH", str(tmp_path))
+    values, scales = random_nvfp4(256, 256)
+    with pytest.raises(kl.Error, match=f"{kernel}|NVRTC .* has no target '{arch}'") as caught:
+        gemm.nvfp4_matmul.compile(values, values.T, scales, scales, arch=arch, engine="cutlass")
+    assert ("sm100" in str(caught.value)) == (arch == "sm_103a")

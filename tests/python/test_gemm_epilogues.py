@@ -3,6 +3,7 @@
 import functools
 import math
 import pickle
+import struct
 
 import jax
 import numpy as np
@@ -150,3 +151,50 @@ def test_quantising_zeros_and_nan():
     assert gemm.nvfp4_matmul(values, values.T, scales, scales, factor)[0, 0] == 0
     values, scales, factor = gemm.quantize_nvfp4(np.array([[np.nan] + [1] * 15], "float32"))
     assert np.isnan(gemm.nvfp4_matmul(values, values.T, scales, scales, factor)[0, 0])
+
+
+def test_an_epilogue_of_too_many_operations_is_refused_at_once():
+    @gemm.fused
+    def huge(acc):
+        terms = [acc * i for i in range(10_000)]
+        while len(terms) > 1:
+            terms = [sum(terms[i : i + 2]) for i in range(0, len(terms), 2)]
+        return terms[0]
+
+    compiles = kl.cache.stats().compiles
+    with pytest.raises(
+        kl.ArgumentValueError, match="huge: an epilogue has at most 4096 operations"
+    ):
+        huge(A, A)
+    assert kl.cache.stats().compiles == compiles
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [],
+        None,
+        [("input", [], 5.0)],
+        [("input", [], -1.0)],
+        [("input", [], 0.0), ("add", [0, -1], 0.0)],
+        [("input", [], 0.0), ("add", [0], 0.0)],
+        [("constant", [], "x")],
+    ],
+)
+def test_a_pickle_with_damaged_steps_is_refused(steps):
+    load, _ = gemm.fused(lambda acc: acc).__reduce__()
+    with pytest.raises(kl.Error):
+        load(1, "f", ["acc"], {}, steps)
+
+
+def test_a_pickle_with_a_changed_number_is_refused():
+    saved = pickle.dumps(gemm.fused(lambda acc, shift=2.5: acc * 1.5 + shift))
+    for old in (1.5, 2.5):
+        changed = saved.replace(struct.pack(">d", old), struct.pack(">d", 3.5))
+        with pytest.raises(kl.ArgumentValueError, match="damaged"):
+            pickle.loads(changed)
+
+
+def test_checksummed_values_of_format_1_open():
+    stored = pickle.loads((ROOT / "tests/stored/checksummed_1").read_bytes())
+    assert stored(A, A)[0, 0] == 1.5 * (A @ A)[0, 0] + 2.5

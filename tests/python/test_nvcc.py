@@ -1,5 +1,6 @@
 """Kernel(compiler="nvcc"). CUTLASS's libraries go the same way."""
 
+import contextlib
 import os
 import pickle
 import pty
@@ -101,3 +102,24 @@ def test_progress_shows_on_a_terminal_and_ctrl_c_ends_the_compile(tmp_path, cach
         time.sleep(0.05)
     assert not is_running()
     assert kl.cache.entries() == []
+
+
+@pytest.mark.parametrize(
+    "flag", ["-Xcompiler=-DX=", "-UX", "-Xptxas=", "-Xcudafe=", "--pre-include="]
+)
+def test_no_shell_runs_an_option(tmp_path, flag):
+    marker = tmp_path / "ran"
+    text = f'$(touch {marker})`touch {marker}`";touch {marker};"\ntouch {marker}&'
+    kernel = kl.Kernel("__global__ void k() {}", "k", compiler="nvcc", options=[flag + text])
+    with contextlib.suppress(kl.CompileError):
+        kernel.compile(arch="sm_90a")
+    assert not marker.exists()
+
+
+def test_an_option_arrives_as_its_text():
+    source = """#define QUOTE(x) #x
+    #define TEXT(x) QUOTE(x)
+    static_assert(sizeof(TEXT(X)) == sizeof("$(a);<b>"));
+    __global__ void k(int) {}"""
+    kernel = kl.Kernel(source, "k", compiler="nvcc", options=["-Xcompiler=-DX=$(a);<b>"])
+    assert kernel.compile(arch="sm_90a").signature == ("int",)

@@ -151,3 +151,13 @@ def test_spawned_workers_compile_once_in_all(cache):
 def test_the_ray_example(cache, tmp_path):
     output = run(sys.executable, ROOT / "examples/ray_cluster.py", HOME=tmp_path)
     assert "4 workers gave the right result. Compiles: 1; read from the cache: 3." in output
+
+
+def test_a_damaged_launcher_is_refused():
+    launcher = kl.Kernel(FILL, "fill")[77, 1]
+    with pytest.raises(kl.ArgumentValueError, match="damaged"):
+        pickle.loads(pickle.dumps(launcher).replace(b"KMK\1", b"KNK\1"))
+    load, (version, kernel, _) = launcher.__reduce__()
+    for arguments in [(version, kernel, {"grit": 1}), (version, None, {}), (None, kernel, {})]:
+        with pytest.raises(kl.ArgumentValueError, match="damaged"):
+            load(*arguments)

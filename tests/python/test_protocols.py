@@ -231,3 +231,13 @@ def test_jaxs_fp4_is_packed_in_pairs(driver):
     assert kl.to_device(x).to_numpy().tolist() == [[0x42, 0x65]]
     with pytest.raises(ValueError, match="even last axis"):
         kl.to_device(jnp.ones(3, jnp.float4_e2m1fn))
+
+
+@pytest.mark.parametrize("producer", [OldCapsules, VersionedCapsules])
+def test_managed_memory_is_on_the_gpu_that_the_driver_names(driver, producer):
+    memory = kl.empty(4, "float32", device=1)
+    managed = producer(memory.ptr, (4,), device=(13, 0))  # DLPack sets its device_id to 0.
+    taking("float*, float*")[1, 1](managed, memory)
+    assert driver.launch().device == 1
+    kl.synchronize()
+    assert managed.deleted == len(managed.streams)

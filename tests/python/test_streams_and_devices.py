@@ -130,3 +130,8 @@ def test_a_new_threads_first_call(driver, make):
     thread.start()
     thread.join()
     assert (driver.launch().device, after) == (1, [-1])
+
+
+def test_a_torch_stream_of_the_cpu_is_refused():
+    with pytest.raises(kl.ArgumentValueError, match="torch.Stream of the device cpu"):
+        taking("int").configure(1, 1, stream=torch.Stream("cpu"))

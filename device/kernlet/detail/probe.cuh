@@ -38,6 +38,23 @@ constexpr auto kl_pick(KlD /*defers*/, KlR (*kl_function)(KlTs...)) -> KlR (*)(K
   return kl_function;
 }
 
+template <class KlT>
+KlT kl_value();
+
+template <class KlA, class KlB>
+struct KlSame {};
+template <class KlA>
+struct KlSame<KlA, KlA> {
+  using KlType = int;
+};
+
+// Converts to KlT and to nothing else. KlD only defers the question.
+template <class KlT, class KlD>
+struct KlOnly {
+  template <class KlU, typename KlSame<KlT, KlU>::KlType = 0>
+  operator KlU() const;
+};
+
 // What is built when a name turns out to be no single kernel.
 template <class KlT>
 __global__ void kl_nothing() {}

@@ -125,6 +125,13 @@ inline int __syncthreads_count(int kl_p) {
 inline int __syncthreads_or(int kl_p) { return __syncthreads_count(kl_p) != 0; }
 inline int __syncthreads_and(int kl_p) { return __syncthreads_count(!kl_p) == 0; }
 
-// Each launch ends before the next begins.
+// A launch on the CPU starts only after the one before it has ended. These are templates so that a
+// source may define them itself.
+#ifndef cudaGridDependencySynchronize
+template <class = void>
 inline void cudaGridDependencySynchronize() {}
+#endif
+#ifndef cudaTriggerProgrammaticLaunchCompletion
+template <class = void>
 inline void cudaTriggerProgrammaticLaunchCompletion() {}
+#endif

@@ -72,7 +72,8 @@ struct ExchangeTable {
   int (*current_stream)(std::int32_t device_type, std::int32_t device_id, void** out);
 };
 
-/// Throws ArgumentValueError for anything but a CUDA GPU or the host.
+/// Managed memory gives Device::any(): every GPU can reach it, and DLPack sets its device_id to 0.
+/// Throws ArgumentValueError for anything but that, a CUDA GPU or the host.
 Device to_device(Location location);
 DType to_dtype(DataType type);
 std::optional<DataType> from_dtype(DType dtype);

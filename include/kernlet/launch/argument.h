@@ -181,4 +181,9 @@ class Argument {
 
 using Arguments = std::span<const Argument>;
 
+namespace detail {
+/// The positions of the arguments that a call may write through. The callee keeps the list.
+using WrittenArguments = std::span<const std::uint32_t>;
+}  // namespace detail
+
 }  // namespace kernlet

@@ -102,6 +102,9 @@ class Launcher {
   }
 
   void launch(Arguments arguments) const;
+  /// Internal: the same. It sets `written` before the kernel runs, and not in a sequence's
+  /// function.
+  void launch_noting_writes(Arguments arguments, detail::WrittenArguments& written) const;
 
   /// Changes the grid and the block. No other thread may be using this launcher.
   void resize(const Dim3& grid, const Dim3& block);

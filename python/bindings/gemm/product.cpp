@@ -109,7 +109,9 @@ void run_into(const Product& product, std::span<PyObject* const> inputs, nb::han
   const Arguments all = call.arguments();
   check_out_dtype(product, keywords, all.back());
   without_gil([&] { product.run(all.first(inputs.size()), all.back(), keywords.options); });
-  call.launched();
+  // A new array has no history, and a sequence's function has written nothing yet.
+  const auto position = static_cast<std::uint32_t>(inputs.size());
+  call.launched({&position, keywords.out.is_valid() && !detail::TracingScope::current() ? 1U : 0U});
 }
 
 nb::object new_array(nb::handle like, const Argument& read, std::span<const std::int64_t> shape,
@@ -117,6 +119,22 @@ nb::object new_array(nb::handle like, const Argument& read, std::span<const std:
   const Device device = read.array()->device();
   return results_helper("new_array")(like, to_tuple(shape), to_text(name_of(dtype)),
                                      device.is_gpu() ? nb::cast(device.index()) : nb::none());
+}
+
+DType result_dtype(const Product& product, const Keywords& keywords, const gemm::Result& result) {
+  const DType dtype = keywords.out_dtype.value_or(result.dtype);
+  if (is_real_float(dtype) && dtype != DType::Float64) return dtype;
+  throw ArgumentTypeError(
+      cat(product.name(), ", out_dtype: expected float16, bfloat16, float32 or an FP8 type, got ",
+          name_of(dtype), '.'));
+}
+
+/// Checks the inputs as a call does.
+void check_product(std::optional<gemm::Gemm> traced, const nb::tuple& inputs,
+                   const nb::dict& given) {
+  const Product product{std::move(traced)};
+  const Call call(items_of(inputs).data(), inputs.size());
+  result_dtype(product, Keywords(given.ptr()), product.result(call.arguments()));
 }
 
 nb::object run(const Product& product, nb::handle tuple, const Keywords& keywords) {
@@ -134,12 +152,7 @@ nb::object run(const Product& product, nb::handle tuple, const Keywords& keyword
   }
   const Call call(inputs.data(), inputs.size());
   const gemm::Result result = product.result(call.arguments());
-  const DType dtype = keywords.out_dtype.value_or(result.dtype);
-  if (!is_real_float(dtype) || dtype == DType::Float64) {
-    throw ArgumentTypeError(
-        cat(product.name(), ", out_dtype: expected float16, bfloat16, float32 or an FP8 type, got ",
-            name_of(dtype), '.'));
-  }
+  const DType dtype = result_dtype(product, keywords, result);
   const nb::object out = new_array(inputs[0], call.arguments()[0], result.shape, dtype);
   run_into(product, inputs, out, keywords);
   return results_helper("finish")(nb::handle(inputs[0]), out);
@@ -211,7 +224,7 @@ nb::tuple quantize(nb::handle x) {
   Call call(objects, 4, &config);
   const Arguments all = call.arguments();
   without_gil([&] { gemm::quantize_nvfp4(all[0], all[1], all[2], all[3]); });
-  call.launched();
+  call.launched({});
   const nb::object finish = results_helper("finish");
   return nb::make_tuple(finish(x, made[0]), finish(x, made[1]), finish(x, made[2]));
 }
@@ -223,6 +236,7 @@ void bind_gemm(nb::module_& module) {
   nb::class_<PyProduct>(module, "_Product", nb::type_slots(slots)).def(nb::init<>());
   module.def("_compile_product", compile_product, nb::arg().none(), nb::arg(), nb::arg(),
              nb::arg().none());
+  module.def("_check_product", check_product, nb::arg().none(), nb::arg(), nb::arg());
   module.def("_tune_product", tune);
   module.def("_quantize_nvfp4", quantize, nb::arg().none());
 }

@@ -1,5 +1,8 @@
 #include "bindings/readers/dlpack.h"
 
+#include "bindings/readers/array_interface.h"
+#include "kernlet/cuda/device.h"
+
 namespace kernlet::python {
 namespace {
 
@@ -36,8 +39,19 @@ Device dlpack_device_of(PyObject* producer) {
   if (numbers.size() != 2)
     throw ArgumentValueError(
         cat("Its __dlpack_device__ gave ", python::describe(pair), ", which is no (type, id)."));
-  return dlpack::to_device(
+  const Device device = dlpack::to_device(
       {static_cast<std::int32_t>(numbers[0]), static_cast<std::int32_t>(numbers[1])});
+  if (!device.is_any()) return device;
+  // Only the address of managed memory tells its GPU, and the stream to export for depends on that.
+  ArrayView view;
+  Borrowed(producer, device, nullptr).describe(view);
+  return view.device();
+}
+
+void locate_managed(dlpack::Tensor& tensor) {
+  const Device home = device_of_gpu_memory(tensor.data);
+  if (home.is_gpu() || gpu_count() > 0)
+    tensor.device = {dlpack::kCuda, (home.is_gpu() ? home : current_gpu()).index()};
 }
 
 Borrowed::Borrowed(PyObject* producer, Device device, Stream stream) {
@@ -60,7 +74,7 @@ Borrowed::~Borrowed() {
 
 void Borrowed::describe(ArrayView& view) const {
   if (old_) {
-    view.assign(old_->tensor);
+    assign_tensor(view, old_->tensor);
     return;
   }
   if (versioned_->version.major != 1) {
@@ -71,7 +85,7 @@ void Borrowed::describe(ArrayView& view) const {
     throw ArgumentValueError(
         "Its values are padded to whole bytes. Pack them, or pass the bytes as uint8.");
   }
-  view.assign(versioned_->tensor);
+  assign_tensor(view, versioned_->tensor);
   // What a kernel wrote to a copy would be lost.
   view.set_read_only((versioned_->flags & (dlpack::kReadOnly | dlpack::kIsCopied)) != 0);
 }

@@ -23,4 +23,12 @@ class Borrowed {
 
 Device dlpack_device_of(PyObject* producer);
 
+/// Puts managed memory on the GPU that the driver has for it, as the other protocols do.
+[[gnu::cold]] void locate_managed(dlpack::Tensor& tensor);
+
+inline void assign_tensor(ArrayView& view, dlpack::Tensor tensor) {
+  if (tensor.device.device_type == dlpack::kCudaManaged) locate_managed(tensor);
+  view.assign(tensor);
+}
+
 }  // namespace kernlet::python

@@ -7,14 +7,6 @@
 namespace kernlet::python {
 namespace {
 
-/// Null if there is none. Errors other than its absence are thrown.
-nb::object optional_attribute(PyObject* object, PyObject* name) {
-  PyObject* value = PyObject_GetAttr(object, name);
-  if (!value && !PyErr_ExceptionMatches(PyExc_AttributeError)) throw nb::python_error();
-  if (!value) PyErr_Clear();
-  return nb::steal(value);
-}
-
 class ProtocolReader final : public Reader {
  public:
   explicit ProtocolReader(PyObject* object)

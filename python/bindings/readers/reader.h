@@ -23,6 +23,9 @@ class Reader {
   /// Whether its arrays come with their library's current stream.
   virtual bool has_current_stream() const { return false; }
 
+  /// After a call that may have written to the object, for libraries that keep track of that.
+  virtual void note_write(PyObject* /*object*/) {}
+
   const char* label() const { return label_.c_str(); }
 
  private:
@@ -52,6 +55,7 @@ ReaderPtr exchange_table_reader(PyObject* object);
 ReaderPtr other_number_reader(PyObject* object);
 ReaderPtr numba_reader(PyObject* object);
 ReaderPtr tensor_map_reader(PyObject* object);
+ReaderPtr array_spec_reader(PyObject* object);
 ReaderPtr value_reader(PyObject* object);
 /// For everything else.
 ReaderPtr protocol_reader(PyObject* object);

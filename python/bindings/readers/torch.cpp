@@ -1,3 +1,4 @@
+#include "base/byte_range.h"
 #include "bindings/dtypes.h"
 #include "bindings/readers/exchange_table.h"
 #include "bindings/readers/torch_fields.h"
@@ -37,21 +38,12 @@ void require_storage(nb::handle tensor, const char* label) {
                  "Its data is elsewhere, or has been freed. Pass the plain tensor that holds it."});
 }
 
-/// Just past the last byte. torch has no negative strides.
-std::uintptr_t end_of(const ArrayView& view) {
-  const auto start = reinterpret_cast<std::uintptr_t>(view.data());
-  if (view.contiguous()) return start + view.count() * view.item_size();
-  std::uintptr_t last = start;
-  for (std::size_t axis = 0; axis < view.shape().size(); ++axis)
-    last += (view.shape()[axis] - 1) * view.byte_strides()[axis];
-  return last + view.item_size();
-}
-
 [[gnu::noinline]] void require_stored(nb::handle tensor, const ArrayView& view, const char* label) {
   require_storage(tensor, label);
   const nb::object storage = tensor.attr("untyped_storage")();
   const auto size = nb::cast<std::uintptr_t>(storage.attr("nbytes")());
-  if (end_of(view) <= nb::cast<std::uintptr_t>(storage.attr("data_ptr")()) + size) return;
+  if (detail::byte_range(view).end <= nb::cast<std::uintptr_t>(storage.attr("data_ptr")()) + size)
+    return;
   throw Refused(
       {false,
        cat(detail::with_article(label), " whose storage has only ", detail::counted(size, "byte")),
@@ -88,30 +80,48 @@ void read_through_getters(nb::handle tensor, Call& call, ArrayView& view) {
 class TorchReader final : public Reader {
  public:
   explicit TorchReader(PyTypeObject* type)
-      : Reader(type), table_(exchange_table_of(type)), intercepts_(intercepts_dispatch(type)) {}
+      : Reader(type),
+        table_(exchange_table_of(type)),
+        has_own_table_(!table_ || table_ != exchange_table_of(reinterpret_cast<PyTypeObject*>(
+                                                if_imported("torch", "Tensor").ptr()))),
+        intercepts_(intercepts_dispatch(type)) {}
 
   bool has_current_stream() const override { return true; }
 
   Argument read(PyObject* object, Call& call, ArrayView& view) override {
-    const bool plain = fields_.is_plain(object);
-    if (!plain) [[unlikely]] {
+    const TorchFields::Kind* kind = fields_.kind_of(object);
+    if (kind && !has_own_table_ && fields_.read(object, *kind, view) &&
+        fields_.stores(object, detail::byte_range(view).end)) [[likely]] {
+      set_current_stream(*table_, call, view);
+    } else {
+      read_through_torch(object, kind != nullptr, call, view);
+    }
+    call.expect_versions();
+    return {view, label()};
+  }
+
+  void note_write(PyObject* object) override { fields_.increment_version(object); }
+
+ private:
+  [[gnu::noinline]] void read_through_torch(PyObject* object, bool is_known, Call& call,
+                                            ArrayView& view) {
+    if (!is_known) {
       require_plain(object, label());
       require_storage(object, label());
-      if (!intercepts_) fields_.learn(object);
     }
-    if (table_) [[likely]] {
+    if (table_) {
       read_through(*table_, object, call, view);
     } else {
       read_through_getters(object, call, view);
     }
-    if (view.count() > 0 && !(plain && fields_.stores(object, end_of(view)))) [[unlikely]] {
+    if (view.count() > 0 && !(is_known && fields_.stores(object, detail::byte_range(view).end)))
       require_stored(object, view, label());
-    }
-    return {view, label()};
+    if (!is_known && !intercepts_) fields_.learn(object, view);
   }
 
- private:
   const dlpack::ExchangeTable* table_;
+  /// Such a subclass, or an old torch, may describe a tensor otherwise than its fields do.
+  bool has_own_table_;
   bool intercepts_;
   TorchFields fields_;
 };

@@ -7,14 +7,6 @@
 
 namespace kernlet::python {
 
-/// Keeps an object in the core. Any thread may drop it.
-inline std::shared_ptr<void> share(nb::handle object) {
-  return {object.inc_ref().ptr(), [](void* kept) {
-            const nb::gil_scoped_acquire held;
-            Py_DECREF(static_cast<PyObject*>(kept));
-          }};
-}
-
 /// The owner of an array that is closed over is its Python object, which each call reads again.
 class PyTracer final : public detail::Tracer {
  public:

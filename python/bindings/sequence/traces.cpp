@@ -6,36 +6,15 @@
 #include "bindings/launch_options.h"
 #include "bindings/loans.h"
 #include "bindings/sequence/leaves.h"
+#include "bindings/sequence/trace_inputs.h"
 #include "bindings/sequence/tracer.h"
 #include "launch/sequence/keys.h"
 
 namespace kernlet::python {
 namespace {
 
-/// What the bindings keep with a trace. The trace or `kept` owns each of the objects.
-struct Attachment {
-  PyObject* result;
-  std::vector<PyObject*> closed_over{};
-  /// The arrays that the function took views of, and where they were. A view does not follow one
-  /// that is given other memory.
-  std::vector<PyObject*> viewed{};
-  std::string places{};
-  std::shared_ptr<void> kept{};
-};
-
-const Attachment& attachment_of(const detail::Trace& trace) {
-  return *static_cast<const Attachment*>(trace.attachment.get());
-}
-
-std::string places_of(const std::vector<PyObject*>& arrays) {
-  std::string places;
-  if (arrays.empty()) return places;
-  const Call call(arrays.data(), arrays.size());
-  for (const Argument& argument : call.arguments()) {
-    detail::append_layout(places, argument);
-    detail::append_value(places, argument);
-  }
-  return places;
+const TraceInputs& inputs_of(const detail::Trace& trace) {
+  return *static_cast<const TraceInputs*>(trace.attachment.get());
 }
 
 /// A placeholder has the manners of its array's library.
@@ -52,11 +31,11 @@ class PyTraces {
   PyTraces(const PyTraces&) = delete;
   PyTraces& operator=(const PyTraces&) = delete;
 
-  /// `kind` stands for all of the call that is not among `arguments`. `trace` takes a placeholder
-  /// or a refusal for each leaf, and runs the function. It gives a tuple, which is kept: first this
-  /// one's result, then a tuple of the arrays that the function took views of.
-  nb::object run(const nb::tuple& arguments, std::uint64_t kind, nb::handle stream,
-                 nb::handle trace) {
+  /// `kind` stands for all of the call that is not among `arguments`, and `roots` are its objects.
+  /// `trace` takes a placeholder or a refusal for each leaf, runs the function, and gives a
+  /// `Traced`.
+  nb::object run(const nb::tuple& arguments, std::uint64_t kind, const nb::tuple& roots,
+                 nb::handle stream, nb::handle trace) {
     std::string key = start_of_key(kind);
     const Leaves leaves(name_, arguments, key);
     LaunchConfig config;
@@ -70,18 +49,30 @@ class PyTraces {
       detail::append_layout(key, argument);
       append_library(key, argument);
     }
-    std::shared_ptr<detail::Trace> found = refused ? nullptr : traces_.find(key);
-    if (!found || !replay(*found, call, config)) {
-      traces_.retire(
-          [&](const std::string&, const detail::Trace& other) { return &other == found.get(); });
-      found = traces_.add(std::move(key), record(call.arguments(), leaves, trace));
-      if (!replay(*found, call, config)) {
-        throw ArgumentValueError(
-            cat(name_, ": an array that the function closes over changed its layout or its memory ",
-                "while it was traced. Change it before the call."));
+    const auto replays = [&](detail::Trace& candidate) {
+      const TraceInputs::Outcome outcome =
+          inputs_of(candidate).replay(candidate, roots, call, config);
+      if (outcome == TraceInputs::Outcome::Outdated) {
+        traces_.retire(
+            [&](const std::string&, const detail::Trace& other) { return &other == &candidate; });
       }
+      return outcome == TraceInputs::Outcome::Replayed;
+    };
+    for (const std::shared_ptr<detail::Trace>& candidate : traces_.candidates(key)) {
+      if (refused || !replays(*candidate)) continue;
+      traces_.mark_used(*candidate);
+      return nb::borrow(inputs_of(*candidate).result());
     }
-    return nb::borrow(attachment_of(*found).result);
+    std::shared_ptr<detail::Trace> recorded = record(call.arguments(), leaves, roots, trace);
+    // Each state of the objects has a trace of its own under these arguments.
+    if (inputs_of(*recorded).follows_objects()) detail::append_bytes(key, ++states_);
+    recorded = traces_.add(std::move(key), std::move(recorded));
+    if (!replays(*recorded)) {
+      throw ArgumentValueError(cat(
+          name_, ": an array or attribute that the function uses changed while it was traced, or ",
+          "is a new object each time it is read. Change it before the call, or pass it in."));
+    }
+    return nb::borrow(inputs_of(*recorded).result());
   }
 
   void forget(std::uint64_t kind) {
@@ -105,20 +96,8 @@ class PyTraces {
     return key;
   }
 
-  /// False, with nothing launched, if the trace is out of date.
-  static bool replay(detail::Trace& trace, Call& call, const LaunchConfig& config) {
-    const Attachment& attached = attachment_of(trace);
-    if (places_of(attached.viewed) != attached.places) return false;
-    Call closed_over(attached.closed_over.data(), attached.closed_over.size(), &config);
-    if (!trace.fits(closed_over.arguments())) return false;
-    without_gil([&] { trace.run(call.arguments(), closed_over.arguments(), config.stream); });
-    call.launched();
-    closed_over.launched();
-    return true;
-  }
-
   std::shared_ptr<detail::Trace> record(Arguments arguments, const Leaves& leaves,
-                                        nb::handle trace) {
+                                        const nb::tuple& roots, nb::handle trace) {
     PyTracer tracer(name_, arguments);
     nb::list placeholders;
     for (std::size_t i = 0; i < arguments.size(); ++i) {
@@ -131,24 +110,18 @@ class PyTraces {
         placeholders.append(tracer.argument(i));
       }
     }
-    const nb::object outcome = trace(placeholders);
-    auto recorded = std::make_shared<detail::Trace>(tracer.finish());
-
-    Attachment attached{nb::object(outcome[0]).ptr()};
-    for (const detail::ClosedOver& array : recorded->closed_over())
-      attached.closed_over.push_back(static_cast<PyObject*>(array.owner.get()));
-    for (const nb::handle array : nb::object(outcome[1])) attached.viewed.push_back(array.ptr());
-    attached.places = places_of(attached.viewed);
-    nb::list kept;
-    kept.append(outcome);
-    for (const nb::object& type : leaves.types()) kept.append(type);
-    attached.kept = share(kept);
-    recorded->attachment = std::make_shared<Attachment>(std::move(attached));
+    const nb::object traced = trace(placeholders);
+    detail::Recording recording = tracer.finish();
+    auto inputs =
+        std::make_shared<TraceInputs>(recording, arguments.size(), roots, traced, leaves.types());
+    auto recorded = std::make_shared<detail::Trace>(std::move(recording));
+    recorded->attachment = std::move(inputs);
     return recorded;
   }
 
   std::string name_;
   detail::Traces traces_;
+  std::uint64_t states_ = 0;
 };
 
 }  // namespace
@@ -157,7 +130,7 @@ void bind_sequence(nb::module_& module) {
   bind_placeholder(module);
   nb::class_<PyTraces>(module, "_Traces", nb::is_weak_referenceable())
       .def(nb::init<nb::handle, std::size_t>())
-      .def("run", &PyTraces::run, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("run", &PyTraces::run, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("stats",
            [](PyTraces& self) {
              const SequenceStats stats = self.stats();

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, overload
 
 from kernlet import _core
 from kernlet._errors import ArgumentTypeError, ArgumentValueError
+from kernlet._sequence.attribute_reads import AttributeReads
 from kernlet._sequence.statics import Kind, Kinds
 from kernlet._sequence.tracing import Call, trace
 
@@ -65,6 +66,8 @@ class Sequence:
         self._traces = _core._Traces(self.__name__, max_graphs)
         self._kinds = Kinds(self._traces)
         self._stream: object = None
+        owner = getattr(function, "__self__", None) if inspect.isroutine(function) else function
+        self._call = Call(self.__name__, function, self._signature, self._static, owner)
 
     def __call__(self, *args: object, **keywords: object) -> Any:
         if _core._tracing():
@@ -73,11 +76,13 @@ class Sequence:
                     f"{self.__name__}: a call inside another sequence cannot name a stream. "
                     "Give the stream to the outer one."
                 )
+            self._add_roots(args, keywords)
             return self._function(*args, **keywords)
         values = self._bind(args, keywords) if keywords or len(args) != self._count else args
         live, kind = self._without_static(values) if self._static_at else (values, None)
-        call = functools.partial(self._trace, values, kind)
-        result = self._traces.run(live, kind.number if kind else 0, self._stream, call)
+        roots = (self._call.owner, *[values[index] for index in self._static_at])
+        record = functools.partial(trace, self._call, values, kind)
+        result = self._traces.run(live, kind.number if kind else 0, roots, self._stream, record)
         return None if result is None else result(values)
 
     def configure(self, *, stream: object = None) -> "Sequence":
@@ -115,9 +120,12 @@ class Sequence:
                 "them needs eq=False."
             ) from None
 
-    def _trace(self, values: tuple[object, ...], kind: Kind | None, leaves: list[Any]) -> object:
-        call = Call(self.__name__, self._function, self._signature, self._static)
-        return *trace(call, values, leaves), kind
+    def _add_roots(self, args: tuple[object, ...], keywords: dict[str, object]) -> None:
+        """Inside another sequence, which must then follow this one's objects too."""
+        if reads := AttributeReads.current():
+            values = self._bind(args, keywords) if self._static_at else ()
+            for root in (self._call.owner, *[values[index] for index in self._static_at]):
+                reads.add_root(root)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)

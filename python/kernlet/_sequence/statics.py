@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import weakref
 from collections.abc import Hashable
+from types import MemberDescriptorType
 from typing import Any
 
 from kernlet import _core
@@ -39,8 +40,15 @@ class Kinds:
 
 
 def attributes_of(value: Any) -> dict[str, object]:
-    slots = dataclasses.fields(value) if dataclasses.is_dataclass(type(value)) else ()
-    named = {field.name: getattr(value, field.name, None) for field in slots}
+    fields = dataclasses.fields(value) if dataclasses.is_dataclass(type(value)) else ()
+    named = {field.name: getattr(value, field.name, None) for field in fields}
+    slots = (
+        n
+        for c in type(value).__mro__
+        for n, x in vars(c).items()
+        if type(x) is MemberDescriptorType
+    )
+    named |= {name: getattr(value, name, None) for name in slots if not name.startswith("__")}
     return {**named, **getattr(value, "__dict__", {})}
 
 

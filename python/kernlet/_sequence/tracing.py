@@ -7,11 +7,12 @@ import inspect
 import operator
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from kernlet._errors import ArgumentTypeError, ArgumentValueError
 from kernlet._sequence.array_placeholder import new_placeholder
-from kernlet._sequence.containers import contents, items_of, maker_of, state_of
+from kernlet._sequence.attribute_reads import AttributeReads
+from kernlet._sequence.containers import contents, items_of, maker_of
 from kernlet._sequence.placeholder import Origin, Path, Placeholder
 
 # From a call's arguments, what the function would have returned.
@@ -23,15 +24,26 @@ class Call(NamedTuple):
     function: Callable[..., object]
     signature: inspect.Signature
     static: tuple[str, ...]
+    # The object of a bound method, or a callable object itself; else None.
+    owner: object
 
 
-def trace(
-    call: Call, values: tuple[object, ...], leaves: list[Any]
-) -> tuple[Result | None, tuple[object, ...]]:
-    """`leaves` has the core's placeholder, or its reason to refuse, for each leaf of `values`.
+class Traced(NamedTuple):
+    """What the bindings need of a trace, beside its launches."""
 
-    Beside the result it gives the real tensors that the function took views of.
-    """
+    result: Result | None
+    # The real tensors that the function took views of.
+    viewed: tuple[object, ...]
+    # These three are from AttributeReads.
+    rules: dict[type, tuple[object, ...]]
+    more_roots: tuple[object, ...]
+    captured: tuple[object, ...]
+    # Kept for as long as the trace is.
+    kind: object
+
+
+def trace(call: Call, values: tuple[object, ...], kind: object, leaves: list[Any]) -> Traced:
+    """`leaves` has the core's placeholder, or its reason to refuse, for each leaf of `values`."""
     remaining, arguments = iter(leaves), {}
     for index, (name, value) in enumerate(zip(call.signature.parameters, values, strict=True)):
         if name in call.static:
@@ -41,9 +53,22 @@ def trace(
             arguments[name] = _replace(value, Origin(call.name, name, (index,)), remaining)
     bound = call.signature.bind_partial()
     bound.arguments.update(arguments)
-    with _no_collection(), _no_changes(call, arguments), _no_torch_operations(call.name) as viewed:
-        result = call.function(*bound.args, **bound.kwargs)
-    return None if result is None else _result_of(call.name, result), tuple(viewed.values())
+    with _no_collection(), _no_container_changes(call.name, arguments), AttributeReads() as reads:
+        for name in call.static:
+            reads.watch(arguments[name], name)
+        reads.watch(call.owner, None)
+        with _no_torch_operations(call.name) as viewed:
+            result = call.function(*bound.args, **bound.kwargs)
+    if place := reads.first_change():
+        _refuse_change(call.name, place)
+    return Traced(
+        None if result is None else _result_of(call.name, result),
+        tuple(viewed.values()),
+        reads.rules(),
+        tuple(reads.more_roots),
+        reads.captured_arrays(call.function),
+        kind,
+    )
 
 
 def _replace(value: Any, origin: Origin, leaves: Iterator[Any]) -> object:
@@ -81,27 +106,27 @@ def _result_of(name: str, result: Any) -> Result:
     )
 
 
+def _refuse_change(sequence: str, place: str) -> NoReturn:
+    raise ArgumentValueError(
+        f"{sequence} changes {place}, but it runs once and only its launches are replayed. Make "
+        "the change outside the function. To swap buffers, do so between calls, or return them in "
+        "their new order."
+    )
+
+
 @contextlib.contextmanager
-def _no_changes(call: Call, arguments: dict[str, object]) -> Iterator[None]:
+def _no_container_changes(sequence: str, arguments: dict[str, object]) -> Iterator[None]:
     """Such as swapping two buffers in a list, which no replay would do again."""
 
     def held() -> dict[str, object]:
         return {p: x for name, value in arguments.items() for p, x in contents(value, name)}
 
-    def state() -> dict[str, object]:
-        return {p: x for name in call.static for p, x in state_of(arguments[name], name)}
-
-    was_held, old_state = held(), state()
+    before = held()
     yield
-    now_held = held()
-    before, after = was_held | old_state, now_held | state()
-    for place in [*before, *now_held]:
+    after = held()
+    for place in [*before, *after]:
         if place not in before or place not in after or before[place] is not after[place]:
-            raise ArgumentValueError(
-                f"{call.name} changes {place}, but it runs once and only its launches are "
-                "replayed. Make the change outside the function. To swap buffers, return them in "
-                "their new order."
-            )
+            _refuse_change(sequence, place)
 
 
 @contextlib.contextmanager

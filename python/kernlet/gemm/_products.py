@@ -132,7 +132,8 @@ class Fused(Product):
         names = [p.name for p in self._parameters]
         defaults = {p.name: p.default for p in self._parameters if p.default is not p.empty}
         steps = self._traced(len(names) + 1).steps()
-        return _pickle.load_fused, (1, self.__name__, names, defaults, steps, self._weights)
+        parts = map(_pickle.Checksummed, (names, defaults, steps, self._weights))
+        return _pickle.load_fused, (1, self.__name__, *parts)
 
     def __repr__(self) -> str:
         return f"<kernlet.gemm.Fused {self.__name__}{self._inputs}>"

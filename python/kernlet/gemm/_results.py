@@ -14,10 +14,14 @@ def new_array(like: Any, shape: tuple[int, ...], dtype: Any, gpu: int | None) ->
     """`dtype` is a name, or a structured dtype of NumPy's."""
     if is_a(like, "torch", "Tensor"):
         return like.new_empty(shape, dtype=getattr(sys.modules["torch"], dtype))
-    import ml_dtypes
     import numpy
 
-    item = numpy.dtype(getattr(ml_dtypes, str(dtype), dtype))
+    if str(dtype).startswith(("bfloat", "float8", "float4")):
+        import ml_dtypes
+
+        item = numpy.dtype(getattr(ml_dtypes, dtype, dtype))
+    else:
+        item = numpy.dtype(dtype)
     if gpu is None:
         return numpy.empty(shape, item)
     if is_a(like, "cupy", "ndarray"):

@@ -4,6 +4,7 @@
 #include "base/shared_library.h"
 #include "base/text.h"
 #include "compile/type_names.h"
+#include "cuda/tensor_map_encoding.h"
 #include "kernlet/base/error.h"
 #include "launch/builder.h"
 #include "launch/cubin_kernel.h"
@@ -63,25 +64,41 @@ std::shared_ptr<const LibraryKernel> LibraryKernel::build(const std::string& nam
       std::move(built.output.binary));
 }
 
+/// The shared library, opened, and its cubin.
+class LibraryKernel::Binary {
+ public:
+  explicit Binary(std::string bytes)
+      : host(SharedLibrary::from_bytes(bytes)), cubin(cubin_in(bytes)), bytes_(std::move(bytes)) {}
+  const std::string& bytes() const { return bytes_; }
+
+  const SharedLibrary host;
+  const CubinImage cubin;
+
+ private:
+  std::string bytes_;
+};
+
+std::string_view LibraryKernel::binary() const { return binary_->bytes(); }
+
 LibraryKernel::LibraryKernel(Description description, std::string binary)
     : CompiledKernel(std::move(description)),
-      binary_(std::move(binary)),
-      entry_(static_cast<const KernletGemmEntry*>(
-          SharedLibrary::from_bytes(binary_).find("kernlet_gemm_entry"))) {
+      binary_(BinaryRegistry<Binary>::get(std::move(binary))),
+      entry_(static_cast<const KernletGemmEntry*>(binary_->host.find("kernlet_gemm_entry"))) {
   if (!entry_ || entry_->version != kKernletGemmVersion)
     throw Error(
         cat(name(), ": its library has no entry point of this version. Please report this."));
 }
 
 std::unique_ptr<Executable> LibraryKernel::load(Device device) const {
-  static const KernletDriver functions{reinterpret_cast<void*>(driver().cuTensorMapEncodeTiled),
+  static const KernletDriver functions{reinterpret_cast<void*>(encode_tensor_map),
                                        reinterpret_cast<void*>(driver().cuDriverGetVersion)};
   entry_->set_driver(functions);
   CUkernel kernel = nullptr;
-  check(
-      driver().cuLibraryGetKernel(&kernel, CubinImage(cubin_in(binary_)).library(name()), kSymbol),
-      "cuLibraryGetKernel", name());
-  return std::make_unique<GpuExecutable>(name(), kernel, parameter_sizes(kernel, 1), device);
+  const std::shared_ptr<const CudaLibrary>& library = binary_->cubin.library(name());
+  check(driver().cuLibraryGetKernel(&kernel, library->handle(), kSymbol), "cuLibraryGetKernel",
+        name());
+  return std::make_unique<GpuExecutable>(name(), library, kernel, parameter_sizes(kernel, 1),
+                                         device);
 }
 
 void LibraryKernel::launch(KernletGemmCall& call, const Site& site) const {

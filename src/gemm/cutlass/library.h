@@ -21,7 +21,7 @@ class LibraryKernel final : public CompiledKernel {
 
   LibraryKernel(Description description, std::string binary);
 
-  std::string_view binary() const override { return binary_; }
+  std::string_view binary() const override;
 
   /// Fills in the call's workspace, stream and multiprocessors.
   void launch(KernletGemmCall& call, const Site& site) const;
@@ -29,7 +29,8 @@ class LibraryKernel final : public CompiledKernel {
  private:
   std::unique_ptr<Executable> load(Device device) const override;
 
-  std::string binary_;
+  class Binary;
+  std::shared_ptr<const Binary> binary_;
   const KernletGemmEntry* entry_;
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cuda/driver.h"
+#include "cuda/tensor_map_encoding.h"
 #include "gemm/pack.h"
 
 namespace kernlet::detail {
@@ -91,11 +91,11 @@ void encode_map(KernletTensorMap& map, const TensorArg& tensor, int axis, int li
   const CUtensorMapDataType type = item == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
                                    : item == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
                                                : CU_TENSOR_MAP_DATA_TYPE_UINT32;
-  check(driver().cuTensorMapEncodeTiled(
-            reinterpret_cast<CUtensorMap*>(&map), type, 3, tensor.data, sizes, strides, box, steps,
-            CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-            CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
-        "cuTensorMapEncodeTiled", "a product");
+  check(
+      encode_tensor_map(reinterpret_cast<CUtensorMap*>(&map), type, 3, tensor.data, sizes, strides,
+                        box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                        CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+      "cuTensorMapEncodeTiled", "a product");
 }
 
 void describe(KernletTensorMap& map, const TensorArg& tensor, int axis, int lines, bool same_form) {

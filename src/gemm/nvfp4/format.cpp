@@ -61,9 +61,10 @@ void quantize_nvfp4(const Argument& x, const Argument& values, const Argument& s
                     const Argument& factor, std::optional<Stream> stream) {
   const std::array all = {x, values, scales, factor};
   if (Tracer* tracer = TracingScope::current()) {
-    record_call(*tracer, kQuantize, all, {.stream = stream}, [](Arguments y, const Options& now) {
-      quantize_nvfp4(y[0], y[1], y[2], y[3], now.stream);
-    });
+    record_call(*tracer, kQuantize, all, {1, 2, 3}, {.stream = stream},
+                [](Arguments y, const Options& now) {
+                  quantize_nvfp4(y[0], y[1], y[2], y[3], now.stream);
+                });
     return;
   }
   const TensorArg source = to_source(x);

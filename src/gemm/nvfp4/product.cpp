@@ -66,7 +66,8 @@ bool suits_sm100(const Nvfp4Problem& problem, const Options& options, const Site
     return !is_empty(tensor) && tensor.sizes[kRow] < 1 << 22 && tensor.sizes[kColumn] < 1 << 22 &&
            tensor.strides[axis] == 1 && is_aligned(tensor, axis, 16);
   };
-  return site.capability / 10 == 10 && !std::isdigit(site.arch.back()) &&
+  // For any other target CUTLASS compiles its block-scaled instructions as traps.
+  return (site.capability == 100 || site.capability == 103) && !std::isdigit(site.arch.back()) &&
          (options.engine == Engine::Auto || options.engine == Engine::Cutlass) &&
          fits(product.a, kColumn) && fits(product.b, kRow) && fits(product.out, kColumn) &&
          is_aligned(problem.scales[0], kColumn, 16) && is_aligned(problem.scales[1], kColumn, 16) &&
@@ -129,7 +130,7 @@ std::shared_ptr<const CompiledKernel> run(Nvfp4Problem& problem, const Options& 
 void nvfp4_matmul(const Nvfp4Inputs& inputs, const Argument& out, const Options& options) {
   const std::array all = {inputs.a, inputs.b, inputs.a_scale, inputs.b_scale, inputs.alpha, out};
   if (Tracer* tracer = TracingScope::current()) {
-    record_call(*tracer, kName, all, options, [](Arguments x, const Options& now) {
+    record_call(*tracer, kName, all, {5}, options, [](Arguments x, const Options& now) {
       nvfp4_matmul({x[0], x[1], x[2], x[3], x[4]}, x[5], now);
     });
     return;

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/byte_range.h"
 #include "base/text.h"
 #include "kernlet/base/error.h"
 
@@ -13,21 +14,8 @@ using Sizes = std::vector<std::int64_t>;
 
 Sizes copy_of(Extents sizes) { return {sizes.begin(), sizes.end()}; }
 
-/// The addresses of the lowest and highest items.
-std::pair<const char*, const char*> reach_of(const ArrayView& array) {
-  const auto* low = static_cast<const char*>(array.data());
-  const char* high = low;
-  for (std::size_t axis = 0; axis < array.shape().size(); ++axis) {
-    const std::int64_t span = (array.shape()[axis] - 1) * array.byte_strides()[axis];
-    (span < 0 ? low : high) += span;
-  }
-  return {low, high};
-}
-
 bool is_within(const ArrayView& part, const ArrayView& whole) {
-  if (part.count() == 0 || whole.count() == 0) return part.count() == 0;
-  return reach_of(part).first >= reach_of(whole).first &&
-         reach_of(part).second <= reach_of(whole).second;
+  return part.count() == 0 || detail::byte_range(whole).contains(detail::byte_range(part));
 }
 
 }  // namespace

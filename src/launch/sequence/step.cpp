@@ -2,6 +2,16 @@
 
 namespace kernlet::detail {
 
+ArrayView rebased(const ArrayView& traced, const ArrayView& array, std::int64_t byte_offset) {
+  ArrayView view;
+  view.assign(static_cast<char*>(array.data()) + byte_offset, traced.dtype(), traced.item_size(),
+              traced.device(), traced.rank(), traced.shape().data(), traced.byte_strides().data(),
+              1);
+  view.set_read_only(array.read_only());
+  view.set_stream(array.stream(), array.stream_role());
+  return view;
+}
+
 Operand::Operand(const Argument& constant) : constant_(constant) {
   is_tuple_ = constant.kind() == Argument::Kind::Tuple;
   for (const Argument& item : is_tuple_ ? constant.items() : Arguments{}) items_.emplace_back(item);
@@ -25,10 +35,7 @@ Argument Operand::resolve(Arguments inputs) {
     const auto offset =
         static_cast<char*>(part->data()) - static_cast<char*>(placeholder.whole->data());
     if (!view_) view_ = std::make_unique<ArrayView>();
-    view_->assign(static_cast<char*>(array->data()) + offset, part->dtype(), part->item_size(),
-                  part->device(), part->rank(), part->shape().data(), part->byte_strides().data(),
-                  1);
-    view_->set_read_only(array->read_only());
+    *view_ = rebased(*part, *array, offset);
     array = view_.get();
   }
   return placeholder.unchecked ? Argument(Pointer(*array), input.origin())
@@ -48,11 +55,13 @@ Step::Step(Action action, const LaunchConfig& config, std::vector<Operand> opera
   for (const Operand& operand : operands_) operand.list_inputs(inputs_);
 }
 
-void Step::run(Arguments inputs, Device device, std::optional<Stream> stream) {
+WrittenArguments Step::run(Arguments inputs, Device device, std::optional<Stream> stream) {
   for (std::size_t i = 0; i < operands_.size(); ++i) arguments_[i] = operands_[i].resolve(inputs);
   config_.device = device;
   config_.stream = stream;
-  action_(config_, arguments_);
+  WrittenArguments written;
+  action_(config_, arguments_, written);
+  return written;
 }
 
 }  // namespace kernlet::detail

@@ -9,6 +9,9 @@
 
 namespace kernlet::detail {
 
+/// The view that `traced` was of another array, `byte_offset` from its start, taken of `array`.
+ArrayView rebased(const ArrayView& traced, const ArrayView& array, std::int64_t byte_offset);
+
 /// How to get one argument of a step from the inputs of a call.
 class Operand {
  public:
@@ -20,6 +23,11 @@ class Operand {
 
   /// Valid until the next call of this.
   Argument resolve(Arguments inputs);
+  /// For a TensorMap, which is a constant: the input that is its array.
+  void set_array_input(std::size_t input) { array_input_ = input; }
+  std::optional<std::size_t> array_input() const {
+    return placeholder_ ? placeholder_->input : array_input_;
+  }
   void list_inputs(std::vector<std::size_t>& inputs) const;
 
  private:
@@ -28,6 +36,7 @@ class Operand {
   std::vector<std::byte> bytes_;
   std::vector<Operand> items_;
   bool is_tuple_ = false;
+  std::optional<std::size_t> array_input_;
   // What the last result refers to.
   std::unique_ptr<ArrayView> view_;
   std::vector<Argument> resolved_items_;
@@ -36,11 +45,13 @@ class Operand {
 /// One launch or product of a sequence. It runs through the same checks as a plain one.
 class Step {
  public:
-  using Action = std::function<void(const LaunchConfig&, Arguments)>;
+  using Action = std::function<void(const LaunchConfig&, Arguments, WrittenArguments&)>;
 
   Step(Action action, const LaunchConfig& config, std::vector<Operand> operands);
 
-  void run(Arguments inputs, Device device, std::optional<Stream> stream);
+  WrittenArguments run(Arguments inputs, Device device, std::optional<Stream> stream);
+  const std::vector<Operand>& operands() const { return operands_; }
+
   /// Those that it depends on.
   const std::vector<std::size_t>& inputs() const { return inputs_; }
 

@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "cuda/allocations.h"
+#include "cuda/scratch.h"
 #include "launch/placement.h"
 #include "launch/rehearsal.h"
 #include "launch/sequence/keys.h"
@@ -43,10 +43,7 @@ class Trace::Notes final : public Rehearsal {
     while (index < all.size() &&
            (all[index].bytes < bytes || std::ranges::count(taken_, index) > 0))
       ++index;
-    if (index == all.size()) {
-      const RelaxedCapture relaxed;
-      all.push_back({allocate(Gpu::get(device_), bytes), bytes});
-    }
+    if (index == all.size()) all.push_back({lasting_scratch_memory(bytes, device_), bytes});
     taken_.push_back(index);
     return all[index].memory;
   }

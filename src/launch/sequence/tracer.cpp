@@ -1,6 +1,7 @@
 #include "launch/sequence/tracer.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/text.h"
 #include "cuda/allocations.h"
@@ -23,11 +24,6 @@ void require_few_axes(const std::string& where, const Argument& argument) {
                                " axes, got ", argument.array()->rank(), ". Merge some of them."));
 }
 
-bool is_same(const ArrayView& first, const ArrayView& second) {
-  return first.data() == second.data() && first.read_only() == second.read_only() &&
-         same_layout(first, second);
-}
-
 void describe(PlaceholderState& state, const Argument& argument, bool is_static) {
   state.is_null = argument.kind() == Kind::Null;
   if (argument.kind() == Kind::Array) state.whole = *argument.array();
@@ -37,10 +33,7 @@ void describe(PlaceholderState& state, const Argument& argument, bool is_static)
 }  // namespace
 
 Tracer::Tracer(std::string name, Arguments arguments)
-    : id_(++last_id),
-      argument_count_(arguments.size()),
-      inputs_(arguments.begin(), arguments.end()),
-      recording_{std::move(name)} {
+    : id_(++last_id), inputs_(arguments.begin(), arguments.end()), recording_{std::move(name)} {
   for (std::size_t i = 0; i < arguments.size(); ++i)
     require_few_axes(position(recording_.name, i, arguments.size()), arguments[i]);
 }
@@ -80,14 +73,46 @@ std::shared_ptr<void> Tracer::owner_of(const ArrayView& array) {
 Placeholder Tracer::close_over(const Argument& argument) {
   const ArrayView& array = *argument.array();
   std::shared_ptr<void> owner = owner_of(array);
-  std::deque<ClosedOver>& all = recording_.closed_over;
-  const auto found = std::ranges::find_if(all, [&](const ClosedOver& other) {
-    return other.owner == owner && is_same(other.view, array);
-  });
-  const std::size_t input = argument_count_ + (found - all.begin());
-  if (found == all.end())
-    inputs_.emplace_back(all.emplace_back(array, std::move(owner)).view, argument.origin());
-  return this->argument(input);
+  std::string key;
+  append_bytes(key, reinterpret_cast<std::uintptr_t>(owner.get()));
+  append_bytes(key, reinterpret_cast<std::uintptr_t>(array.data()));
+  append_bytes(key, array.read_only());
+  append_layout(key, array);
+  const auto [entry, is_new] = closed_over_inputs_.try_emplace(std::move(key), inputs_.size());
+  if (is_new) {
+    inputs_.emplace_back(recording_.closed_over.emplace_back(array, std::move(owner)).view,
+                         argument.origin());
+  }
+  return this->argument(entry->second);
+}
+
+Operand Tracer::constant(const Argument& argument) {
+  std::span<const std::byte> bytes;
+  if (argument.kind() == Kind::Bytes) bytes = argument.bytes();
+  if (argument.kind() == Kind::Number)
+    bytes = {static_cast<const std::byte*>(argument.number().bytes()), sizeof(void*)};
+  if (argument.kind() == Kind::Unchecked)
+    bytes = {static_cast<const std::byte*>(argument.stored_pointer()), sizeof(void*)};
+  std::vector<std::uintptr_t>& words = recording_.constant_words;
+  for (; bytes.size() >= sizeof(void*); bytes = bytes.subspan(sizeof(void*)))
+    std::memcpy(&words.emplace_back(), bytes.data(), sizeof(void*));
+  if (argument.array()) words.push_back(reinterpret_cast<std::uintptr_t>(argument.array()->data()));
+  return Operand(argument);
+}
+
+// Each input is looked at once, since there may be as many of them as there are steps.
+Device Tracer::device_of_inputs() {
+  for (; placed_inputs_ < inputs_.size(); ++placed_inputs_) {
+    const ArrayView* array = inputs_[placed_inputs_].array();
+    if (!array || array->device().is_any() || array->device() == inputs_device_) continue;
+    if (!inputs_device_.is_any()) break;
+    inputs_device_ = array->device();
+  }
+  const Device wanted = recording_.device;
+  const bool agree = placed_inputs_ == inputs_.size() &&
+                     (wanted.is_any() || inputs_device_.is_any() || wanted == inputs_device_);
+  if (agree && !inputs_device_.is_any()) return inputs_device_;
+  return launch_device(recording_.name, {.device = wanted}, agree ? Arguments{} : inputs_);
 }
 
 Operand Tracer::operand_for(const std::string& where, const Argument& argument) {
@@ -99,11 +124,15 @@ Operand Tracer::operand_for(const std::string& where, const Argument& argument) 
     for (const Argument& item : argument.items()) items.push_back(operand_for(where, item));
     return Operand(std::move(items));
   }
-  if (!argument.array()) return Operand(argument);
+  if (!argument.array()) return constant(argument);
   require_few_axes(where, argument);
   const Placeholder array = close_over(argument);
   // A TensorMap has its array's address inside it.
-  if (argument.kind() == Kind::Bytes) return Operand(argument);
+  if (argument.kind() == Kind::Bytes) {
+    Operand map = constant(argument);
+    map.set_array_input(placeholder_in(array)->input);
+    return map;
+  }
   return operand_for(where, argument.kind() == Kind::Unchecked ? array.unchecked() : array);
 }
 
@@ -120,7 +149,7 @@ void Tracer::record(std::string_view what, const LaunchConfig& config, Arguments
   operands.reserve(arguments.size());
   for (std::size_t i = 0; i < arguments.size(); ++i)
     operands.push_back(operand_for(position(what, i, arguments.size()), arguments[i]));
-  const Device device = launch_device(recording_.name, {.device = recording_.device}, inputs_);
+  const Device device = device_of_inputs();
   if (!recording_.steps.empty() && device != device_) {
     throw ArgumentValueError(cat(what, ": the sequence ", recording_.name, " runs on ",
                                  device_.to_string(), ", and this launch is for ",
@@ -131,9 +160,19 @@ void Tracer::record(std::string_view what, const LaunchConfig& config, Arguments
   {
     const TracingScope paused(nullptr);
     const Rehearsal only_checks;
-    step.run(inputs_, device, Rehearsal::kStream);
+    for (const std::uint32_t position : step.run(inputs_, device, Rehearsal::kStream)) {
+      if (const std::optional<std::size_t> input = step.operands()[position].array_input())
+        recording_.written.push_back(static_cast<std::uint32_t>(*input));
+    }
   }
   recording_.steps.push_back(std::move(step));
+}
+
+Recording Tracer::finish() {
+  std::vector<std::uint32_t>& written = recording_.written;
+  std::ranges::sort(written);
+  written.erase(std::ranges::unique(written).begin(), written.end());
+  return std::move(recording_);
 }
 
 }  // namespace kernlet::detail

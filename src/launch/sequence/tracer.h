@@ -3,6 +3,7 @@
 #include <deque>
 #include <memory>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "base/tracing.h"
@@ -20,6 +21,10 @@ struct Recording {
   std::string name;
   std::vector<Step> steps{};
   std::deque<ClosedOver> closed_over{};
+  /// The inputs that a step may write through, in order: first arguments, then those closed over.
+  std::vector<std::uint32_t> written{};
+  /// Every 8 bytes of the steps' constants, any of which may be an array's address.
+  std::vector<std::uintptr_t> constant_words{};
   /// Where the launches were configured to run, if any was.
   Device device = Device::any();
 };
@@ -41,7 +46,7 @@ class Tracer {
   void record(std::string_view what, const LaunchConfig& config, Arguments arguments,
               Step::Action action);
 
-  Recording finish() { return std::move(recording_); }
+  Recording finish();
 
  private:
   /// What keeps an array's memory alive.
@@ -49,12 +54,18 @@ class Tracer {
 
   std::shared_ptr<PlaceholderState> new_placeholder(std::size_t input) const;
   Placeholder close_over(const Argument& argument);
+  Operand constant(const Argument& argument);
+  Device device_of_inputs();
   Operand operand_for(const std::string& where, const Argument& argument);
 
   std::uint64_t id_;
-  std::size_t argument_count_;
   std::vector<Argument> inputs_;
   Recording recording_;
+  /// The input that each closed-over array is, by its owner, address and layout.
+  std::unordered_map<std::string, std::size_t> closed_over_inputs_;
+  /// Where the first `placed_inputs_` inputs are.
+  Device inputs_device_ = Device::any();
+  std::size_t placed_inputs_ = 0;
   /// Where the steps so far would have run.
   Device device_ = Device::any();
   TracingScope scope_{this};

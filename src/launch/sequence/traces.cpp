@@ -32,6 +32,24 @@ std::shared_ptr<Trace> Traces::find(const std::string& key) {
   return bring_forward(key);
 }
 
+std::vector<std::shared_ptr<Trace>> Traces::candidates(const std::string& prefix) {
+  std::list<Entry> done;
+  std::vector<std::shared_ptr<Trace>> found;
+  const std::scoped_lock lock(mutex_);
+  take_finished(done);
+  for (const Entry& entry : entries_) {
+    if (entry.key.starts_with(prefix)) found.push_back(entry.trace);
+  }
+  return found;
+}
+
+void Traces::mark_used(const Trace& trace) {
+  const std::scoped_lock lock(mutex_);
+  const auto found =
+      std::ranges::find(entries_, &trace, [](const Entry& entry) { return entry.trace.get(); });
+  if (found != entries_.end()) entries_.splice(entries_.begin(), entries_, found);
+}
+
 void Traces::retire(const std::function<bool(const std::string& key, const Trace&)>& which) {
   std::list<Entry> done;
   const std::scoped_lock lock(mutex_);

@@ -19,6 +19,9 @@ class Traces {
   explicit Traces(std::size_t limit);
 
   std::shared_ptr<Trace> find(const std::string& key);
+  /// Those whose keys start with `prefix`, the last one used first.
+  std::vector<std::shared_ptr<Trace>> candidates(const std::string& prefix);
+  void mark_used(const Trace& trace);
   /// Gives the trace that is kept, which is another thread's if that came first.
   std::shared_ptr<Trace> add(std::string key, std::shared_ptr<Trace> trace);
 

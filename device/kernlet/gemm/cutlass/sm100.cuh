@@ -12,6 +12,10 @@
 #include <cutlass/gemm/kernel/gemm_universal.hpp>
 // clang-format on
 
+#if defined(__CUDA_ARCH__) && !defined(CUTE_ARCH_TCGEN05_MXF4NVF4_MMA_ENABLED)
+#error "This CUTLASS has no NVFP4 instructions for this target. Upgrade it, or use another engine."
+#endif
+
 namespace kernlet::gemm {
 
 template <class Out>

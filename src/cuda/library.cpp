@@ -1,0 +1,74 @@
+#include "cuda/library.h"
+
+#include <list>
+#include <mutex>
+
+namespace kernlet::detail {
+namespace {
+
+/// Libraries with no owner. A graph's end cannot unload one, since its callback may not call CUDA.
+struct RetiredLibraries {
+  std::mutex mutex;  // Guards all.
+  std::list<std::unique_ptr<const CudaLibrary>> all;
+};
+
+RetiredLibraries& retired_libraries() {
+  static auto& retired = *new RetiredLibraries;
+  return retired;
+}
+
+}  // namespace
+
+std::shared_ptr<const CudaLibrary> CudaLibrary::load(const std::string& image,
+                                                     std::string_view user) {
+  unload_unused();
+  std::unique_ptr<CudaLibrary> library(new CudaLibrary);
+  check(driver().cuLibraryLoadData(&library->handle_, image.c_str(), nullptr, nullptr, 0, nullptr,
+                                   nullptr, 0),
+        "cuLibraryLoadData", user);
+  return {library.release(), retire};
+}
+
+void CudaLibrary::retire(const CudaLibrary* library) {
+  {
+    const std::scoped_lock lock(retired_libraries().mutex);
+    retired_libraries().all.emplace_back(library);
+  }
+  unload_unused();
+}
+
+void CudaLibrary::unload_unused() {
+  std::list<std::unique_ptr<const CudaLibrary>> unused;
+  {
+    auto& [mutex, all] = retired_libraries();
+    const std::scoped_lock lock(mutex);
+    for (auto next = all.begin(); next != all.end();) {
+      const auto library = next++;
+      if ((*library)->graphs_ == 0) unused.splice(unused.end(), all, library);
+    }
+  }
+  // It fails only after a fork or once the driver has shut down, when nothing is loaded.
+  for (const std::unique_ptr<const CudaLibrary>& library : unused) {
+    const RelaxedCapture relaxed;
+    driver().cuLibraryUnload(library->handle_);
+  }
+}
+
+void CudaLibrary::retain_for_capture(Stream stream) const {
+  const Driver& cuda = driver();
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  cuuint64_t capture = 0;
+  CUgraph graph = nullptr;
+  cuda.cuStreamGetCaptureInfo(stream, &status, &capture, &graph, nullptr, nullptr, nullptr);
+  if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE || last_capture_.exchange(capture) == capture)
+    return;
+  // If either call fails the count never falls, and the library stays.
+  ++graphs_;
+  const CUhostFn release = [](void* count) { --*static_cast<std::atomic<int>*>(count); };
+  CUuserObject object = nullptr;
+  if (cuda.cuUserObjectCreate(&object, &graphs_, release, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC) ==
+      CUDA_SUCCESS)
+    cuda.cuGraphRetainUserObject(graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
+}
+
+}  // namespace kernlet::detail
