@@ -9,8 +9,6 @@ BUILD := pip install --quiet --no-build-isolation --no-deps --no-index
 CMAKE := cmake -S . -G Ninja --log-level=WARNING -DKERNLET_WERROR=ON
 EVERYTHING := -DKERNLET_BUILD_TESTS=ON -DKERNLET_BUILD_PYTHON=ON -DKERNLET_BUILD_BENCHMARKS=ON \
   -DPython_EXECUTABLE="$(abspath $(VENV))/bin/python"
-# One translation unit for each target, so that headers are read once.
-UNITY := -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
 CXX_FILES := $(shell find benchmarks device examples include python src tests \
   -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 
@@ -30,26 +28,26 @@ build-tests: $(VENV)/demo.ready
 	$(IN_VENV) $(CMAKE) -B build/tests $(EVERYTHING)
 	$(IN_VENV) cmake --build build/tests -j $(JOBS) --target kernlet_tests file_faults _core
 	$(IN_VENV) $(CMAKE) -B build/sanitize -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-g1 \
-	  -DKERNLET_BUILD_TESTS=ON -DKERNLET_SANITIZE=ON $(UNITY)
+	  -DKERNLET_BUILD_TESTS=ON -DKERNLET_SANITIZE=ON
 	$(IN_VENV) cmake --build build/sanitize -j $(JOBS) --target kernlet_tests
 
 test-cpp: $(VENV)/tests.ready build-tests
-	build/tests/tests/kernlet_tests --gtest_brief=1
-	build/sanitize/tests/kernlet_tests --gtest_brief=1
+	build/tests/tests/kernlet_tests --gtest_brief=1 $(ARGS)
+	build/sanitize/tests/kernlet_tests --gtest_brief=1 $(ARGS)
 
 # The package is put together from the C++ tests' objects. test-packaging covers real installs.
 test-python: $(VENV)/tests.ready build-tests
 	rm -rf build/tests/site && mkdir build/tests/site && cp -r python/kernlet build/tests/site
 	cp build/tests/python/_core*.so build/tests/site/kernlet
 	PYTHONPATH="$(CURDIR)/build/tests/site" \
-	  $(IN_VENV) pytest -q -n $(JOBS) --maxprocesses 8 --dist worksteal tests/python tests/portable
+	  $(IN_VENV) pytest -q -n $(JOBS) --maxprocesses 8 --dist worksteal $(ARGS)
 
 test-packaging: $(VENV)/tests.ready build-tests
 	$(IN_VENV) pytest -q tests/packaging
 
-# clang-tidy has compile commands of its own, and reads each target's sources as one file.
+# clang-tidy reads each target's sources as one file, as the compiler does.
 lint: $(VENV)/tests.ready
-	$(IN_VENV) $(CMAKE) -B build/lint $(EVERYTHING) $(UNITY) -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+	$(IN_VENV) $(CMAKE) -B build/lint $(EVERYTHING) -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
 	$(IN_VENV) ruff format --check . && $(IN_VENV) ruff check . && $(IN_VENV) mypy
 	@$(IN_VENV) clang-format --dry-run --Werror $(CXX_FILES)
 	find build/lint -name 'unity_*.cxx' -not -path '*/nanobind-*' -not -path '*/_deps/*' | \

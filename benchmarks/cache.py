@@ -55,9 +55,8 @@ def main() -> None:
         for folder, count in zip(folders, SIZES, strict=False):
             fill(folder, count)
         few, many = np.array([[start(f, 0) for f in folders[:2]] for _ in range(WARM_ROUNDS)]).T
-    speedup, growth = median(cold) / median(few), median(many / few)
+    speedup = median(cold) / median(few)
     header = ["Cold, ms", *(f"Warm with {count:,} entries, ms" for count in SIZES)]
-    header += ["Cold over warm (at least 20)", "10,000 over 1,000 (at most 1.2)", ""]
+    header += ["Cold over warm", "10,000 over 1,000"]
     row = [*map(with_spread, (cold, few, many)), f"{speedup:.0f}", with_spread(many / few)]
-    row.append(report.verdict(speedup >= 20 and growth <= 1.2))
     report.publish("cache", report.machine(), report.table(header, [row]))

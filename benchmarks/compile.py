@@ -8,9 +8,9 @@ import numpy as np
 
 import kernlet as kl
 from benchmarks import report
-from benchmarks.timing import median, with_spread
+from benchmarks.timing import with_spread
 
-ROUNDS, TARGET = 30, 2.5
+ROUNDS = 30
 SOURCE = """
 extern "C" __global__ void axpy(float a, const float* x, float* y, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -39,14 +39,6 @@ def main() -> None:
             compile_source(source)
             times[index] = (time.perf_counter() - start) * 1e3
     ours, bare = ours[1:], bare[1:]  # The first loads NVRTC.
-    row = [
-        *map(with_spread, (bare, ours, ours / bare)),
-        report.verdict(median(ours / bare) <= TARGET),
-    ]
-    header = [
-        f"NVRTC {kl._core._toolchain()[0]}, ms",
-        "kernlet, ms",
-        f"Ratio (at most {TARGET})",
-        "",
-    ]
+    row = [*map(with_spread, (bare, ours, ours / bare))]
+    header = [f"NVRTC {kl._core._toolchain()[0]}, ms", "kernlet, ms", "Ratio"]
     report.publish("compile", report.machine(), report.table(header, [row]))

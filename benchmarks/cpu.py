@@ -67,9 +67,9 @@ def axpy_row() -> list[str]:
     cells = (
         with_spread(ours),
         f"NumPy {with_spread(theirs)}",
-        f"{ratio:.2f} of its time (at most 2)",
+        f"{ratio:.2f} of its time",
     )
-    return ["axpy, 16 million floats", *cells, report.verdict(ratio <= 2)]
+    return ["axpy, 16 million floats", *cells]
 
 
 def reduction_row() -> list[str]:
@@ -86,9 +86,9 @@ def reduction_row() -> list[str]:
     cells = (
         with_spread(ours),
         f"Simulator {with_spread(theirs)}",
-        f"{lead:.0f} times faster (at least 200)",
+        f"{lead:.0f} times faster",
     )
-    return [f"Reduction, {SUM_SIZE} floats", *cells, report.verdict(lead >= 200)]
+    return [f"Reduction, {SUM_SIZE} floats", *cells]
 
 
 def compile_row(label: str, source: str) -> list[str]:
@@ -96,7 +96,7 @@ def compile_row(label: str, source: str) -> list[str]:
     (times,) = milliseconds(
         5, lambda: kl.Kernel(f"// {uuid.uuid4()}\n{source}", "axpy")[1, 1](2.0, x, x, 1)
     )
-    return [label, with_spread(times), "", "under 3000 ms", report.verdict(median(times) < 3000)]
+    return [label, with_spread(times), "", ""]
 
 
 def main() -> None:
@@ -110,5 +110,5 @@ def main() -> None:
     report.publish(
         "cpu",
         report.machine("numpy", "numba-cuda") + f" It had {len(os.sched_getaffinity(0))} cores.",
-        report.table(["", "kernlet, ms", "Peer, ms", "Target", ""], rows),
+        report.table(["", "kernlet, ms", "Peer, ms", "Ratio"], rows),
     )

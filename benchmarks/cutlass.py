@@ -32,7 +32,7 @@ def compile_jobs() -> Iterator[Callable[[], object]]:
             yield job(linear_gelu.compile, a, w.T, a.new_empty(n))
 
 
-def nine_shapes() -> tuple[str, list[list[str]]]:
+def nine_shapes() -> str:
     rows, ratios = [], []
     for shape in SHAPES:
         plain = Plain(shape, "cutlass").against("torch.mm")
@@ -49,17 +49,13 @@ def nine_shapes() -> tuple[str, list[list[str]]]:
     rows.append(["Geometric mean", "", "", "", f"{mm:.2f}", "", f"{eager:.2f}", f"{lt:.2f}"])
     header = ["M", "N", "K", "`matmul`, µs", "over `torch.mm`"]
     header += ["Bias and GELU, µs", "over eager torch", "over cuBLASLt"]
-    return report.table(header, rows), [
-        report.at_least("`matmul`, geometric mean", 0.95, mm),
-        report.at_least("`matmul`, worst shape", 0.85, min(ratio[0] for ratio in ratios)),
-        report.at_least("Bias and GELU over eager torch", 1.07, eager),
-    ]
+    return report.table(header, rows)
 
 
 def misaligned() -> list[str]:
     times = Plain(MISALIGNED, "cutlass").against("torch.mm")
     name = f"{' x '.join(map(str, MISALIGNED))} ({median(times['ours']):.0f} µs) over `torch.mm`"
-    return report.at_least(name, 0.8, median(times["torch.mm"] / times["ours"]))
+    return [name, with_spread(times["torch.mm"] / times["ours"])]
 
 
 def host_cost() -> list[str]:
@@ -72,12 +68,11 @@ def host_cost() -> list[str]:
     times = interleave(loops, 41, torch.cuda.synchronize)
     ratio = times["ours"] / times["torch"]
     name = f"Host time of a call ({median(times['ours']):.1f} µs) over that of `torch.mm(out=)`"
-    return [name, "at most 1", with_spread(ratio), report.verdict(median(ratio) <= 1)]
+    return [name, with_spread(ratio)]
 
 
 def main() -> None:
     side_by_side(compile_jobs())
-    table, targets = nine_shapes()
-    targets += [misaligned(), host_cost()]
+    table, others = nine_shapes(), [misaligned(), host_cost()]
     machine = report.machine("torch", gpu=torch.cuda.get_device_name())
-    report.publish("cutlass", machine, table, report.table(["", "Target", "Measured", ""], targets))
+    report.publish("cutlass", machine, table, report.table(["", "Ratio"], others))

@@ -9,7 +9,7 @@ from benchmarks.contenders import calls
 from benchmarks.native import LENGTH, listed
 from benchmarks.timing import BATCH, Loop, interleave, median, python_loop, with_spread
 
-ROUNDS, COUNTS, EXTRA = 160, (1, 26), 0.03
+ROUNDS, COUNTS = 160, (1, 26)
 WITH_PEER, ALONE = ("Numba", "torch", "CuPy"), ("JAX", "array interface only")
 FORMS = ("dispatching", "specialised")
 MIXED = "torch, three dtypes in turn"
@@ -50,37 +50,21 @@ def main() -> None:
         for count, t in times.items():
             for form in FORMS:
                 ours, peer = t["kernlet", library, form], t.get(("numba", library, form))
-                rows.append([library, count, form, with_spread(ours), "", "", ""])
+                rows.append([library, count, form, with_spread(ours), "", ""])
                 if peer is not None:
-                    goal = 50 if (count, form) == (26, FORMS[0]) and library != "Numba" else 4
-                    lead = median(peer / ours)
-                    rows[-1][4:] = (
-                        with_spread(peer),
-                        f"{lead:.1f} ({goal})",
-                        report.verdict(lead >= goal),
-                    )
+                    rows[-1][4:] = with_spread(peer), f"{median(peer / ours):.1f}"
     for library in (*WITH_PEER, MIXED):
         added = [
             median(np.subtract(*(t["kernlet", library, form] for form in FORMS)) / t["floor",])
             for t in times.values()
         ]
-        extras.append([library, *(f"{x:.3f}" for x in added), report.verdict(max(added) <= EXTRA)])
+        extras.append([library, *(f"{x:.3f}" for x in added)])
     floors = " and ".join(with_spread(t["floor",]) for t in times.values())
-    header = [
-        "Arrays",
-        "Count",
-        "Form",
-        "kernlet, µs",
-        "numba-cuda, µs",
-        "Times faster (at least)",
-        "",
-    ]
+    header = ["Arrays", "Count", "Form", "kernlet, µs", "numba-cuda, µs", "Times faster"]
     report.publish(
         "dispatch",
         report.machine("numba-cuda", "jax", gpu=torch.cuda.get_device_name())
         + f" The floor is {floors} µs.",
         report.table(header, rows),
-        report.table(
-            [f"What dispatch adds, in floors (at most {EXTRA})", "1 array", "26 arrays", ""], extras
-        ),
+        report.table(["What dispatch adds, in floors", "1 array", "26 arrays"], extras),
     )

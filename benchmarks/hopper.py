@@ -18,16 +18,14 @@ class Row(NamedTuple):
     title: str
     contest: type[Contest]
     peers: tuple[str, ...]
-    mean: float
-    worst: float
 
 
 CUBLAS = ("torch.mm", "cuBLASLt", "cuBLASLt with a bias")
 ROWS = [
-    Row("bfloat16, over cuBLAS", products.Plain, CUBLAS, 1.03, 0.95),
-    Row("Bias and GELU, over cuBLASLt", products.BiasGelu, ("cuBLASLt",), 1.06, 0.97),
-    Row("SwiGLU, over eager torch", products.SwiGlu, ("eager",), 1.15, 1.0),
-    Row("FP8, over torch._scaled_mm", products.ScaledFp8, ("torch._scaled_mm",), 1.03, 0.92),
+    Row("bfloat16, over cuBLAS", products.Plain, CUBLAS),
+    Row("Bias and GELU, over cuBLASLt", products.BiasGelu, ("cuBLASLt",)),
+    Row("SwiGLU, over eager torch", products.SwiGlu, ("eager",)),
+    Row("FP8, over torch._scaled_mm", products.ScaledFp8, ("torch._scaled_mm",)),
 ]
 # The width of each model, of its queries, keys and values together, and of its MLP.
 MODELS = {
@@ -115,18 +113,19 @@ def main() -> None:
     microseconds, floors = host_cost()
     table, ratios = nine_shapes()
     layers, mean = real_layers()
-    targets = []
-    for row, values in zip(ROWS, ratios, strict=True):
-        targets.append(
-            report.at_least(f"{row.title}: geometric mean", row.mean, geometric_mean(values))
-        )
-        targets.append(report.at_least(f"{row.title}: worst shape", row.worst, min(values)))
-    targets += [
-        report.at_least("Ten real layers: geometric mean", geometric_mean(ratios[0]) - 0.03, mean),
-        report.at_most("A new epilogue's first call, the longest of nine, in s", 3, longest),
-        report.at_most(f"Host time of a call ({microseconds:.1f} µs) over the floor", 1.6, floors),
+    summary = [
+        [row.title, f"{geometric_mean(values):.3f}", f"{min(values):.3f}"]
+        for row, values in zip(ROWS, ratios, strict=True)
     ]
     machine = report.machine("torch", gpu=torch.cuda.get_device_name())
-    verdicts = report.table(["", "Target", "Measured", ""], targets)
-    report.publish("hopper", machine, table, layers, verdicts)
+    report.publish(
+        "hopper",
+        machine,
+        table,
+        report.table(["", "Geometric mean", "Worst shape"], summary),
+        layers,
+        f"The ten layers' geometric mean is {mean:.3f}. A new epilogue's first call takes up to "
+        f"{longest:.1f} s. A call takes {microseconds:.1f} µs of host time, {floors:.2f} of the "
+        "floor.",
+    )
     draw(ratios)

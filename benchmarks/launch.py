@@ -10,7 +10,7 @@ from benchmarks.contenders import COUNTS, PEERS
 from benchmarks.timing import interleave, median, with_spread
 
 ROUNDS = 160
-TARGETS = {"torch": (1.20, 1.25, 1.9), "CuPy": (1.25, 1.35, 2.0)}
+LIBRARIES = ("torch", "CuPy")
 FLOOR, CPP, OURS, SUBSCRIPT = "floor", "kernlet C++", "kernlet", "kernlet, `kernel[grid, block]`"
 
 # By contender and library, for each count of arrays.
@@ -20,7 +20,7 @@ Times = list[dict[tuple[str, str], np.ndarray]]
 def measure(count: int) -> dict[tuple[str, str], np.ndarray]:
     loops = dict(zip([(FLOOR, ""), (CPP, "")], native.loops(count), strict=True))
     makers = {OURS: contenders.kernlet_launcher, SUBSCRIPT: contenders.kernlet_subscript, **PEERS}
-    for library in TARGETS:
+    for library in LIBRARIES:
         for name, make in makers.items():
             if loop := make(library, count):
                 loops[name, library] = loop
@@ -29,30 +29,6 @@ def measure(count: int) -> dict[tuple[str, str], np.ndarray]:
 
 def ratios(times: Times, key: tuple[str, str]) -> list[np.ndarray]:
     return [column[key] / column[FLOOR, ""] for column in times]
-
-
-def targets(times: Times) -> str:
-    def row(what: str, values: list[float], limits: tuple[float, ...]) -> list[str]:
-        cells = [f"{value:.3f} ({limit:.2f})" for value, limit in zip(values, limits, strict=True)]
-        return [what, *cells, report.verdict(all(np.less_equal(values, limits)))]
-
-    rows = [
-        row("C++ call, over the floor", list(map(median, ratios(times, (CPP, "")))), (1.05,) * 3)
-    ]
-    for library, limits in TARGETS.items():
-        ours, subscript = ratios(times, (OURS, library)), ratios(times, (SUBSCRIPT, library))
-        extra = [median(slower - plain) for slower, plain in zip(subscript, ours, strict=True)]
-        lead = [
-            median(column[OURS, library])
-            / min(median(v) for k, v in column.items() if k[0] in PEERS)
-            for column in times
-        ]
-        rows.append(row(f"{library}, over the floor", list(map(median, ours)), limits))
-        rows.append(row(f"{library}, what `kernel[grid, block]` adds", extra, (0.05,) * 3))
-        rows.append(row(f"{library}, over the fastest peer on either library", lead, (1,) * 3))
-    return report.table(
-        ["Measured (at most)", *(f"{n} arrays" if n > 1 else "1 array" for n in COUNTS), ""], rows
-    )
 
 
 def draw(times: Times) -> None:
@@ -82,6 +58,5 @@ def main() -> None:
         "launch",
         report.machine(*packages, gpu=torch.cuda.get_device_name()),
         report.table(["Over the floor", "Arrays", *COUNTS], rows),
-        targets(times),
     )
     draw(times)

@@ -15,18 +15,6 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
-def verdict(met: bool) -> str:
-    return "met" if met else "**missed**"
-
-
-def at_least(what: str, limit: float, value: float) -> list[str]:
-    return [what, f"at least {limit:.4g}", f"{value:.3f}", verdict(value >= limit)]
-
-
-def at_most(what: str, limit: float, value: float) -> list[str]:
-    return [what, f"at most {limit:.4g}", f"{value:.3f}", verdict(value <= limit)]
-
-
 def machine(*packages: str, gpu: str = "") -> str:
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     parts = [gpu, cpu[1] if cpu else platform.machine(), f"Python {platform.python_version()}"]

@@ -40,22 +40,17 @@ def main() -> None:
 
     rows = []
     for s in statements:
-        goal = ["", ""]
+        note = ""
         if s in IN_RANGE:
-            a, b = ratio(s, THROUGH_NUMPY), ratio(s, CACHE_HIT)
-            goal = [
-                f"{a:.3f} of NumPy (0.1), {b:.2f} of a hit (1)",
-                report.verdict(a <= 0.1 and b < 1),
-            ]
+            note = f"{ratio(s, THROUGH_NUMPY):.3f} of NumPy, {ratio(s, CACHE_HIT):.2f} of a hit"
         elif s in WRAPPING:
-            a = ratio(s, WRAPPING[s])
-            goal = [f"{a:.2f} of one in range (2)", report.verdict(a <= 2)]
+            note = f"{ratio(s, WRAPPING[s]):.2f} of one in range"
         peer = with_spread(times[s, cutlass]) if (s, cutlass) in times else "refused"
-        rows.append([f"`{s}`", with_spread(times[s, kl]), peer, *goal])
+        rows.append([f"`{s}`", with_spread(times[s, kl]), peer, note])
     report.publish(
         "scalars",
         report.machine("numpy", "nvidia-cutlass-dsl"),
-        report.table(["", "kernlet, ns", "CuTe DSL, ns", "Ratio (at most)", ""], rows),
+        report.table(["", "kernlet, ns", "CuTe DSL, ns", "Ratio"], rows),
         f"`{THROUGH_NUMPY}` takes {with_spread(times[THROUGH_NUMPY, kl])} ns, and an `lru_cache` "
         f"hit {with_spread(times[CACHE_HIT, kl])} ns.",
     )

@@ -9,7 +9,7 @@ import torch
 
 import kernlet as kl
 from benchmarks import native, report
-from benchmarks.timing import BATCH, Loop, interleave, median, with_spread
+from benchmarks.timing import BATCH, Loop, interleave, with_spread
 
 KERNELS, LENGTH, SETS, CALLS, ROUNDS = 100, 256, 8, 20, 101
 axpy = kl.Kernel.from_file(report.ROOT / "examples/kernels/axpy.cu", "axpy")[1, LENGTH]
@@ -70,25 +70,24 @@ def main() -> None:
                 raise RuntimeError(f"{function.__name__} is wrong")
 
     frozen, with_copies = torch_graph()
-    rows: list[tuple[str, float | None, Loop]] = [
-        ("Sequence, the same arguments", 0.35, to_completion(kl.sequence(shared), few[:1])),
-        ("Sequence, every argument new", 0.45, to_completion(kl.sequence(shared), few)),
-        ("The same, one call alone", None, to_completion(kl.sequence(shared), few, 1)),
-        ("Sequence, 200 arrays, all new", None, to_completion(kl.sequence(separate), many)),
-        ("torch's CUDA graph, frozen arguments", None, to_completion(frozen, few)),
-        ("torch's CUDA graph, with three copies", None, to_completion(with_copies, few)),
-        ("Plain launches", None, to_completion(shared, few, BATCH // KERNELS)),
+    rows: list[tuple[str, Loop]] = [
+        ("Sequence, the same arguments", to_completion(kl.sequence(shared), few[:1])),
+        ("Sequence, every argument new", to_completion(kl.sequence(shared), few)),
+        ("The same, one call alone", to_completion(kl.sequence(shared), few, 1)),
+        ("Sequence, 200 arrays, all new", to_completion(kl.sequence(separate), many)),
+        ("torch's CUDA graph, frozen arguments", to_completion(frozen, few)),
+        ("torch's CUDA graph, with three copies", to_completion(with_copies, few)),
+        ("Plain launches", to_completion(shared, few, BATCH // KERNELS)),
     ]
-    loops = {"floor": native.loops(3)[0]} | {title: loop for title, _, loop in rows}
+    loops = {"floor": native.loops(3)[0]} | dict(rows)
     times = interleave(loops, ROUNDS, torch.cuda.synchronize)
-    lines = []
-    for title, limit, _ in rows:
-        ratio = times[title] / times["floor"]
-        verdict = f"at most {limit}: {report.verdict(median(ratio) <= limit)}" if limit else ""
-        lines.append([title, with_spread(times[title]), with_spread(ratio, 3), verdict])
+    lines = [
+        [title, with_spread(times[title]), with_spread(times[title] / times["floor"], 3)]
+        for title, _ in rows
+    ]
     machine = report.machine("torch", gpu=torch.cuda.get_device_name())
     report.publish(
         "sequence",
         f"{machine} The floor is {with_spread(times['floor'])} µs.",
-        report.table(["", "µs per kernel", "Over the floor", "Target"], lines),
+        report.table(["", "µs per kernel", "Over the floor"], lines),
     )

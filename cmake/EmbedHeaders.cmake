@@ -7,7 +7,7 @@ foreach(name IN LISTS names)
   string(APPEND entries "    {\"${name}\", R\"kl_embedded(${text})kl_embedded\"},\n")
 endforeach()
 
-file(WRITE "${OUTPUT}" "#include \"compile/embedded_headers.h\"
+file(WRITE "${OUTPUT}" "#include \"compile/includes/embedded_headers.h\"
 
 std::span<const kernlet::detail::EmbeddedHeader> kernlet::detail::embedded_headers() {
   static constexpr EmbeddedHeader kHeaders[] = {

@@ -1,4 +1,4 @@
-"""An axpy, a reduction and a fused product, checked against NumPy, and what a launch costs."""
+"""An axpy, a reduction and a fused GEMM, checked against NumPy, and what a launch costs."""
 
 import statistics
 import time

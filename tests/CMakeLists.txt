@@ -24,6 +24,7 @@ target_compile_options(kernlet_tests PRIVATE ${KERNLET_WARNINGS} -O0
   $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 target_precompile_headers(kernlet_tests PRIVATE <gtest/gtest.h> <filesystem>)
 target_compile_definitions(kernlet_tests PRIVATE STAND_IN_DRIVER="$<TARGET_FILE:stand_in_driver>")
-target_include_directories(kernlet_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(kernlet_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src
+  ${PROJECT_SOURCE_DIR}/device)
 target_link_libraries(kernlet_tests PRIVATE kernlet::kernlet stand_in_driver GTest::gtest)
 add_test(NAME kernlet_tests COMMAND kernlet_tests)

@@ -10,6 +10,7 @@ void bind_auto(nb::module_& module);
 void bind_cache(nb::module_& module);
 void bind_epilogue(nb::module_& module);
 void bind_gemm(nb::module_& module);
+void bind_gemm_planning(nb::module_& module);
 void bind_hooks();
 void bind_machine(nb::module_& module);
 void bind_pickling(nb::module_& module);

@@ -2,16 +2,16 @@
 
 #include <vector>
 
-#include "bindings/loans.h"
-#include "bindings/readers/reader.h"
+#include "bindings/arrays/pending_borrows.h"
+#include "bindings/arrays/readers/reader.h"
 #include "bindings/sequence/tracer.h"
 
 namespace kernlet::python {
 
-struct Call::GpuLoans {
+struct Call::GpuBorrows {
   Device gpu;
   Stream stream;
-  Loans loans;
+  PendingBorrows borrows;
 };
 
 Call::Call(PyObject* const* objects, std::size_t count, const LaunchConfig* launch)
@@ -60,10 +60,10 @@ void Call::borrow(PyObject* producer, ArrayView& view) {
   if (device.is_host()) {
     keep<Borrowed>(producer, device, nullptr).describe(view);
   } else {
-    if (!loans_) loans_ = &keep<GpuLoans>(GpuLoans{device, likely_stream(device), {}});
+    if (!borrows_) borrows_ = &keep<GpuBorrows>(GpuBorrows{device, likely_stream(device), {}});
     // Arrays on two GPUs are refused later, and the second must not get the first's stream.
-    Stream stream = device == loans_->gpu ? loans_->stream : nullptr;
-    loans_->loans.emplace_back(std::make_unique<Borrowed>(producer, device, stream))
+    Stream stream = device == borrows_->gpu ? borrows_->stream : nullptr;
+    borrows_->borrows.emplace_back(std::make_unique<Borrowed>(producer, device, stream))
         ->describe(view);
     view.set_stream(stream, StreamRole::Owner);
   }
@@ -86,7 +86,9 @@ void Call::note_writes(detail::WrittenArguments written) const {
   }
 }
 
-void Call::keep_loans() { keep_until_done(std::move(loans_->loans), loans_->gpu, loans_->stream); }
+void Call::keep_borrows() {
+  keep_until_done(std::move(borrows_->borrows), borrows_->gpu, borrows_->stream);
+}
 
 // The core reports the refusal, because it knows which parameter the object was meant for.
 Argument Call::refuse(PyObject* object, const std::exception& error) {

@@ -30,7 +30,7 @@ class Call {
   /// the kernel is done with it.
   void launched(detail::WrittenArguments written) {
     if (has_versions_) note_writes(written);
-    if (loans_) keep_loans();
+    if (borrows_) keep_borrows();
   }
 
   // The rest is for readers.
@@ -66,15 +66,15 @@ class Call {
 
   Stream likely_stream(Device gpu);
   void note_writes(detail::WrittenArguments written) const;
-  void keep_loans();
+  void keep_borrows();
   Argument refuse(PyObject* object, const std::exception& error);
 
   std::size_t count_;
   Argument* arguments_;
   const LaunchConfig* launch_;
   PyObject* const* objects_;
-  struct GpuLoans;
-  GpuLoans* loans_ = nullptr;
+  struct GpuBorrows;
+  GpuBorrows* borrows_ = nullptr;
   bool has_versions_ = false;
   const void* stream_library_ = nullptr;
   Device stream_device_ = Device::any();

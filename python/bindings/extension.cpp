@@ -1,8 +1,8 @@
+#include "bindings/arrays/pending_borrows.h"
 #include "bindings/bind.h"
-#include "bindings/dtypes.h"
 #include "bindings/errors.h"
-#include "bindings/loans.h"
-#include "bindings/source_options.h"
+#include "bindings/kernel/source_options.h"
+#include "bindings/scalars/dtypes.h"
 #include "kernlet/cuda/device.h"
 
 namespace kernlet::python {
@@ -29,7 +29,7 @@ void bind_functions(nb::module_& module) {
       "synchronize",
       [] {
         without_gil(synchronize);
-        return_finished_loans();
+        release_finished_borrows();
       },
       "Waits for all work on every GPU that this process uses.");
 }
@@ -62,6 +62,7 @@ NB_MODULE(_core, module) {
   bind_cache(module);
   bind_epilogue(module);
   bind_gemm(module);
+  bind_gemm_planning(module);
   bind_sequence(module);
   bind_xla(module);
   bind_machine(module);

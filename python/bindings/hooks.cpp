@@ -12,11 +12,11 @@ namespace {
 
 std::shared_ptr<void> borrow_from_array_library(std::size_t bytes, Device gpu, Stream stream) {
   const CallbackScope gil;
-  const nb::object loan =
+  const nb::object block =
       nb::module_::import_("kernlet._memory")
           .attr("borrow")(bytes, gpu.index(), reinterpret_cast<std::uintptr_t>(stream));
-  if (loan.is_none()) return nullptr;
-  return {share(loan), to_address(loan[0], "an address")};
+  if (block.is_none()) return nullptr;
+  return {share(block), to_address(block[0], "an address")};
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // What `kernlet doctor` reports. Each function raises the SetupError that a launch would.
 #include "bindings/bind.h"
-#include "compile/discovery.h"
-#include "compile/gxx.h"
+#include "compile/toolchain/discovery.h"
+#include "compile/toolchain/gxx.h"
 #include "kernlet/compile/toolchain.h"
 #include "kernlet/cuda/device.h"
 

@@ -7,7 +7,7 @@ import jax
 import numpy
 
 from kernlet import _core
-from kernlet._errors import ArgumentTypeError, ArgumentValueError
+from kernlet._errors import ArgumentTypeError
 
 __all__ = ["InOut", "Out", "call"]
 
@@ -121,19 +121,5 @@ def _register(launcher: _core.Launcher, constants: tuple[object, ...], arrays: l
     device = jax.config.jax_default_device or jax.local_devices()[0]
     if isinstance(device, str):
         device = jax.local_devices(backend=device)[0]
-    try:
-        return _core._xla_launch(
-            launcher,
-            constants,
-            arrays,
-            "cpu" if device.platform == "cpu" else device.local_hardware_id,
-        )
-    except (ArgumentTypeError, ArgumentValueError) as error:
-        first = str(error).partition("\n")[0]
-        if "that is read-only" in first:
-            remedy = "Pass kernlet.jax.InOut(x) or an Out, or make the parameter const."
-        elif "jax.Array of shape ()" in first and "*," not in first:
-            remedy = "Make it static in jax.jit, or take it through a const pointer."
-        else:
-            raise
-        raise type(error)(f"{first}\n{remedy}") from None
+    place = "cpu" if device.platform == "cpu" else device.local_hardware_id
+    return _core._xla_launch(launcher, constants, arrays, place)

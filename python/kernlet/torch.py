@@ -1,4 +1,4 @@
-"""Kernels and products as torch operators, which torch.compile can trace and capture."""
+"""Kernels and GEMMs as torch operators, which torch.compile can trace and capture."""
 
 import inspect
 import math
@@ -11,7 +11,7 @@ from kernlet import _core
 from kernlet._errors import ArgumentTypeError, ArgumentValueError
 from kernlet._torch import inputs
 from kernlet._torch.definitions import define
-from kernlet.gemm._products import Fused, Product
+from kernlet.gemm._functions import Fused, GemmFunction
 
 __all__ = ["kernel_op", "product_op"]
 
@@ -48,8 +48,7 @@ def kernel_op(
     """
     if not isinstance(kernel, _core.Kernel):
         raise ArgumentTypeError(
-            f"kernel_op takes a Kernel, got a {type(kernel).__name__}. A product "
-            "goes to product_op."
+            f"kernel_op takes a Kernel, got a {type(kernel).__name__}. A GEMM goes to product_op."
         )
     parameters = kernel._outline()
     for i, (type_name, kind, *_) in enumerate(parameters):
@@ -127,18 +126,18 @@ def kernel_op(
 
 def product_op(
     name: str,
-    product: Product,
+    product: GemmFunction,
     *,
     numbers: str | Iterable[str] = (),
     out_dtype: object = None,
     engine: str = "auto",
     tf32: bool = False,
 ) -> Any:
-    """An operator, named as "library::name", from the product's inputs to its result.
+    """An operator, named as "library::name", from a GEMM's inputs to its result.
 
     Operands are tensors, but for those that `numbers` names and those whose default is a number.
     """
-    if not isinstance(product, Product):
+    if not isinstance(product, GemmFunction):
         raise ArgumentTypeError(
             "product_op takes gemm.matmul or a gemm.fused function, got a "
             f"{type(product).__name__}."
@@ -186,7 +185,7 @@ def product_op(
     return define(name, compute, fake, schema, (), dtype)
 
 
-def _check_example(product: Product, args: tuple[Any, ...], options: dict[str, Any]) -> None:
+def _check_example(product: GemmFunction, args: tuple[Any, ...], options: dict[str, Any]) -> None:
     """Runs the real checks on the sizes that are being traced. It fixes no symbolic size."""
     examples: list[object] = []
     for position, x in enumerate(args):
@@ -199,7 +198,7 @@ def _check_example(product: Product, args: tuple[Any, ...], options: dict[str, A
         # The operator would copy a tensor of another layout into this one.
         by_columns = position == 1 and len(shape) == 2
         examples.append(_core._ArraySpec(shape, x.dtype, [1, shape[0]] if by_columns else []))
-    _core._check_product(*product._bind(tuple(examples), {}), options)
+    _core._check_gemm(*product._bind(tuple(examples), {}), options)
     if len(devices := {str(x.device) for x in args if isinstance(x, torch.Tensor)}) > 1:
         raise ArgumentValueError(
             f"{product.__name__}: a launch runs on one device, but the tensors are on "

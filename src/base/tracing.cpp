@@ -7,17 +7,19 @@
 
 namespace kernlet::detail {
 namespace {
-thread_local Tracer* innermost = nullptr;
+thread_local CallTracer* innermost = nullptr;
 }
 
-TracingScope::TracingScope(Tracer* tracer) : outer_(std::exchange(innermost, tracer)) { ++scopes_; }
+TracingScope::TracingScope(CallTracer* tracer) : outer_(std::exchange(innermost, tracer)) {
+  ++scopes_;
+}
 
 TracingScope::~TracingScope() {
   innermost = outer_;
   --scopes_;
 }
 
-Tracer* TracingScope::of_thread() { return innermost; }
+CallTracer* TracingScope::of_thread() { return innermost; }
 
 void refuse_while_tracing(std::string_view what, std::string_view remedy) {
   if (!TracingScope::current()) return;

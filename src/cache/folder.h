@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/files.h"
+#include "os/files.h"
 
 namespace kernlet::detail {
 

@@ -14,7 +14,7 @@
 
 #include "base/record.h"
 #include "base/text.h"
-#include "cache/upkeep.h"
+#include "cache/eviction.h"
 #include "kernlet/cache/cache.h"
 
 namespace kernlet::detail {

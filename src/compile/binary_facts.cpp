@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "base/elf_image.h"
 #include "base/text.h"
+#include "os/elf_image.h"
 
 namespace kernlet::detail {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/files.h"
 #include "base/text.h"
 #include "compile/encoding.h"
 #include "compile/flags.h"
 #include "kernlet/base/error.h"
+#include "os/files.h"
 
 namespace kernlet {
 namespace {

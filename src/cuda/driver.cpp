@@ -1,9 +1,9 @@
 #include "cuda/driver.h"
 
-#include "base/files.h"
-#include "base/shared_library.h"
 #include "base/text.h"
 #include "kernlet/base/error.h"
+#include "os/files.h"
+#include "os/shared_library.h"
 
 namespace kernlet::detail {
 namespace {

@@ -3,9 +3,10 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "gemm/engines.h"
-#include "gemm/recording.h"
+#include "gemm/runner.h"
+#include "gemm/tuning.h"
 #include "kernlet/base/error.h"
+#include "launch/call_tracer.h"
 
 namespace kernlet::gemm {
 
@@ -19,49 +20,49 @@ Engine engine_named(std::string_view name) {
 }
 
 Gemm::Gemm(Epilogue epilogue)
-    : engines_(std::make_shared<detail::GemmEngines>(std::move(epilogue))) {}
+    : runner_(std::make_shared<detail::GemmRunner>(std::move(epilogue))) {}
 
-const Epilogue& Gemm::epilogue() const { return engines_->epilogue; }
+Gemm Gemm::with_runner(std::shared_ptr<detail::GemmRunner> runner) {
+  Gemm result;
+  result.runner_ = std::move(runner);
+  return result;
+}
+
+const Epilogue& Gemm::epilogue() const { return runner_->epilogue(); }
 
 void Gemm::operator()(Arguments inputs, const Argument& out, const Options& options) const {
-  if (detail::Tracer* tracer = detail::TracingScope::current()) [[unlikely]] {
-    std::vector<Argument> all(inputs.begin(), inputs.end());
-    all.push_back(out);
-    detail::record_call(*tracer, epilogue().name(), all,
-                        {static_cast<std::uint32_t>(inputs.size())}, options,
-                        [self = *this](Arguments x, const Options& now) {
-                          self(x.first(x.size() - 1), x.back(), now);
-                        });
+  detail::CallTracer* tracer = detail::TracingScope::current();
+  if (!tracer) [[likely]] {
+    runner_->call(inputs, out, options, nullptr);
     return;
   }
-  detail::Problem problem = detail::check_inputs(epilogue(), inputs);
-  detail::check_output(epilogue(), problem, out);
-  Argument all[3 + Epilogue::kMostOperands];
-  *std::ranges::copy(inputs, all).out = out;
-  const detail::OpenSite open(epilogue().name(), {all, inputs.size() + 1}, options.stream);
-  engines_->run(problem, options, open.site());
-  open.finish();
+  std::vector<Argument> all(inputs.begin(), inputs.end());
+  all.push_back(out);
+  tracer->trace(epilogue().name(), {.stream = options.stream}, all,
+                [runner = runner_, options, written = static_cast<std::uint32_t>(inputs.size())](
+                    const LaunchConfig& where, Arguments x, detail::LaunchRecorder* recorder) {
+                  Options now = options;
+                  now.stream = where.stream;
+                  runner->call(x.first(written), x.back(), now, recorder);
+                  return detail::WrittenArguments(&written, 1);
+                });
 }
 
-Result Gemm::result(Arguments inputs) const {
-  return result_of(detail::check_inputs(epilogue(), inputs));
-}
+Result Gemm::result(Arguments inputs) const { return result_of(runner_->describe(inputs)); }
 
 std::shared_ptr<const CompiledKernel> Gemm::compile(Arguments inputs, const Output& out,
                                                     const Options& options,
                                                     const std::string& arch) const {
-  detail::Problem problem = detail::check_inputs(epilogue(), inputs);
-  detail::assume_output(epilogue(), problem, out);
-  return engines_->run(problem, options,
-                       detail::Site::for_compiling(epilogue().name(), inputs, arch));
+  const detail::GemmProblem problem = runner_->describe(inputs, out);
+  return runner_->run(problem, options,
+                      detail::LaunchContext::for_compiling(epilogue().name(), inputs, arch));
 }
 
 std::vector<Trial> Gemm::tune(Arguments inputs, const Output& out, const Options& options) const {
   detail::refuse_while_tracing("Tuning");
-  detail::Problem problem = detail::check_inputs(epilogue(), inputs);
-  detail::assume_output(epilogue(), problem, out);
-  const detail::OpenSite open(epilogue().name(), inputs, options.stream);
-  return engines_->tune(problem, options, open.site());
+  const detail::GemmProblem problem = runner_->describe(inputs, out);
+  return detail::tune_gemm(*runner_, problem, options,
+                           detail::LaunchContext(epilogue().name(), inputs, options.stream));
 }
 
 void matmul(const Argument& a, const Argument& b, const Argument& out, const Options& options) {

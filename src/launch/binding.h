@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "jit/arguments/conversion.h"
 #include "kernlet/compile/signature.h"
 #include "kernlet/launch/argument.h"
-#include "launch/conversion.h"
 
 namespace kernlet::detail {
 

@@ -5,6 +5,8 @@
 #include "compile/binary_facts.h"
 #include "kernlet/base/error.h"
 #include "kernlet/cuda/device.h"
+#include "launch/gpu_executable.h"
+#include "launch/host_executable.h"
 #include "launch/placement.h"
 
 namespace kernlet::detail {
@@ -49,8 +51,8 @@ inline const Variant* Dispatcher::find(Device device, Binding& binding) const {
   return nullptr;
 }
 
-void Dispatcher::launch(const LaunchConfig& config, Arguments arguments,
-                        WrittenArguments& written) {
+void Dispatcher::launch(const LaunchConfig& config, Arguments arguments, WrittenArguments& written,
+                        LaunchRecorder* recorder) {
   Binding binding(arguments);
   const Variant* variant = find(config.device, binding);
   if (!variant || (!binding.is_placed() && config.device.is_any())) [[unlikely]] {
@@ -59,7 +61,7 @@ void Dispatcher::launch(const LaunchConfig& config, Arguments arguments,
     if (!variant) variant = &add(device, binding);
   }
   written = variant->written;
-  variant->executable->run(config, binding);
+  variant->executable->run(config, binding, recorder);
 }
 
 std::shared_ptr<const CompiledKernel> Dispatcher::compile(const std::string& arch,
@@ -94,10 +96,12 @@ const Variant& Dispatcher::add(Device device, Binding& binding) {
   require_fit(compiled->name(), compiled->signature(), arguments);
   BindingPlan plan(compiled->signature(), device, follows_types ? &arguments : nullptr);
   if (!binding.bind(plan)) throw Error(name_ + ": the arguments changed during the call.");
-  const Executable* executable = &compiled->on(device);
+  std::unique_ptr<Executable>& executable = executables_[{compiled.get(), device.index()}];
+  if (!executable)
+    executable = device.is_host() ? load_on_host(*compiled) : load_on_gpu(*compiled, device);
   if (follows_types) follows_types_ = true;
   owned_ = std::make_unique<const Variant>(
-      device, follows_types ? std::optional(key_of(arguments)) : std::nullopt, executable,
+      device, follows_types ? std::optional(key_of(arguments)) : std::nullopt, executable.get(),
       written_by(*compiled), std::move(plan), compiled, std::move(owned_));
   first_.store(owned_.get(), std::memory_order_release);
   return *owned_;

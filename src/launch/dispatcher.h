@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "jit/resolver.h"
 #include "launch/binding.h"
 #include "launch/executable.h"
-#include "launch/resolver.h"
 
 namespace kernlet::detail {
 
@@ -37,7 +37,9 @@ class Dispatcher {
   /// The same arguments give the same dispatcher, so specialising in a loop compiles once.
   std::shared_ptr<Dispatcher> specialized(const TemplateArguments& arguments);
 
-  void launch(const LaunchConfig& config, Arguments arguments, WrittenArguments& written);
+  /// It sets `written` before the kernel runs, since one on the CPU may fail halfway.
+  void launch(const LaunchConfig& config, Arguments arguments, WrittenArguments& written,
+              LaunchRecorder* recorder = nullptr);
   /// An empty `arch` means that of the device that a launch would use.
   std::shared_ptr<const CompiledKernel> compile(const std::string& arch, Arguments examples);
   /// For the default device.
@@ -55,6 +57,8 @@ class Dispatcher {
   std::mutex mutex_;  // Guards the following, and is held while compiling.
   std::unique_ptr<Resolver> resolver_;
   std::unique_ptr<const Variant> owned_;
+  /// By kernel and device index. Variants for other types of argument may share one.
+  std::map<std::pair<const CompiledKernel*, int>, std::unique_ptr<Executable>> executables_;
 
   std::mutex specialized_mutex_;  // Never held for long.
   std::map<TemplateArguments, std::shared_ptr<Dispatcher>> specialized_;

@@ -6,7 +6,9 @@
 
 namespace kernlet::detail {
 
-/// A size of a launch that has been checked, as CUDA has it.
+class LaunchRecorder;
+
+/// A size of a launch that has passed its checks, in the type that CUDA takes.
 inline unsigned narrow(std::int64_t size) { return static_cast<unsigned>(size); }
 
 /// A compiled kernel, loaded on one device.
@@ -17,7 +19,9 @@ class Executable {
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
 
-  virtual void run(const LaunchConfig& config, const Binding& call) const = 0;
+  /// Launches; or, given a recorder, makes all the checks and leaves the launch to it.
+  virtual void run(const LaunchConfig& config, const Binding& call,
+                   LaunchRecorder* recorder) const = 0;
 };
 
 }  // namespace kernlet::detail

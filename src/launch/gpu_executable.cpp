@@ -2,9 +2,10 @@
 
 #include "base/text.h"
 #include "cuda/stream.h"
+#include "jit/images/cubin_image.h"
 #include "kernlet/base/error.h"
 #include "kernlet/cuda/device.h"
-#include "launch/rehearsal.h"
+#include "launch/launch_recorder.h"
 #include "launch/stream_plan.h"
 
 namespace kernlet::detail {
@@ -16,22 +17,43 @@ bool needs_attributes(const LaunchConfig& config) {
   return config.cluster || config.cooperative || config.programmatic;
 }
 
+CUkernel kernel_in(const CudaLibrary& library, const CompiledKernel& compiled) {
+  CUkernel kernel = nullptr;
+  check(driver().cuLibraryGetKernel(&kernel, library.handle(), compiled.symbol().c_str()),
+        "cuLibraryGetKernel", compiled.name());
+  return kernel;
+}
+
 }  // namespace
 
-GpuExecutable::GpuExecutable(std::string name, std::shared_ptr<const CudaLibrary> library,
-                             CUkernel kernel, std::vector<std::size_t> parameter_sizes,
+std::unique_ptr<Executable> load_on_gpu(const CompiledKernel& kernel, Device device) {
+  const ContextScope scope(Gpu::get(device));
+  std::vector<std::size_t> expected;
+  for (const Parameter& parameter : kernel.signature().parameters)
+    expected.push_back(parameter.size);
+  auto executable = std::make_unique<GpuExecutable>(kernel, expected.size(), device);
+  // The driver copies as many bytes as the binary says, so both must agree.
+  if (executable->parameter_sizes() != expected) {
+    throw Error(cat(kernel.name(), ": the binary's parameters have sizes (",
+                    join(executable->parameter_sizes(), ", "), "), which do not match ",
+                    kernel.signature().to_string(), ". Please report this, with the source."));
+  }
+  return executable;
+}
+
+GpuExecutable::GpuExecutable(const CompiledKernel& kernel, std::size_t parameter_count,
                              Device device)
     : cuda_(driver()),
       gpu_(Gpu::get(device)),
       context_(gpu_.context()),
-      name_(std::move(name)),
-      library_(std::move(library)),
-      kernel_(kernel),
+      name_(kernel.name()),
+      library_(static_cast<const CubinImage&>(kernel.image()).library(name_)),
+      kernel_(kernel_in(*library_, kernel)),
       device_(device),
       most_threads_(attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)),
       hopper_or_later_(gpu_.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 9),
       shared_limit_(attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)),
-      parameter_sizes_(std::move(parameter_sizes)) {}
+      parameter_sizes_(detail::parameter_sizes(kernel_, parameter_count)) {}
 
 int GpuExecutable::attribute(CUfunction_attribute which) const {
   int value = 0;
@@ -45,22 +67,23 @@ void GpuExecutable::set_attribute(CUfunction_attribute which, int value) const {
         name_);
 }
 
-void GpuExecutable::run(const LaunchConfig& config, const Binding& call) const {
+void GpuExecutable::run(const LaunchConfig& config, const Binding& call,
+                        LaunchRecorder* recorder) const {
   // Most launches need nothing but the call.
   CUcontext current = nullptr;
   cuda_.cuCtxGetCurrent(&current);
-  if (current == context_ && !config.stream && !call.streams_differ() &&
+  if (current == context_ && !recorder && !config.stream && !call.streams_differ() &&
       !needs_attributes(config) && config.block.count() <= most_threads_ &&
       config.shared_bytes <= shared_limit_.load(std::memory_order_acquire) &&
       config.grid.count() != 0) [[likely]] {
     launch(config, call.stream(), call.parameters());
   } else {
-    prepare_and_launch(config, call.arguments(), call.parameters());
+    prepare_and_launch(config, call.arguments(), call.parameters(), recorder);
   }
 }
 
 void GpuExecutable::prepare_and_launch(const LaunchConfig& config, Arguments arguments,
-                                       void** parameters) const {
+                                       void** parameters, LaunchRecorder* recorder) const {
   if (config.block.count() > most_threads_) refuse_block(config.block);
   const ContextScope scope(gpu_);
   if (config.shared_bytes > shared_limit_.load(std::memory_order_acquire)) {
@@ -69,9 +92,9 @@ void GpuExecutable::prepare_and_launch(const LaunchConfig& config, Arguments arg
   if (needs_attributes(config)) prepare_attributes(config);
   if (config.stream) require_stream_here(*config.stream);
   if (config.grid.count() == 0) return;
-  if (Rehearsal* rehearsal = Rehearsal::current()) {
+  if (recorder) {
     if (config.cooperative) require_resident(config);
-    rehearsal->note(*this, config, parameters);
+    recorder->record(*this, config, parameters);
     return;
   }
 

@@ -7,6 +7,7 @@
 
 #include "cuda/gpu.h"
 #include "cuda/library.h"
+#include "kernlet/launch/compiled_kernel.h"
 #include "launch/executable.h"
 
 namespace kernlet::detail {
@@ -14,13 +15,16 @@ namespace kernlet::detail {
 /// A kernel on one GPU: its limits there, and the driver call.
 class GpuExecutable final : public Executable {
  public:
-  GpuExecutable(std::string name, std::shared_ptr<const CudaLibrary> library, CUkernel kernel,
-                std::vector<std::size_t> parameter_sizes, Device device);
+  /// It needs a current context on that GPU. The driver is asked for the sizes of the first
+  /// `parameter_count` parameters.
+  GpuExecutable(const CompiledKernel& kernel, std::size_t parameter_count, Device device);
 
-  void run(const LaunchConfig& config, const Binding& call) const override;
+  void run(const LaunchConfig& config, const Binding& call,
+           LaunchRecorder* recorder) const override;
+
   /// For parameters that need no check. The streams of `arguments` are ordered with the launch.
   [[gnu::noinline]] void prepare_and_launch(const LaunchConfig& config, Arguments arguments,
-                                            void** parameters) const;
+                                            void** parameters, LaunchRecorder* recorder) const;
 
   // For graphs.
   CUkernel handle() const { return kernel_; }
@@ -58,5 +62,8 @@ class GpuExecutable final : public Executable {
   mutable std::atomic<bool> large_clusters_ = false;
   std::vector<std::size_t> parameter_sizes_;
 };
+
+/// Loads a kernel whose signature is that of its binary, and checks that they agree.
+std::unique_ptr<Executable> load_on_gpu(const CompiledKernel& kernel, Device device);
 
 }  // namespace kernlet::detail

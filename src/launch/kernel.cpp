@@ -1,15 +1,15 @@
 #include "kernlet/launch/kernel.h"
 
 #include "base/text.h"
-#include "compile/source_pack.h"
-#include "compile/type_names.h"
+#include "compile/includes/source_pack.h"
+#include "compile/signature/type_names.h"
+#include "jit/saved_format.h"
+#include "jit/source_resolver.h"
 #include "kernlet/base/error.h"
 #include "kernlet/launch/module.h"
+#include "launch/call_tracer.h"
 #include "launch/dispatcher.h"
 #include "launch/limits.h"
-#include "launch/saved_format.h"
-#include "launch/sequence/tracer.h"
-#include "launch/source_resolver.h"
 
 namespace kernlet {
 
@@ -17,13 +17,15 @@ using detail::cat;
 
 namespace {
 
-[[gnu::cold, gnu::noinline]] void record(detail::Tracer& tracer,
-                                         const std::shared_ptr<detail::Dispatcher>& kernel,
-                                         const LaunchConfig& config, Arguments arguments) {
-  tracer.record(
+[[gnu::cold, gnu::noinline]] void trace_launch(detail::CallTracer& tracer,
+                                               const std::shared_ptr<detail::Dispatcher>& kernel,
+                                               const LaunchConfig& config, Arguments arguments) {
+  tracer.trace(
       kernel->name(), config, arguments,
-      [kernel](const LaunchConfig& where, Arguments resolved, detail::WrittenArguments& written) {
-        kernel->launch(where, resolved, written);
+      [kernel](const LaunchConfig& where, Arguments resolved, detail::LaunchRecorder* recorder) {
+        detail::WrittenArguments written;
+        kernel->launch(where, resolved, written, recorder);
+        return written;
       });
 }
 
@@ -119,8 +121,8 @@ void Launcher::launch(Arguments arguments) const {
 }
 
 void Launcher::launch_noting_writes(Arguments arguments, detail::WrittenArguments& written) const {
-  if (detail::Tracer* tracer = detail::TracingScope::current()) [[unlikely]] {
-    record(*tracer, kernel_.dispatcher_, config_, arguments);
+  if (detail::CallTracer* tracer = detail::TracingScope::current()) [[unlikely]] {
+    trace_launch(*tracer, kernel_.dispatcher_, config_, arguments);
   } else {
     kernel_.dispatcher_->launch(config_, arguments, written);
   }

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "base/files.h"
+#include "os/files.h"
 
 int main(int argc, char** argv) {
   setenv("KERNLET_DRIVER", STAND_IN_DRIVER, 1);

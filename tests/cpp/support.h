@@ -5,9 +5,9 @@
 #include <filesystem>
 #include <string>
 
-#include "base/files.h"
 #include "driver/stand_in.h"
 #include "kernlet/kernlet.h"
+#include "os/files.h"
 
 namespace kernlet::test {
 

@@ -9,12 +9,8 @@ from support import BUILD, ROOT, run
 from support.driver import PATH
 
 CLEAN = {"PYTHONPATH": None, "CUDA_HOME": None, "LD_LIBRARY_PATH": None, "KERNLET_DRIVER": PATH}
-# Unoptimised, and each target as one file. The other suites run the build that users get.
-QUICK_BUILD = {
-    "SKBUILD_CMAKE_BUILD_TYPE": "None",
-    "CMAKE_ARGS": "-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 "
-    "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON",
-}
+# Unoptimised. The other suites run the build that users get.
+QUICK_BUILD = {"SKBUILD_CMAKE_BUILD_TYPE": "None"}
 
 PROGRAM = '''
 import sys, kernlet as kl

@@ -173,3 +173,14 @@ def test_what_cannot_be_tuned(driver):
         gemm.matmul.tune(halves(8, 8), halves(8, 8))
     driver.set_capturing(stream, False)
     assert driver.calls("launch") == []
+
+
+def test_each_plan_can_be_forced(driver):
+    function, a, w = gemm.fused(lambda acc: acc), halves(24, 8192), halves(512, 8192)
+    plans = function._plans(a, w.T)
+    for index, name in enumerate(plans.names()[:12]):
+        plans.force(index)
+        call(function, 24, 512, 8192)
+        launch = driver.launch()
+        assert ("swapped" in name) == tile_of(launch)[5]
+        assert name.endswith(f"split in {launch.grid[0]}") or launch.grid[0] == 1

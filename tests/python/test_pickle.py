@@ -161,3 +161,11 @@ def test_a_damaged_launcher_is_refused():
     for arguments in [(version, kernel, {"grit": 1}), (version, None, {}), (None, kernel, {})]:
         with pytest.raises(kl.ArgumentValueError, match="damaged"):
             load(*arguments)
+
+
+def test_a_gemm_function_that_was_stored_by_its_modules_name():
+    code = r"""
+        import pickle
+        print(pickle.loads(b"ckernlet.gemm._products\nquantize_nvfp4\n.").__name__)
+    """
+    assert run_python(code) == "quantize_nvfp4\n"

@@ -6,26 +6,40 @@ import sys
 import kernlet
 from support import ROOT, run
 
-MAY_USE = {
-    "base": set(),
-    "cuda": {"base"},
-    "compile": {"base"},
-    "cache": {"base"},
-    "cpu": {"base"},
-    "launch": {"base", "cuda", "compile", "cache", "cpu"},
-    "gemm": {"base", "cuda", "compile", "cache", "launch"},
+# Each layer may use those of the earlier rows.
+LAYERS = [
+    {"base"},
+    {"os"},
+    {"cuda", "compile", "cache", "cpu", "expr"},
+    {"jit"},
+    {"launch"},
+    {"sequence", "tune"},
+    {"gemm"},
+]
+# Released headers keep their paths, whichever layer they belong to.
+OWNERS = {
+    "kernlet/launch/argument.h": "jit",
+    "kernlet/launch/compiled_kernel.h": "jit",
+    "kernlet/launch/placeholder.h": "sequence",
+    "kernlet/launch/sequence.h": "sequence",
 }
 
 
+def layer_of(header):
+    return OWNERS.get(header, header.removeprefix("kernlet/").partition("/")[0])
+
+
 def test_a_layer_includes_only_those_below_it():
+    height = {layer: index for index, row in enumerate(LAYERS) for layer in row} | {"detail": -1}
     files = [*ROOT.glob("src/*/**/*.[hc]*"), *ROOT.glob("include/kernlet/*/**/*.h")]
     assert len(files) > 30
     for file in files:
-        public = "include" in file.relative_to(ROOT).parts
-        layer = file.relative_to(ROOT).parts[2 if public else 1]
-        for prefix, used in re.findall(r'(?m)^#include "(kernlet/)?(\w+)/', file.read_text()):
-            assert used in MAY_USE[layer] | {layer, "detail"}, file
-            assert prefix or not public, f"{file} includes a private header"
+        top, _, name = file.relative_to(ROOT).as_posix().partition("/")
+        layer = layer_of(name)
+        for header in re.findall(r'(?m)^#include "(.*)"', file.read_text()):
+            used = layer_of(header)
+            assert used == layer or height[used] < height[layer], f"{file} includes {header}"
+            assert top == "src" or header.startswith("kernlet/"), f"{file} includes {header}"
 
 
 def test_the_stubs_match_the_extension():

@@ -1,7 +1,7 @@
 // To and from NVFP4, on any GPU and on the CPU. Each thread takes blocks of 16 values.
 #pragma once
 
-#include <kernlet/gemm/epilogue.cuh>
+#include <kernlet/gemm/epilogue/epilogue.cuh>
 
 namespace kernlet::gemm {
 

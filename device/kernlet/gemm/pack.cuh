@@ -1,7 +1,7 @@
 // Copies an operand into the form that every tensor-core kernel takes.
 #pragma once
 
-#include <kernlet/gemm/epilogue.cuh>
+#include <kernlet/gemm/tensor.cuh>
 
 namespace kernlet::gemm {
 
@@ -15,13 +15,13 @@ __global__ void __launch_bounds__(256) pack(TensorArg from, TensorArg to) {
   const bool along_k = from.strides[2] == 1;
   const int near = threadIdx.x % 64;
   for (Index index = blockIdx.x; index < to.sizes[0] * down * across; index += gridDim.x) {
-    const Place corner{index / (down * across), index / across % down * 64, index % across * 64};
+    const Coord origin{index / (down * across), index / across % down * 64, index % across * 64};
 #pragma unroll
     for (int step = 0; step < 16; ++step) {
       const int far = threadIdx.x / 64 + 4 * step;
       const int row = along_k ? far : near;
       const int column = along_k ? near : far;
-      const Place place{corner.batch, corner.row + row, corner.column + column};
+      const Coord place{origin.batch, origin.row + row, origin.column + column};
       const bool inside = place.row < from.sizes[1] && place.column < from.sizes[2];
       tile[row][column] = inside ? To(*address<const From>(from, place)) : To(0.0F);
     }
@@ -29,7 +29,7 @@ __global__ void __launch_bounds__(256) pack(TensorArg from, TensorArg to) {
 #pragma unroll
     for (int step = 0; step < 16; ++step) {
       const int row = threadIdx.x / 64 + 4 * step;
-      const Place place{corner.batch, corner.row + row, corner.column + near};
+      const Coord place{origin.batch, origin.row + row, origin.column + near};
       if (place.row < to.sizes[1] && place.column < to.sizes[2])
         *address<To>(to, place) = tile[row][near];
     }

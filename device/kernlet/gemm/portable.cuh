@@ -1,7 +1,7 @@
-// A product with no barrier and no special instruction, so it runs on any GPU and on the CPU.
+// A GEMM with no barrier and no special instruction, so it runs on any GPU and on the CPU.
 #pragma once
 
-#include <kernlet/gemm/epilogue.cuh>
+#include <kernlet/gemm/epilogue/epilogue.cuh>
 
 namespace kernlet::gemm {
 
@@ -13,7 +13,7 @@ __global__ void __launch_bounds__(256) portable(TensorArg a, TensorArg b, Fused 
   const Index down = (rows + 63) / 64;
   const Index across = (columns + 63) / 64;
   for (Index tile = blockIdx.x; tile < fused.out.sizes[0] * down * across; tile += gridDim.x) {
-    const Place first{tile / (down * across), tile / across % down * 64 + threadIdx.x / 16,
+    const Coord first{tile / (down * across), tile / across % down * 64 + threadIdx.x / 16,
                       tile % across * 64 + threadIdx.x % 16};
     if (first.row >= rows || first.column >= columns) continue;
     // Past an edge it repeats the first row or column, and drops the result.
@@ -25,7 +25,7 @@ __global__ void __launch_bounds__(256) portable(TensorArg a, TensorArg b, Fused 
       from_a[i] = address<const A>(a, {first.batch, row < rows ? row : first.row, 0});
       from_b[i] = address<const B>(b, {first.batch, 0, column < columns ? column : first.column});
     }
-    float sums[4][4] = {};
+    float accumulators[4][4] = {};
     for (Index k = 0; k < a.sizes[2]; ++k) {
       float x[4];
       float y[4];
@@ -35,12 +35,12 @@ __global__ void __launch_bounds__(256) portable(TensorArg a, TensorArg b, Fused 
         y[i] = static_cast<float>(from_b[i][k * b.strides[1]]);
       }
 #pragma unroll
-      for (int i = 0; i < 16; ++i) sums[i / 4][i % 4] += x[i / 4] * y[i % 4];
+      for (int i = 0; i < 16; ++i) accumulators[i / 4][i % 4] += x[i / 4] * y[i % 4];
     }
 #pragma unroll 1
     for (int i = 0; i < 16; ++i)
       fused.finish({first.batch, first.row + i / 4 * 16, first.column + i % 4 * 16},
-                   sums[i / 4][i % 4]);
+                   accumulators[i / 4][i % 4]);
   }
 }
 

@@ -10,6 +10,10 @@
 #include <utility>
 #include <vector>
 
+namespace kernlet::detail::expr {
+class Graph;
+}
+
 namespace kernlet::gemm {
 
 /// A float32 inside an epilogue. Using it computes nothing, and records a step of an expression.
@@ -70,7 +74,8 @@ inline Value silu(const Value& x) { return Value::apply("silu", {x}); }
 inline Value gelu(const Value& x) { return Value::apply("gelu", {x}); }
 inline Value gelu_tanh(const Value& x) { return Value::apply("gelu_tanh", {x}); }
 
-/// What becomes of each item of a product: an expression of the accumulator and some operands.
+/// What becomes of each item of a GEMM's result: an expression of the accumulator and some
+/// operands.
 class Epilogue {
  public:
   static constexpr std::size_t kMostOperands = 16;
@@ -82,7 +87,7 @@ class Epilogue {
     double value;  ///< A constant, or an input's position, with the accumulators first.
   };
 
-  /// The product itself.
+  /// The identity, for a plain matmul.
   Epilogue();
 
   /// Calls `function` once, with an accumulator for each of 1 or 2 `weights`, and a Value for each
@@ -126,7 +131,8 @@ class Epilogue {
   std::vector<std::string> operands_;
   int weights_ = 1;
   std::vector<Step> steps_;
-  double clocks_per_item_ = 1.0 / 32;
+  double clocks_per_item_ = 0;
+  std::shared_ptr<const detail::expr::Graph> graph_;
 };
 
 }  // namespace kernlet::gemm

@@ -15,7 +15,7 @@
 #include "kernlet/launch/compiled_kernel.h"
 
 namespace kernlet::detail {
-struct GemmEngines;
+class GemmRunner;
 }
 
 namespace kernlet::gemm {
@@ -56,13 +56,13 @@ struct Result {
 /// For compiling: an example of the output, or the dtype of a row-major one.
 using Output = std::variant<DType, Argument>;
 
-/// One way to run a product, as tuning measured it.
+/// One way to run a GEMM, as tuning measured it.
 struct Trial {
   std::string plan;
   double microseconds;
 };
 
-/// A matrix product and its epilogue. Copies share what has been compiled. Any thread may use it.
+/// A GEMM and its epilogue. Copies share what has been compiled. Any thread may use it.
 class Gemm {
  public:
   explicit Gemm(Epilogue epilogue = {});
@@ -90,8 +90,12 @@ class Gemm {
 
   const Epilogue& epilogue() const;
 
+  /// Internal: what its copies share.
+  detail::GemmRunner& runner() const { return *runner_; }
+  static Gemm with_runner(std::shared_ptr<detail::GemmRunner> runner);
+
  private:
-  std::shared_ptr<detail::GemmEngines> engines_;
+  std::shared_ptr<detail::GemmRunner> runner_;
 };
 
 /// out = a @ b.

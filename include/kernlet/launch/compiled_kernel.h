@@ -13,7 +13,7 @@
 namespace kernlet {
 
 namespace detail {
-class Executable;
+class Image;
 }
 
 /// One kernel, compiled for one target. Immutable, and safe to share between threads.
@@ -29,7 +29,10 @@ class CompiledKernel {
     Resources resources;
   };
 
-  virtual ~CompiledKernel();
+  /// Internal.
+  CompiledKernel(Description description, std::shared_ptr<const detail::Image> image)
+      : description_(std::move(description)), image_(std::move(image)) {}
+  ~CompiledKernel() = default;
   CompiledKernel(const CompiledKernel&) = delete;
   CompiledKernel& operator=(const CompiledKernel&) = delete;
 
@@ -41,20 +44,14 @@ class CompiledKernel {
   const std::string& log() const { return description_.log; }
   const Signature& signature() const { return description_.signature; }
   const Resources& resources() const { return description_.resources; }
-  virtual std::string_view binary() const = 0;
+  std::string_view binary() const;
 
-  /// Internal: the kernel, ready to run on a device. It lives as long as this object.
-  const detail::Executable& on(Device device) const;
-
- protected:
-  explicit CompiledKernel(Description description);
+  /// Internal: the binary, which it shares with the other kernels of its compile.
+  const detail::Image& image() const { return *image_; }
 
  private:
-  virtual std::unique_ptr<detail::Executable> load(Device device) const = 0;
-
   Description description_;
-  mutable std::mutex mutex_;  // Guards loaded_.
-  mutable std::map<int, std::unique_ptr<detail::Executable>> loaded_;
+  std::shared_ptr<const detail::Image> image_;
 };
 
 }  // namespace kernlet

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "kernlet/jit/global_value.h"
 #include "kernlet/launch/kernel.h"
 
 namespace kernlet {
@@ -13,15 +14,6 @@ namespace kernlet {
 namespace detail {
 class ModuleState;
 }
-
-/// A copy of a __device__ or __constant__ variable.
-struct GlobalValue {
-  std::vector<std::byte> bytes;
-  /// Record for a struct; Uint8 where the binary does not say.
-  DType dtype;
-  std::uint32_t item_size;
-  std::vector<std::int64_t> shape;
-};
 
 /// Several kernels from one binary. They share its variables. Any thread may use it.
 class Module {

@@ -12,7 +12,7 @@ namespace detail {
 struct PlaceholderState;
 }
 
-/// Stands for an argument while a sequence's function is traced. Pass it to launches and products.
+/// Stands for an argument while a sequence's function is traced. Pass it to launches and GEMMs.
 /// It knows an array's layout, and nothing of its address or of a live number's value.
 class Placeholder {
  public:

@@ -27,7 +27,7 @@ struct SequenceStats {
   std::size_t graphs;  ///< Traces that are kept now.
 };
 
-/// A function of launches and products, traced once for each layout of its arguments and replayed
+/// A function of launches and GEMMs, traced once for each layout of its arguments and replayed
 /// as a CUDA graph on new ones. Copies share their graphs. Any thread may use it.
 class Sequence {
  public:

@@ -2,7 +2,7 @@
 #include "kernlet/gemm/epilogue.h"
 
 #include "bindings/bind.h"
-#include "bindings/source_options.h"
+#include "bindings/kernel/source_options.h"
 #include "kernlet/gemm/gemm.h"
 
 namespace kernlet::python {
@@ -24,9 +24,9 @@ gemm::Gemm trace(nb::handle name, nb::handle operands, const nb::callable& funct
                      weights});
 }
 
-nb::list steps(const gemm::Gemm& product) {
+nb::list steps(const gemm::Gemm& traced) {
   nb::list all;
-  for (const auto& [operation, inputs, value] : product.epilogue().steps()) {
+  for (const auto& [operation, inputs, value] : traced.epilogue().steps()) {
     nb::list indices;
     for (const std::size_t input : inputs) indices.append(input);
     all.append(nb::make_tuple(to_text(operation), indices, value));

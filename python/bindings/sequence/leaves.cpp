@@ -1,18 +1,19 @@
 #include "bindings/sequence/leaves.h"
 
-#include "launch/sequence/keys.h"
+#include "sequence/keys.h"
 
 namespace kernlet::python {
 namespace {
 
 constexpr int kDeepest = 16;
 
-bool is_named_tuple(PyObject* object) {
-  static PyObject* const fields = interned("_fields");
-  return PyTuple_Check(object) && PyObject_HasAttr(object, fields) != 0;
-}
-
 }  // namespace
+
+bool is_container(PyObject* object) {
+  static PyObject* const fields = interned("_fields");
+  return PyTuple_CheckExact(object) || PyList_CheckExact(object) || PyDict_CheckExact(object) ||
+         (PyTuple_Check(object) && PyObject_HasAttr(object, fields) != 0);
+}
 
 void Leaves::add(PyObject* object, int depth) {
   if (depth > kDeepest) {
@@ -24,7 +25,7 @@ void Leaves::add(PyObject* object, int depth) {
     add_items(object, depth);
   } else if (PyDict_CheckExact(object)) {
     add_values(object, depth);
-  } else if (is_named_tuple(object)) {
+  } else if (is_container(object)) {
     key_ += '<';
     detail::append_bytes(key_, reinterpret_cast<std::uintptr_t>(Py_TYPE(object)));
     types_.push_back(nb::borrow(nb::handle(object).type()));

@@ -7,7 +7,10 @@
 
 namespace kernlet::python {
 
-/// A call's arguments, with their containers opened up. The package's `items_of` opens the same.
+/// Whether a sequence looks inside the object: a plain tuple, list or dict, or a named tuple.
+bool is_container(PyObject* object);
+
+/// A call's arguments, with their containers opened up.
 class Leaves {
  public:
   /// Adds the containers' structure to `key`. `name` is for errors.

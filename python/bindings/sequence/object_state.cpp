@@ -1,6 +1,6 @@
 #include "bindings/sequence/object_state.h"
 
-#include "launch/sequence/keys.h"
+#include "sequence/keys.h"
 
 namespace kernlet::python {
 

@@ -1,8 +1,8 @@
 // The base of the package's Placeholder, which has the Python side of its behaviour.
 #include "kernlet/launch/placeholder.h"
 
+#include "bindings/arrays/readers/reader.h"
 #include "bindings/bind.h"
-#include "bindings/readers/reader.h"
 
 namespace kernlet::python {
 namespace {

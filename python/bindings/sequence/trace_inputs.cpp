@@ -1,6 +1,6 @@
 #include "bindings/sequence/trace_inputs.h"
 
-#include "launch/sequence/keys.h"
+#include "sequence/keys.h"
 
 namespace kernlet::python {
 namespace {
@@ -47,7 +47,7 @@ TraceInputs::TraceInputs(detail::Recording& recording, std::size_t argument_coun
   result_ = keep(traced.attr("result"));
   rules_ = keep(traced.attr("rules"));
   more_roots_ = keep(traced.attr("more_roots"));
-  follows_objects_ = nb::len(rules_) > 0;
+  recording.follows_objects = follows_objects_ = nb::len(rules_) > 0;
 
   const ObjectState state = read_state(roots);
   const Call followed(state.arguments().data(), state.arguments().size());

@@ -6,8 +6,8 @@
 
 #include "bindings/call.h"
 #include "bindings/sequence/object_state.h"
-#include "launch/sequence/followed_arrays.h"
-#include "launch/sequence/trace.h"
+#include "sequence/followed_arrays.h"
+#include "sequence/trace_cache.h"
 
 namespace kernlet::python {
 
@@ -15,12 +15,7 @@ namespace kernlet::python {
 /// function closed over, and those that it found on its static objects.
 class TraceInputs {
  public:
-  enum class Outcome : std::uint8_t {
-    Replayed,
-    /// The static objects are in another state, to which they may return.
-    OtherState,
-    Outdated,
-  };
+  using Outcome = detail::TraceCache::Outcome;
 
   /// `traced` is the package's `Traced`. `types` are those whose addresses the trace's key has.
   TraceInputs(detail::Recording& recording, std::size_t argument_count, const nb::tuple& roots,
@@ -31,7 +26,6 @@ class TraceInputs {
                  const LaunchConfig& config) const;
 
   nb::handle result() const { return result_; }
-  bool follows_objects() const { return follows_objects_; }
 
  private:
   ObjectState read_state(const nb::tuple& roots) const;

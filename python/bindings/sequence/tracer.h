@@ -3,7 +3,7 @@
 #include <span>
 
 #include "bindings/objects.h"
-#include "launch/sequence/tracer.h"
+#include "sequence/tracer.h"
 
 namespace kernlet::python {
 

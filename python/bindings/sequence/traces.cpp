@@ -1,14 +1,13 @@
 // The call of a sequence. Keywords, static arguments and the traced function are left to Python.
-#include "launch/sequence/traces.h"
-
+#include "bindings/arrays/pending_borrows.h"
 #include "bindings/bind.h"
 #include "bindings/call.h"
-#include "bindings/launch_options.h"
-#include "bindings/loans.h"
+#include "bindings/kernel/launch_options.h"
 #include "bindings/sequence/leaves.h"
 #include "bindings/sequence/trace_inputs.h"
 #include "bindings/sequence/tracer.h"
-#include "launch/sequence/keys.h"
+#include "sequence/keys.h"
+#include "sequence/trace_cache.h"
 
 namespace kernlet::python {
 namespace {
@@ -26,7 +25,7 @@ void append_library(std::string& key, const Argument& argument) {
 
 class PyTraces {
  public:
-  PyTraces(nb::handle name, std::size_t limit) : name_(to_string(name)), traces_(limit) {}
+  PyTraces(nb::handle name, std::int64_t limit) : name_(to_string(name)), traces_(name_, limit) {}
   ~PyTraces() { clear(); }
   PyTraces(const PyTraces&) = delete;
   PyTraces& operator=(const PyTraces&) = delete;
@@ -40,7 +39,7 @@ class PyTraces {
     const Leaves leaves(name_, arguments, key);
     LaunchConfig config;
     if (!stream.is_none()) config.stream = to_stream(stream);
-    return_finished_loans();
+    release_finished_borrows();
     Call call(leaves.objects().data(), leaves.objects().size(), &config);
 
     bool refused = false;
@@ -49,30 +48,19 @@ class PyTraces {
       detail::append_layout(key, argument);
       append_library(key, argument);
     }
-    const auto replays = [&](detail::Trace& candidate) {
-      const TraceInputs::Outcome outcome =
-          inputs_of(candidate).replay(candidate, roots, call, config);
-      if (outcome == TraceInputs::Outcome::Outdated) {
-        traces_.retire(
-            [&](const std::string&, const detail::Trace& other) { return &other == &candidate; });
-      }
-      return outcome == TraceInputs::Outcome::Replayed;
+    const auto replay = [&](detail::Trace& candidate) {
+      // Tracing explains a refused argument, since it knows the parameter's name.
+      if (refused) return TraceInputs::Outcome::OtherState;
+      return inputs_of(candidate).replay(candidate, roots, call, config);
     };
-    for (const std::shared_ptr<detail::Trace>& candidate : traces_.candidates(key)) {
-      if (refused || !replays(*candidate)) continue;
-      traces_.mark_used(*candidate);
-      return nb::borrow(inputs_of(*candidate).result());
-    }
-    std::shared_ptr<detail::Trace> recorded = record(call.arguments(), leaves, roots, trace);
-    // Each state of the objects has a trace of its own under these arguments.
-    if (inputs_of(*recorded).follows_objects()) detail::append_bytes(key, ++states_);
-    recorded = traces_.add(std::move(key), std::move(recorded));
-    if (!replays(*recorded)) {
-      throw ArgumentValueError(cat(
-          name_, ": an array or attribute that the function uses changed while it was traced, or ",
-          "is a new object each time it is read. Change it before the call, or pass it in."));
-    }
-    return nb::borrow(inputs_of(*recorded).result());
+    const auto make = [&] { return record(call.arguments(), leaves, roots, trace); };
+    const auto replayed = traces_.run(std::move(key), std::cref(replay), std::cref(make));
+    return nb::borrow(inputs_of(*replayed).result());
+  }
+
+  /// Whether the call is inside another sequence, whose trace it then becomes part of.
+  bool is_nested(nb::handle stream) const {
+    return detail::Tracer::outer(name_, !stream.is_none());
   }
 
   void forget(std::uint64_t kind) {
@@ -120,8 +108,7 @@ class PyTraces {
   }
 
   std::string name_;
-  detail::Traces traces_;
-  std::uint64_t states_ = 0;
+  detail::TraceCache traces_;
 };
 
 }  // namespace
@@ -129,16 +116,19 @@ class PyTraces {
 void bind_sequence(nb::module_& module) {
   bind_placeholder(module);
   nb::class_<PyTraces>(module, "_Traces", nb::is_weak_referenceable())
-      .def(nb::init<nb::handle, std::size_t>())
+      .def(nb::init<nb::handle, std::int64_t>())
       .def("run", &PyTraces::run, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("stats",
            [](PyTraces& self) {
              const SequenceStats stats = self.stats();
              return nb::make_tuple(stats.traces, stats.graphs);
            })
+      .def("is_nested", &PyTraces::is_nested, nb::arg().none())
       .def("forget", &PyTraces::forget)
       .def("clear", &PyTraces::clear);
-  module.def("_tracing", [] { return PyTracer::current() != nullptr; });
+  module.def(
+      "_is_container", [](nb::handle object) { return is_container(object.ptr()); },
+      nb::arg().none());
 }
 
 }  // namespace kernlet::python

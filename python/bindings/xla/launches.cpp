@@ -7,12 +7,13 @@
 #include "base/digest.h"
 #include "bindings/bind.h"
 #include "bindings/call.h"
-#include "bindings/dtypes.h"
-#include "bindings/launch_options.h"
-#include "bindings/launcher.h"
-#include "launch/mismatch.h"
-#include "launch/rehearsal.h"
-#include "launch/sequence/keys.h"
+#include "bindings/kernel/launch_options.h"
+#include "bindings/kernel/launcher.h"
+#include "bindings/scalars/dtypes.h"
+#include "jit/arguments/mismatch.h"
+#include "launch/dispatcher.h"
+#include "launch/launch_recorder.h"
+#include "sequence/keys.h"
 
 namespace kernlet::python {
 namespace {
@@ -52,6 +53,23 @@ std::uint64_t add(XlaLaunch&& launch, std::uint64_t id) {
   return id;
 }
 
+/// Makes a launch's checks, with remedies in JAX's terms.
+void check_launch(const Launcher& launcher, Arguments examples) {
+  try {
+    detail::LaunchRecorder only_checks;
+    detail::WrittenArguments written;
+    launcher.kernel().dispatcher().launch(launcher.config(), examples, written, &only_checks);
+  } catch (const detail::MismatchReason& reason) {
+    if (reason.mismatch == detail::Mismatch::ReadOnly) {
+      throw ArgumentValueError(
+          reason.fault + "\nPass kernlet.jax.InOut(x) or an Out, or make the parameter const.");
+    }
+    if (!reason.is_array_for_value) throw;
+    throw ArgumentTypeError(reason.fault +
+                            "\nMake it static in jax.jit, or take it through a const pointer.");
+  }
+}
+
 /// `arrays` has (parameter, is_output, index, shape, dtype) for each None in `objects` that stands
 /// for one. Checks the launch as if it ran on `device`.
 std::uint64_t register_launch(nb::handle launcher, const nb::tuple& objects, const nb::list& arrays,
@@ -83,10 +101,7 @@ std::uint64_t register_launch(nb::handle launcher, const nb::tuple& objects, con
     examples.at(array.parameter) = Argument(view, "jax.Array");
   }
   const std::shared_ptr<const CompiledKernel> compiled = without_gil([&] {
-    LaunchConfig config = launch.launcher.config();
-    config.stream = detail::Rehearsal::kStream;
-    const detail::Rehearsal only_checks;
-    Launcher(launch.launcher.kernel(), config).launch(examples);
+    check_launch(launch.launcher, examples);
     return launch.launcher.kernel().compile(examples);
   });
   for (const XlaLaunch::Array& array : launch.arrays) {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "kernlet/launch/kernel.h"
-#include "launch/sequence/step.h"
+#include "sequence/step.h"
 
 namespace kernlet::python {
 

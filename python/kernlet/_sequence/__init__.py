@@ -38,8 +38,8 @@ class Sequence:
                 f"sequence takes a function, got a {type(function).__name__}. "
                 'Options go by keyword, as in @sequence(static="steps").'
             )
-        if type(max_graphs) is not int or max_graphs < 1:
-            raise ArgumentValueError(f"sequence: max_graphs is 1 or more, got {max_graphs!r}.")
+        if type(max_graphs) is not int or max_graphs.bit_length() > 63:
+            raise ArgumentValueError(f"sequence: max_graphs is an int, got {max_graphs!r}.")
         self.__name__ = type(function).__name__
         functools.update_wrapper(self, function, updated=())
         self._function, self._signature = function, inspect.signature(function)
@@ -70,12 +70,7 @@ class Sequence:
         self._call = Call(self.__name__, function, self._signature, self._static, owner)
 
     def __call__(self, *args: object, **keywords: object) -> Any:
-        if _core._tracing():
-            if self._stream is not None:
-                raise ArgumentValueError(
-                    f"{self.__name__}: a call inside another sequence cannot name a stream. "
-                    "Give the stream to the outer one."
-                )
+        if self._traces.is_nested(self._stream):
             self._add_roots(args, keywords)
             return self._function(*args, **keywords)
         values = self._bind(args, keywords) if keywords or len(args) != self._count else args
@@ -157,7 +152,7 @@ def sequence(
     static: str | Iterable[str] = (),
     max_graphs: int = 64,
 ) -> Sequence | Callable[[Callable[..., object]], Sequence]:
-    """Decorates a function of launches and products, to replay it as a CUDA graph on new arguments.
+    """Decorates a function of launches and GEMMs, to replay it as a CUDA graph on new arguments.
 
     `static` names the parameters whose values the function reads. Each new value is traced again.
     """

@@ -28,7 +28,7 @@ class ArrayPlaceholder(Placeholder):
     def _refuse(self, use: str) -> NoReturn:
         raise ArgumentTypeError(
             f"{self._origin}: {use} needs its data, but the function is traced once and this is a "
-            "placeholder for every later array. It can be passed to a kernel or a product, and has "
+            "placeholder for every later array. It can be passed to a kernel or a GEMM, and has "
             "its shape, dtype and views. Do anything else in a kernel, or outside the function."
         )
 

@@ -1,17 +1,17 @@
-"""The containers that a sequence looks into. The bindings' Leaves opens the same."""
+"""Takes apart and rebuilds the containers that a sequence looks into."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from kernlet import _core
 from kernlet._sequence.statics import attributes_of
 
 
 def items_of(value: Any) -> list[tuple[Any, Any]] | None:
     """Its keys and values, or None if it is no container."""
-    if type(value) is dict:
-        return list(value.items())
-    is_named = isinstance(value, tuple) and hasattr(value, "_fields")
-    return list(enumerate(value)) if is_named or type(value) in (tuple, list) else None
+    if not _core._is_container(value):
+        return None
+    return list(value.items() if type(value) is dict else enumerate(value))
 
 
 def maker_of(container: Any) -> Callable[[list[Any]], Any]:

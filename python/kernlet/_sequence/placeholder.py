@@ -34,7 +34,7 @@ class Placeholder(_core._Placeholder):
     def _refuse(self, use: str) -> NoReturn:
         raise ArgumentTypeError(
             f"{self._origin}: {use} needs its value, but the function is traced once and this is a "
-            "placeholder for every later value. It can only be passed to a kernel or a product. "
+            "placeholder for every later value. It can only be passed to a kernel or a GEMM. "
             "If it decides a grid, a loop or a branch, declare it with "
             f'static="{self._origin.parameter}". '
             "Do arithmetic on it in the kernel, or before the call."

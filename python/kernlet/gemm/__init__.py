@@ -1,6 +1,9 @@
-"""Matrix products with your own epilogue fused in."""
+"""GEMMs with your own epilogue fused in."""
 
-from kernlet.gemm._products import Fused, fused, matmul, nvfp4_matmul, quantize_nvfp4
+import sys
+
+from kernlet.gemm import _functions
+from kernlet.gemm._functions import Fused, fused, matmul, nvfp4_matmul, quantize_nvfp4
 from kernlet.gemm._values import (
     Value,
     abs,
@@ -18,6 +21,9 @@ from kernlet.gemm._values import (
     tanh,
     where,
 )
+
+# A stored pickle may refer to `fused` or `quantize_nvfp4` by this name of their module.
+sys.modules[f"{__name__}._products"] = _functions
 
 __all__ = [
     "Fused",

@@ -3,35 +3,34 @@
 #include <memory>
 #include <string>
 
-#include "compile/compiler.h"
-#include "gemm/problem.h"
-#include "gemm/site.h"
+#include "jit/images/cubin_image.h"
+#include "kernlet/gemm/abi.h"
+#include "kernlet/launch/compiled_kernel.h"
+#include "os/shared_library.h"
 
 namespace kernlet::detail {
 
-/// A CUTLASS kernel in a shared library. The library checks a call and lays out its parameters;
-/// kernlet launches the library's cubin as it does any other.
-class LibraryKernel final : public CompiledKernel {
+/// A shared library around one CUTLASS kernel. Its host code checks a call and lays out the
+/// parameters. kernlet launches its cubin as it does any other.
+class CutlassLibrary final : public CubinImage {
  public:
-  /// Compiles `source`, which ends with <kernlet/gemm/cutlass/library.cuh>, and opens the library.
-  static std::shared_ptr<const LibraryKernel> build(const std::string& name,
-                                                    const std::string& source,
-                                                    const Problem& problem,
-                                                    const std::string& arch);
+  explicit CutlassLibrary(std::string bytes);
 
-  LibraryKernel(Description description, std::string binary);
+  /// Compiles `source`, which ends with <kernlet/gemm/cutlass/library.cuh>. The result's image is a
+  /// CutlassLibrary.
+  static std::shared_ptr<const CompiledKernel> build(const std::string& name,
+                                                     const std::string& source, Signature signature,
+                                                     const std::string& arch);
 
-  std::string_view binary() const override;
-
-  /// Fills in the call's workspace, stream and multiprocessors.
-  void launch(KernletGemmCall& call, const Site& site) const;
+  /// Its functions. The first call hands it those of the driver.
+  const KernletGemmEntry& entry() const;
 
  private:
-  std::unique_ptr<Executable> load(Device device) const override;
+  const std::string& gpu_code() const override { return cubin_; }
 
-  class Binary;
-  std::shared_ptr<const Binary> binary_;
-  const KernletGemmEntry* entry_;
+  SharedLibrary host_;
+  std::string cubin_;
+  mutable std::once_flag has_driver_;
 };
 
 }  // namespace kernlet::detail

@@ -1,4 +1,4 @@
-#include "compile/discovery.h"
+#include "compile/toolchain/discovery.h"
 
 #include "cpp/support.h"
 

@@ -1,4 +1,4 @@
-#include "compile/type_names.h"
+#include "compile/signature/type_names.h"
 #include "cpp/support.h"
 
 namespace kernlet::test {

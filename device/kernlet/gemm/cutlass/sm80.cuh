@@ -6,12 +6,12 @@
 #include <cutlass/cutlass.h>
 #include <cutlass/gemm/kernel/default_gemm.h>
 
-#include <kernlet/gemm/warp_store.cuh>
+#include <kernlet/gemm/epilogue/warp_epilogue.cuh>
 
 namespace kernlet::gemm {
 
 /// Without `kTensorCores` the inputs are float32, and are multiplied exactly.
-template <class Fused, class A, class B, bool kAAlongK, bool kBAlongK, int kM, int kN,
+template <class Fused, class A, class B, bool kAKMajor, bool kBKMajor, int kM, int kN,
           bool kTensorCores>
 struct Sm80 {
   using Rows = cutlass::layout::RowMajor;
@@ -24,11 +24,11 @@ struct Sm80 {
   static constexpr bool kProgrammatic = false;
   static constexpr int kK = kTensorCores ? 64 / sizeof(A) : 8;
   static constexpr int kAlignment = kTensorCores ? 16 / sizeof(A) : 1;
-  // FP8 keeps two sets of sums, and float32 has none of the instructions' reuse.
+  // FP8 keeps two sets of accumulators, and float32 has none of the instructions' reuse.
   using Warp = Shape<kM / (kM > 64 && (sizeof(A) == 1 || !kTensorCores) ? 4 : 2), kN / 2, kK>;
   using Stock = typename cutlass::gemm::kernel::DefaultGemm<
-      A, std::conditional_t<kAAlongK, Rows, Columns>, kAlignment, B,
-      std::conditional_t<kBAlongK, Columns, Rows>, kAlignment, float, Rows, float,
+      A, std::conditional_t<kAKMajor, Rows, Columns>, kAlignment, B,
+      std::conditional_t<kBKMajor, Columns, Rows>, kAlignment, float, Rows, float,
       std::conditional_t<kTensorCores, cutlass::arch::OpClassTensorOp, cutlass::arch::OpClassSimt>,
       std::conditional_t<sizeof(A) == 1, cutlass::arch::Sm89, cutlass::arch::Sm80>,
       Shape<kM, kN, kK>, Warp,
@@ -43,9 +43,9 @@ struct Sm80 {
   /// It has the static members of a kernel of CUTLASS 3.
   struct Kernel {
     static constexpr int MaxThreadsPerBlock = Stock::kThreadCount;
-    static constexpr int SharedStorageSize =
-        std::max(sizeof(typename Mma::SharedStorage),
-                 kTensorCores ? MaxThreadsPerBlock / 32 * sizeof(Patch) : kM * kN * sizeof(float));
+    static constexpr int SharedStorageSize = std::max(
+        sizeof(typename Mma::SharedStorage),
+        kTensorCores ? MaxThreadsPerBlock / 32 * sizeof(StagingTile) : kM * kN * sizeof(float));
     using Arguments = KernletGemmCall;
 
     struct Params {
@@ -89,29 +89,30 @@ struct Sm80 {
       const int thread = threadIdx.x;
       const int warp = cutlass::canonical_warp_idx_sync();
 
-      typename Mma::FragmentC sums;
-      sums.clear();
+      typename Mma::FragmentC accumulators;
+      accumulators.clear();
       Mma(*reinterpret_cast<typename Mma::SharedStorage*>(shared), thread, warp, thread % 32)(
-          (p.size.k() + kK - 1) / kK, sums,
+          (p.size.k() + kK - 1) / kK, accumulators,
           IteratorA(p.steps_a, address<A>(p.a, {batch, 0, 0}), p.size.mk(), thread, {row, 0}),
           IteratorB(p.steps_b, address<B>(p.b, {batch, 0, 0}), p.size.kn(), thread, {0, column}),
-          sums);
+          accumulators);
       __syncthreads();
 
       const int down = warp % Mma::WarpCount::kM * Warp::kM;
       const int across = warp / Mma::WarpCount::kM * Warp::kN;
       if constexpr (kTensorCores) {
         constexpr int kBands = Warp::kM / kBandRows;
-        WarpTile<Fused, kBands, Warp::kN>(p.fused, {batch, row + down, column + across}, kBandRows)
-            .store(ThreadSink<typename Fused::Out>(p.fused.out,
-                                                   reinterpret_cast<Patch*>(shared)[warp]),
+        WarpEpilogue<Fused, kBands, Warp::kN>(p.fused, {batch, row + down, column + across},
+                                              kBandRows)
+            .store(DirectStore<typename Fused::Out>(p.fused.out,
+                                                    reinterpret_cast<StagingTile*>(shared)[warp]),
                    [&](int band, int i) -> float {
-                     return sums[i % 4 + 4 * (band + i / 4 * kBands)];
+                     return accumulators[i % 4 + 4 * (band + i / 4 * kBands)];
                    });
       } else {
         auto* tile = reinterpret_cast<float*>(shared);
         typename Mma::Operator::IteratorC({tile + down * kN + across, Rows(kN)}, thread % 32)
-            .store(sums);
+            .store(accumulators);
         __syncthreads();
         for (int i = thread; i < kM * kN; i += MaxThreadsPerBlock)
           p.fused.finish({batch, row + i / kN, column + i % kN}, tile[i]);
@@ -125,10 +126,10 @@ struct Sm80 {
     return {int(call.a.sizes[1]), int(call.b.sizes[2]), int(call.a.sizes[2])};
   }
   static typename IteratorA::Layout layout_a(const KernletGemmCall& call) {
-    return call.a.strides[kAAlongK ? 1 : 2];
+    return call.a.strides[kAKMajor ? 1 : 2];
   }
   static typename IteratorB::Layout layout_b(const KernletGemmCall& call) {
-    return call.b.strides[kBAlongK ? 2 : 1];
+    return call.b.strides[kBKMajor ? 2 : 1];
   }
 };
 

@@ -20,7 +20,7 @@
 namespace kernlet::gemm {
 
 /// With `kPingPong`, two warpgroups take turns at whole tiles; otherwise they share each tile.
-template <class Fused, class A, class B, bool kAAlongK, bool kBAlongK, int kM, int kN, int kK,
+template <class Fused, class A, class B, bool kAKMajor, bool kBKMajor, int kM, int kN, int kK,
           int kBlocksM, int kBlocksN, bool kPingPong>
 struct Sm90 {
   static constexpr int kClusterM = kBlocksM;
@@ -34,16 +34,16 @@ struct Sm90 {
 
   template <class T>
   using Input = cute::conditional_t<cute::is_same_v<T, float>, cutlass::tfloat32_t, T>;
-  template <bool kAlongK>
-  static constexpr auto kMajor = kAlongK ? cute::GMMA::Major::K : cute::GMMA::Major::MN;
+  template <bool kKMajor>
+  static constexpr auto kMajor = kKMajor ? cute::GMMA::Major::K : cute::GMMA::Major::MN;
   using Mma = decltype(cute::make_tiled_mma(
-      cute::GMMA::ss_op_selector<Input<A>, Input<B>, float, Tile, kMajor<kAAlongK>,
-                                 kMajor<kBAlongK>>(),
+      cute::GMMA::ss_op_selector<Input<A>, Input<B>, float, Tile, kMajor<kAKMajor>,
+                                 kMajor<kBKMajor>>(),
       cute::Layout<cute::Shape<cute::Int<kGroups>, cute::_1, cute::_1>>{}));
 
-  template <class T, bool kAlongK, int kSize>
+  template <class T, bool kKMajor, int kSize>
   using Atom = cute::conditional_t<
-      kAlongK, cute::GMMA::Layout_K_SW128_Atom<Input<T>>,
+      kKMajor, cute::GMMA::Layout_K_SW128_Atom<Input<T>>,
       cute::conditional_t<kSize % 64 == 0, cute::GMMA::Layout_MN_SW128_Atom<Input<T>>,
                           cute::GMMA::Layout_MN_SW64_Atom<Input<T>>>>;
   template <int kReceivers>
@@ -52,26 +52,26 @@ struct Sm90 {
 
   static constexpr int kSharedBytes = 232448 - 1024;  // The rest is for barriers.
   static constexpr int kStages =
-      (kSharedBytes - 4 * kGroups * sizeof(Patch)) / ((kM + kN) * kK * sizeof(A));
-  // FP8 instructions add with fewer bits than float32, so their sums are moved out after each tile
-  // of K.
+      (kSharedBytes - 4 * kGroups * sizeof(StagingTile)) / ((kM + kN) * kK * sizeof(A));
+  // FP8 instructions add with fewer bits than float32, so their accumulators are moved out after
+  // each tile of K.
   using Policy = cute::conditional_t<
       sizeof(A) == 1,
       cutlass::gemm::MainloopSm90TmaGmmaWarpSpecializedFP8<kStages, Cluster, Schedule>,
       cutlass::gemm::MainloopSm90TmaGmmaWarpSpecialized<kStages, Cluster, Schedule>>;
 
   using Mainloop = cutlass::gemm::collective::CollectiveMma<
-      Policy, Tile, A, Strides<kAAlongK>, B, Strides<kBAlongK>, Mma, Load<kClusterN>,
-      Atom<A, kAAlongK, kM>, void, cute::identity, Load<kClusterM>, Atom<B, kBAlongK, kN>, void,
+      Policy, Tile, A, Strides<kAKMajor>, B, Strides<kBKMajor>, Mma, Load<kClusterN>,
+      Atom<A, kAKMajor, kM>, void, cute::identity, Load<kClusterM>, Atom<B, kBKMajor, kN>, void,
       cute::identity>;
   using Kernel = cutlass::gemm::kernel::GemmUniversal<
       ProblemShape, Mainloop,
       cutlass::epilogue::collective::detail::Sm90TmaWarpSpecializedAdapter<
-          Collective<Fused, 4 * kGroups>>>;
+          EpilogueCollective<Fused, 4 * kGroups>>>;
 
-  template <bool kAlongK>
-  static Strides<kAlongK> strides(int64_t outer, int64_t along_k, int64_t batch) {
-    if constexpr (kAlongK) {
+  template <bool kKMajor>
+  static Strides<kKMajor> strides(int64_t outer, int64_t along_k, int64_t batch) {
+    if constexpr (kKMajor) {
       return {outer, cute::_1{}, batch};
     } else {
       return {cute::_1{}, along_k, batch};
@@ -87,8 +87,8 @@ struct Sm90 {
                             int(call.out.sizes[0])};
     result.mainloop.ptr_A = static_cast<const A*>(a.data);
     result.mainloop.ptr_B = static_cast<const B*>(b.data);
-    result.mainloop.dA = strides<kAAlongK>(a.strides[1], a.strides[2], a.strides[0]);
-    result.mainloop.dB = strides<kBAlongK>(b.strides[2], b.strides[1], b.strides[0]);
+    result.mainloop.dA = strides<kAKMajor>(a.strides[1], a.strides[2], a.strides[0]);
+    result.mainloop.dB = strides<kBKMajor>(b.strides[2], b.strides[1], b.strides[0]);
     result.epilogue.out = call.out;
     for (int i = 0; i < Fused::kOperands; ++i) result.epilogue.operands[i] = call.operands[i];
     result.hw_info.sm_count = call.multiprocessors;

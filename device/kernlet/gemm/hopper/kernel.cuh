@@ -1,118 +1,142 @@
-// A persistent product for Hopper: one warp loads, and warpgroups multiply and store.
+// A persistent, warp-specialised GEMM for Hopper. This file joins a tile scheduler, a mainloop and
+// an epilogue: one producer warp loads, and the consumer warpgroups multiply and store.
 #pragma once
 
-#include <kernlet/gemm/hopper/loader.cuh>
-#include <kernlet/gemm/hopper/sums.cuh>
-#include <kernlet/gemm/hopper/transposing_sink.cuh>
+#include <kernlet/gemm/epilogue/transposing_store.cuh>
+#include <kernlet/gemm/epilogue/warp_epilogue.cuh>
+#include <kernlet/gemm/hopper/config.cuh>
+#include <kernlet/gemm/mainloop/tma_producer.cuh>
+#include <kernlet/gemm/mainloop/wgmma.cuh>
+#include <kernlet/gemm/mainloop/wgmma_fp8.cuh>
+#include <kernlet/gemm/scheduler/split_k.cuh>
 
 namespace kernlet::gemm::hopper {
 
-template <class Shape, class Out>
-__device__ __forceinline__ auto make_sink(const KernletHopperCall& call, const TensorArg& out,
-                                          char* memory, int warp) {
-  auto* patches = reinterpret_cast<Patch*>(memory + call.patch_offset);
-  if constexpr (Shape::kStoresByGroups) {
-    return TransposingSink<Out>(call, out, patches, warp);
-  } else if constexpr (Shape::kSwapped) {
-    return ThreadSink<Out, true>(out, patches[warp]);
+template <class Config>
+__device__ __forceinline__ auto make_mainloop(const KernletHopperParams& params, int top) {
+  if constexpr (Config::kItemBytes == 1) {
+    return Fp8Mainloop<Config>(params, top);
   } else {
-    return BulkSink<Out>(call, out, patches + warp * call.patches);
+    return WgmmaMainloop<Config>(params, top);
   }
 }
 
-template <class Shape, class Fused>
-__device__ __forceinline__ void compute(const Share<Shape>& share, Ring<Shape> ring,
-                                        const Fused& fused, char* memory, int warp, Corner corner) {
-  const KernletHopperCall& call = share.call;
-  const int group = warp / 4;
-  const int top = Shape::kPingPong ? 0 : group * Shape::kBands * 64;
-  const int turn = Shape::kPingPong ? group : 0;
-  auto sink = make_sink<Shape, typename Fused::Out>(call, fused.out, memory, warp);
-  if (turn == 1) ring.skip(share.steps);
-  take_over_from_last_kernel();
+template <class Config, class Out>
+__device__ __forceinline__ auto make_store(const KernletHopperParams& params, const TensorArg& out,
+                                           char* memory, int warp) {
+  auto* staging = reinterpret_cast<StagingTile*>(memory + params.staging_offset);
+  if constexpr (Config::kStoresByWarpgroup) {
+    return TransposingStore<Out>(params, out, staging, warp);
+  } else if constexpr (Config::kSwapped) {
+    return DirectStore<Out, true>(out, staging[warp]);
+  } else {
+    return TmaStore<Out>(params, out, staging + warp * params.staging_tiles);
+  }
+}
 
-  for (unsigned unit = blockIdx.y + turn * gridDim.y; unit < call.units;
-       unit += (Shape::kPingPong ? 2 : 1) * gridDim.y) {
-    if (Shape::kPingPong && unit != blockIdx.y) corner = share.corner(unit);
+/// Computes a consumer warp's part of each of the block's tiles. `tile` is the first, or in
+/// ping-pong that of the first warpgroup.
+template <class Config, class Scheduler, class Fused>
+__device__ __forceinline__ void consume(const KernletHopperParams& params,
+                                        const Scheduler& scheduler, PipelineState<Config> pipeline,
+                                        const Fused& fused, char* memory, int warp,
+                                        TileCoord tile) {
+  constexpr bool kPingPong = Config::kPingPong;
+  const int warpgroup = warp / 4;
+  const int top = kPingPong ? 0 : warpgroup * Config::kBands * 64;
+  const int turn = kPingPong ? warpgroup : 0;
+  auto store = make_store<Config, typename Fused::Out>(params, fused.out, memory, warp);
+  if (turn == 1) pipeline.advance(scheduler.k_tiles());
+  ptx::wait_for_previous_grid();
+
+  for (unsigned index = scheduler.first() + turn * scheduler.stride(); scheduler.is_valid(index);
+       index += (kPingPong ? 2 : 1) * scheduler.stride()) {
+    const bool follows_another = kPingPong && index != scheduler.first();
+    if (follows_another) tile = scheduler.tile(index);
     const int down = top + warp % 4 * kBandRows;
-    Window window(fused.out, {corner.batch, corner.row + down, corner.column}, 64);
-    if (Shape::kSwapped) window.limit(Shape::rows(call) - down, Shape::columns(call));
-    WarpTile<Fused, Shape::kBands, Shape::kN, Shape::kSwapped> tile(fused, window);
-    Sums<Shape> sums(share, top * kBlockBytes);
-    if (Shape::kPingPong && unit != blockIdx.y) named_sync(1 + group, 256);
-    sums.start(ring);
-    if constexpr (Shape::kPingPong) {
-      if (unit + gridDim.y < call.units) named_arrive(2 - group, 256);
-      ring.skip(share.steps);
-    } else if (unit + gridDim.y < call.units) {
-      corner = share.corner(unit + gridDim.y);  // Behind the last products.
-    }
-    sums.finish();
+    WarpRegion region(fused.out, {tile.batch, tile.row + down, tile.column}, 64);
+    if (Config::kSwapped) region.limit(Config::rows(params) - down, Config::columns(params));
+    WarpEpilogue<Fused, Config::kBands, Config::kN, Config::kSwapped> epilogue(fused, region);
 
-    if (!Shape::kPingPong && !Shape::kStoresByGroups && call.split.value > 1) {
-      const bool owns = sums.meet(reinterpret_cast<float4*>(memory), warp, !window.empty());
-      cluster_arrive();
+    // In ping-pong, each warpgroup's named barrier keeps the two mainloops in turn.
+    auto mainloop = make_mainloop<Config>(params, top);
+    if (follows_another) ptx::named_barrier_sync(1 + warpgroup, 256);
+    mainloop.start(pipeline, scheduler.k_tiles());
+    const unsigned next = index + scheduler.stride();
+    if constexpr (kPingPong) {
+      if (scheduler.is_valid(next)) ptx::named_barrier_arrive(2 - warpgroup, 256);
+      pipeline.advance(scheduler.k_tiles());
+    } else if (scheduler.is_valid(next)) {
+      tile = scheduler.tile(next);  // While the last MMAs run.
+    }
+    mainloop.finish(pipeline);
+
+    if (!kPingPong && !Config::kStoresByWarpgroup && params.split_k.value > 1) {
+      const bool owns = split_k_reduce<Config>(params, mainloop, reinterpret_cast<float4*>(memory),
+                                               warp, !region.empty());
+      ptx::cluster_arrive();
       if (!owns) break;
     }
-    if constexpr (Shape::kWeights == 1) {
-      tile.store(sink, sums);
+    if constexpr (Config::kWeights == 1) {
+      epilogue.store(store, mainloop);
     } else {
-      tile.store(sink, sums, [&](int band, int i) { return sums(band, Shape::kN / 2 + i); });
+      epilogue.store(store, mainloop,
+                     [&](int band, int i) { return mainloop(band, Config::kN / 2 + i); });
     }
   }
-  wait_for_stores<0>();
+  ptx::tma_store_wait<0>();
 }
 
-template <class Shape, class Fused>
-__global__ void __launch_bounds__(Shape::kThreads,
-                                  Shape::kGroups == 1 && Shape::kWide <= 128 ? 2 : 1)
-    product(const __grid_constant__ KernletHopperCall call,
-            const __grid_constant__ KernletHopperInputs<Shape::kWeights> inputs,
-            const __grid_constant__ Fused fused) {
+template <class Config, class Fused>
+__global__ void __launch_bounds__(Config::kThreads,
+                                  Config::kWarpgroups == 1 && Config::kMmaN <= 128 ? 2 : 1)
+    kernel(const __grid_constant__ KernletHopperParams params,
+           const __grid_constant__ KernletHopperInputs<Config::kWeights> inputs,
+           const __grid_constant__ Fused fused) {
+  constexpr int kProducerWarp = Config::kConsumerWarps;
   extern __shared__ __align__(1024) char memory[];
-  const Share<Shape> share(call);
-  const Ring<Shape> ring(call, shared_address(memory));
+  const TileScheduler<Config> scheduler(params);
+  const PipelineState<Config> pipeline(params, ptx::shared_address(memory));
   // The shuffle tells the compiler that all lanes agree.
   const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
 
-  if (warp == Shape::kWarps && elected()) {
-    for (int input = 0; input <= Shape::kWeights; ++input) {
-      const KernletSide& side = input == 0 ? call.a : call.b;
-      prefetch_map(inputs.maps[input][0]);
-      if (side.last_rows != side.rows) prefetch_map(inputs.maps[input][1]);
+  if (warp == kProducerWarp && ptx::elect_one()) {
+    for (int matrix = 0; matrix <= Config::kWeights; ++matrix) {
+      const KernletTiledAxis& axis = matrix == 0 ? params.a : params.b;
+      ptx::prefetch_tensor_map(&inputs.maps[matrix][0]);
+      if (axis.last_rows != axis.rows) ptx::prefetch_tensor_map(&inputs.maps[matrix][1]);
     }
-    if (call.bulk_store) prefetch_map(call.out);
+    if (params.tma_store) ptx::prefetch_tensor_map(&params.out);
   }
-  // A warp makes one barrier at a time, however many of its lanes ask.
-  if (warp < Shape::kWarps && elected()) {
+  // A warp initialises one barrier at a time, however many of its lanes ask, so all share the work.
+  if (warp < kProducerWarp && ptx::elect_one()) {
 #pragma unroll 1
-    for (int stage = warp; stage < call.stages; stage += Shape::kWarps) {
-      barrier_init(ring.full() + 16 * stage, 1);
-      barrier_init(ring.free() + 16 * stage, Shape::kWarpsPerTile * (share.paired ? 2 : 1));
-    }
-    publish_barriers();
+    for (int stage = warp; stage < params.stages; stage += Config::kConsumerWarps)
+      pipeline.init_barriers(stage);
+    ptx::fence_mbarrier_init();
   }
   __syncwarp();
-  if (share.paired) cluster_arrive_relaxed();
-  const Corner corner = share.corner(blockIdx.y);
+  if (pipeline.multicasts()) ptx::cluster_arrive_relaxed();
+  const TileCoord tile = scheduler.tile(scheduler.first());
   __syncthreads();
-  if (share.paired) cluster_wait();
+  if (pipeline.multicasts()) ptx::cluster_wait();
 
-  if (warp >= Shape::kWarps) {
-    if constexpr (Shape::kGroups > 1)
-      asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Shape::kGroups == 2 ? 40 : 56));
-    if (warp == Shape::kWarps) load(share, inputs.maps, ring, corner);
-    if (call.split.value > 1) {
-      cluster_arrive_relaxed();
-      cluster_wait();
-      cluster_arrive_relaxed();
+  if (warp >= kProducerWarp) {
+    if constexpr (Config::kWarpgroups > 1)
+      ptx::give_up_registers<Config::kWarpgroups == 2 ? 40 : 56>();
+    if (warp == kProducerWarp) produce(params, inputs.maps, scheduler, pipeline, tile);
+    // Every thread takes part in the reduction's two cluster barriers.
+    if (params.split_k.value > 1) {
+      ptx::cluster_arrive_relaxed();
+      ptx::cluster_wait();
+      ptx::cluster_arrive_relaxed();
     }
   } else {
-    if constexpr (Shape::kGroups > 1)
-      asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Shape::kGroups == 2 ? 232 : 152));
-    compute(share, ring, fused, memory, warp, corner);
+    if constexpr (Config::kWarpgroups > 1)
+      ptx::take_registers<Config::kWarpgroups == 2 ? 232 : 152>();
+    consume(params, scheduler, pipeline, fused, memory, warp, tile);
   }
-  if (call.split.value > 1) cluster_wait();
+  if (params.split_k.value > 1) ptx::cluster_wait();
 }
 
 }  // namespace kernlet::gemm::hopper

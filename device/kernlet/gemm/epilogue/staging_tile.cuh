@@ -1,0 +1,81 @@
+// A warp's results on their way out: 16 rows of 128 bytes in shared memory, in TMA's swizzle.
+#pragma once
+
+#include <kernlet/gemm/epilogue/fragment.cuh>
+
+namespace kernlet::gemm {
+
+#if __CUDA_ARCH__ >= 900
+constexpr bool kHasStmatrix = true;
+#else
+constexpr bool kHasStmatrix = false;
+#endif
+
+struct alignas(16) StagingTile {
+  static constexpr int kRowBytes = 128;
+
+  /// Pieces of 16 bytes trade places within a row, against bank conflicts, as in TMA's swizzle.
+  template <class T>
+  __device__ T* at(int row, int byte) {
+    return reinterpret_cast<T*>(&bytes[row * kRowBytes + (byte ^ (row % 8) << 4)]);
+  }
+
+  /// Rounds two neighbouring groups, and puts them in.
+  template <class Out>
+  __device__ __forceinline__ void put(int group, const Fragment (&fragments)[2], int lane) {
+    decltype(round(Out{}, {})) pairs[4];
+#pragma unroll
+    for (int i = 0; i < 4; ++i) pairs[i] = round_pair<Out>(fragments, i);
+    if constexpr (kHasStmatrix && sizeof(Out) == 2) {
+      unsigned words[4];
+      memcpy(words, pairs, sizeof words);
+      const auto target = __cvta_generic_to_shared(at<char>(lane % 16, (group + lane / 16) * 16));
+      asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                       static_cast<unsigned>(target)),
+                   "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
+                   : "memory");
+    } else {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        const int column = (group + i / 2) * 8 + lane % 4 * 2;
+        *at<decltype(round(Out{}, {}))>(lane / 4 + i % 2 * 8, column * sizeof(Out)) = pairs[i];
+      }
+    }
+  }
+
+  /// The same for 16-bit items, with the groups' 16 columns as the rows.
+  template <class Out>
+  __device__ __forceinline__ void put_transposed(int byte, const Fragment (&fragments)[2],
+                                                 int lane) {
+    unsigned words[4];
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const auto pair = round_pair<Out>(fragments, i);
+      memcpy(&words[i], &pair, sizeof pair);
+    }
+    const auto target =
+        __cvta_generic_to_shared(at<char>(lane % 8 + lane / 16 * 8, byte + lane / 8 % 2 * 16));
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                     static_cast<unsigned>(target)),
+                 "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
+                 : "memory");
+  }
+
+  unsigned char bytes[kBandRows * kRowBytes];
+
+ private:
+  __device__ static float2 round(float, float2 v) { return v; }
+  __device__ static __half2 round(__half, float2 v) { return __float22half2_rn(v); }
+  __device__ static __nv_bfloat162 round(__nv_bfloat16, float2 v) {
+    return __float22bfloat162_rn(v);
+  }
+  __device__ static __nv_fp8x2_e4m3 round(__nv_fp8_e4m3, float2 v) { return __nv_fp8x2_e4m3(v); }
+  __device__ static __nv_fp8x2_e5m2 round(__nv_fp8_e5m2, float2 v) { return __nv_fp8x2_e5m2(v); }
+
+  template <class Out>
+  __device__ static auto round_pair(const Fragment (&fragments)[2], int i) {
+    return round(Out{}, {fragments[i / 2].items[i % 2 * 2], fragments[i / 2].items[i % 2 * 2 + 1]});
+  }
+};
+
+}  // namespace kernlet::gemm

@@ -1,0 +1,51 @@
+// All that is compiled into a Hopper kernel, apart from its epilogue.
+#pragma once
+
+#include <kernlet/gemm/hopper/abi.h>
+
+#include <kernlet/gemm/epilogue/fragment.cuh>
+
+namespace kernlet::gemm::hopper {
+
+/// The parameters from `kTileM` on are the members of the host's TileConfig. One or two weights
+/// share the tile's `kTileN` columns.
+///
+/// With `kIsSwapped`, the host has transposed the problem: A holds the weights, and the output is
+/// likely to be column-major. The tile's sizes are then only limits, and each call chooses its own.
+template <class AType, class BType, bool kIsAKMajor, bool kIsBKMajor, int kWeightCount, int kTileM,
+          int kTileN, int kWarpgroupCount, bool kIsPingPong, int kKBlockCount, bool kIsSwapped>
+struct Config {
+  using A = AType;
+  using B = BType;
+  static constexpr bool kAKMajor = kIsAKMajor;
+  static constexpr bool kBKMajor = kIsBKMajor;
+  static constexpr int kItemBytes = sizeof(A);
+  static constexpr int kWeights = kWeightCount;
+  static constexpr int kM = kTileM;
+  /// The columns of one MMA, and those of each weight.
+  static constexpr int kMmaN = kTileN;
+  static constexpr int kN = kTileN / kWeights;
+  static constexpr int kWarpgroups = kWarpgroupCount;
+  static constexpr bool kPingPong = kIsPingPong;
+  static constexpr int kKBlocks = kKBlockCount;
+  static constexpr bool kSwapped = kIsSwapped;
+  static constexpr bool kStoresByWarpgroup = kSwapped && kMmaN > 64;
+  static_assert(!kSwapped || (kWeights == 1 && kItemBytes == 2 && kBKMajor && !kPingPong));
+
+  __device__ static int rows(const KernletHopperParams& params) {
+    return kSwapped ? params.a.step : kM;
+  }
+  __device__ static int columns(const KernletHopperParams& params) {
+    return kSwapped ? params.b.step : kN;
+  }
+
+  static constexpr int kConsumerWarps = 4 * kWarpgroups;
+  static constexpr int kWarpsPerTile = kPingPong ? 4 : kConsumerWarps;
+  static constexpr int kBands = kM / (kWarpsPerTile * kBandRows);
+  /// A thread's accumulators in each band.
+  static constexpr int kPerBand = kMmaN / 2;
+  /// Several consumer warpgroups need the registers of a whole producer warpgroup.
+  static constexpr int kThreads = 32 * kConsumerWarps + (kWarpgroups > 1 ? 128 : 32);
+};
+
+}  // namespace kernlet::gemm::hopper

@@ -1,0 +1,62 @@
+// The mainloop for FP8 inputs. Their MMAs add with fewer bits than float32 has. So each k-block is
+// summed from zero in temporary registers, and then promoted: added to the accumulators in float32.
+#pragma once
+
+#include <kernlet/gemm/mainloop/accumulators.cuh>
+
+namespace kernlet::gemm {
+
+template <class Config>
+class Fp8Mainloop : public Accumulators<Config> {
+ public:
+  /// The warpgroup's rows start at `top` in the tile.
+  __device__ Fp8Mainloop(const KernletHopperParams&, int top)
+      : a_offset_(top * kKBlockBytes), lane_(threadIdx.x % 32) {}
+
+  __device__ __forceinline__ void start(PipelineState<Config>& pipeline, int k_tiles) {
+    this->clear();
+#pragma unroll 1
+    for (int k_tile = 0; k_tile < k_tiles; ++k_tile, pipeline.advance()) {
+      pipeline.consumer_wait();
+      add_stage(pipeline);
+    }
+  }
+
+  __device__ void finish(const PipelineState<Config>&) {}
+
+ private:
+  /// The widest tiles have registers to spare for only half of their columns at a time.
+  static constexpr int kPieces =
+      (Config::kBands + Config::kKBlocks) * Config::kPerBand > 192 ? 2 : 1;
+  static constexpr int kPerPiece = Config::kPerBand / kPieces;
+
+  __device__ __forceinline__ void add_stage(const PipelineState<Config>& pipeline) {
+#pragma unroll
+    for (int i = 0; i < Config::kBands * kPieces; ++i) {
+      const int band = i / kPieces;
+      const int first = i % kPieces * kPerPiece;
+      float partial[Config::kKBlocks][kPerPiece];
+      ptx::wgmma_fence();
+#pragma unroll
+      for (int k_block = 0; k_block < Config::kKBlocks; ++k_block) {
+        mma_k_block<Config, 2 * kPerPiece>(partial[k_block],
+                                           pipeline.a(k_block) + a_offset_ + band * kAtomBytes,
+                                           pipeline.b(k_block) + 2 * first * kKBlockBytes, false);
+      }
+      ptx::wgmma_commit();
+      ptx::wgmma_wait<0>();
+      if (i + 1 == Config::kBands * kPieces)
+        pipeline.consumer_release(pipeline.empty_barrier(), lane_);
+#pragma unroll
+      for (auto& sums : partial) {
+        ptx::fence_registers<kPerPiece>(sums);
+#pragma unroll
+        for (int j = 0; j < kPerPiece; ++j) this->items[band][first + j] += sums[j];
+      }
+    }
+  }
+
+  int a_offset_, lane_;
+};
+
+}  // namespace kernlet::gemm

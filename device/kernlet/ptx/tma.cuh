@@ -1,0 +1,47 @@
+// The Tensor Memory Accelerator's copies, for maps of three axes.
+#pragma once
+
+#include <kernlet/ptx/thread.cuh>
+
+namespace kernlet::ptx {
+
+__device__ inline void prefetch_tensor_map(const void* map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(map));
+}
+
+/// Loads a box into this block if `to_self`. With `to_pair` it is multicast to both blocks of the
+/// cluster, and counts on both their barriers. With neither it does nothing.
+__device__ inline void tma_load(const void* map, int3 at, unsigned target, unsigned barrier,
+                                bool to_self, bool to_pair) {
+  asm volatile(
+      "{ .reg .pred p, q; setp.ne.b32 p, %6, 0; setp.ne.b32 q, %7, 0;"
+      "@p cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      " [%0], [%1, {%2, %3, %4}], [%5];"
+      "@q cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], 3; }" ::"r"(target),
+      "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(barrier), "r"(static_cast<int>(to_self)),
+      "r"(static_cast<int>(to_pair))
+      : "memory");
+}
+
+/// Lets a tensor copy see what this thread has written to shared memory.
+__device__ inline void fence_proxy_async() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+__device__ inline void tma_store(const void* map, int3 at, unsigned source) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];" ::"l"(map),
+      "r"(at.x), "r"(at.y), "r"(at.z), "r"(source)
+      : "memory");
+}
+__device__ inline void tma_store_commit() {
+  asm volatile("cp.async.bulk.commit_group;" ::: "memory");
+}
+/// Until at most `kLeft` of this thread's commits still read shared memory.
+template <int kLeft>
+__device__ inline void tma_store_wait() {
+  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(kLeft) : "memory");
+}
+
+}  // namespace kernlet::ptx

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "kernlet/base/place.h"
+
+namespace kernlet::detail {
+
+/// What a planner needs to know of a device. It is plain data, so a test can describe any GPU.
+struct GpuInfo {
+  static constexpr int kLargestCluster = 8;
+
+  /// Of a GPU or the host. It lives as long as the process.
+  static const GpuInfo& of(Device device);
+  /// For compiling with no GPU: a chip of that architecture with an H100 SXM's sizes.
+  static GpuInfo typical(const std::string& arch);
+
+  std::string arch;
+  /// 90 for sm_90a, and 0 for the host.
+  int capability = 0;
+  int multiprocessors = 132;
+  /// The most that a block can opt into.
+  int shared_bytes = 227 * 1024;
+  /// How many blocks run at once, one to a multiprocessor, for each size of cluster. A cluster must
+  /// fit in one GPC, which leaves some multiprocessors over.
+  std::array<int, kLargestCluster + 1> resident_blocks = {0,   132, 132, 117, 120,
+                                                          110, 102, 105, 120};
+};
+
+}  // namespace kernlet::detail

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "gemm/problem/keys.h"
+
+// An epilogue as generated source, and as the kernel parameter that goes with it. Every engine
+// uses both.
+namespace kernlet::detail {
+
+/// As a template argument.
+inline const char* bool_text(bool value) { return value ? "true" : "false"; }
+
+/// Defines, in the global namespace, the type Fused: the epilogue with these operands and output.
+/// <kernlet/gemm/epilogue/epilogue.cuh> must come before it.
+std::string epilogue_source(const gemm::Epilogue& epilogue, const GemmTypes& types);
+
+/// A value of that type: the output, and then at least one operand.
+class EpilogueParameter {
+ public:
+  /// With `swapped`, each tensor is transposed.
+  explicit EpilogueParameter(const GemmProblem& problem, bool swapped = false);
+
+  void* data() { return tensors_.begin(); }
+  std::span<const std::byte> bytes() const { return std::as_bytes(std::span(tensors_)); }
+
+ private:
+  InlineVector<TensorArg, kMostOutputs + kMostOperands> tensors_;
+};
+
+}  // namespace kernlet::detail

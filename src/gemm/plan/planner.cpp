@@ -1,0 +1,80 @@
+#include "gemm/plan/planner.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "gemm/cutlass/plans.h"
+#include "gemm/hopper/plans.h"
+#include "kernlet/base/error.h"
+
+namespace kernlet::detail {
+namespace {
+
+using gemm::Engine;
+
+bool suits_hopper(const GemmProblem& problem, const GpuInfo& gpu) {
+  return gpu.capability == 90 && problem.a().dtype() != DType::Float32;
+}
+
+LayoutDemands demands_of(KernelFamily family, const GemmProblem& problem) {
+  const int item = problem.item_bytes();
+  if (family == KernelFamily::Portable) return {};
+  if (family == KernelFamily::CutlassSimt) return {.alignment = 4};
+  // Only the 16-bit instructions can transpose.
+  return {.alignment = 16,
+          .k_major_only = item != 2,
+          .widen = item == 1 && !problem.a().scales && family == KernelFamily::CutlassSm80};
+}
+
+}  // namespace
+
+void check_engine(std::string_view name, const GemmProblem& problem, const gemm::Options& options,
+                  const GpuInfo& gpu) {
+  const Engine engine = options.engine;
+  if (engine == Engine::Hopper && !suits_hopper(problem, gpu)) {
+    throw ArgumentValueError(
+        cat(name,
+            ": the hopper engine takes 16-bit and FP8 inputs on a GPU of capability 9.0, and got ",
+            name_of(problem.a().dtype()), " for ", gpu.arch, ". Pass engine=\"auto\"."));
+  }
+  const int needed = engine == Engine::CutlassSm89 ? 89 : 80;
+  if (engine != Engine::Auto && engine != Engine::Portable && gpu.capability < needed) {
+    throw ArgumentValueError(cat(name, ": this engine needs a GPU of capability ", needed / 10, '.',
+                                 needed % 10, " or later, and the target is ", gpu.arch,
+                                 ". Pass engine=\"auto\" or \"portable\"."));
+  }
+}
+
+KernelFamily choose_family(const GemmProblem& problem, const gemm::Options& options,
+                           const GpuInfo& gpu) {
+  const Engine engine = options.engine;
+  if (engine == Engine::Portable || gpu.capability < 80 || is_empty(problem.out()) ||
+      problem.k() == 0)
+    return KernelFamily::Portable;
+  if ((engine == Engine::Auto || engine == Engine::Hopper) && suits_hopper(problem, gpu))
+    return KernelFamily::Hopper;
+  return cutlass_family(problem, options, gpu);
+}
+
+std::vector<GemmPlan> rank_plans(const GemmProblem& problem, const gemm::Options& options,
+                                 const GpuInfo& gpu) {
+  const KernelFamily family = choose_family(problem, options, gpu);
+  // This one reads scales, and is chosen only for layouts that it takes.
+  if (family == KernelFamily::CutlassSm100) return {{family, {{128, 128, 1}}}};
+  const Staging staging = plan_staging(problem, demands_of(family, problem));
+  if (family == KernelFamily::Portable) return {{family, {{64, 64, 2}}, staging}};
+
+  const GemmProblem seen = staged(problem, staging);
+  std::vector<GemmPlan> plans =
+      family == KernelFamily::Hopper ? hopper_plans(seen, gpu) : cutlass_plans(family, seen, gpu);
+  std::ranges::sort(plans, {},
+                    [](const GemmPlan& plan) { return std::tie(plan.clocks, plan.tiling); });
+  for (GemmPlan& plan : plans) plan.staging = staging;
+  return plans;
+}
+
+const GemmPlan& untuned_plan(std::span<const GemmPlan> ranked) {
+  return *std::ranges::find(ranked, false, &GemmPlan::needs_tuning);
+}
+
+}  // namespace kernlet::detail

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "gemm/plan/plan.h"
+#include "kernlet/gemm/gemm.h"
+
+// The second step of a GEMM. These are pure functions: they touch no driver, compiler or cache.
+namespace kernlet::detail {
+
+/// Throws ArgumentValueError if the options name an engine that cannot take the problem on that
+/// GPU. `name` is for that error.
+void check_engine(std::string_view name, const GemmProblem& problem, const gemm::Options& options,
+                  const GpuInfo& gpu);
+
+KernelFamily choose_family(const GemmProblem& problem, const gemm::Options& options,
+                           const GpuInfo& gpu);
+
+/// Whether one kernel of the family multiplies A by several matrices.
+inline bool takes_several_weights(KernelFamily family) { return family == KernelFamily::Hopper; }
+
+/// Every valid plan, the fastest first. Their tilings all differ.
+std::vector<GemmPlan> rank_plans(const GemmProblem& problem, const gemm::Options& options,
+                                 const GpuInfo& gpu);
+
+/// The one that a call takes unless it has been tuned.
+const GemmPlan& untuned_plan(std::span<const GemmPlan> ranked);
+
+}  // namespace kernlet::detail

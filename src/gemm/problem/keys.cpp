@@ -1,0 +1,35 @@
+#include "gemm/problem/keys.h"
+
+namespace kernlet::detail {
+namespace {
+
+PlanKey::Layout layout_of(const TensorArg& tensor, const void* scales) {
+  const auto addresses =
+      reinterpret_cast<std::uintptr_t>(tensor.data) | reinterpret_cast<std::uintptr_t>(scales);
+  return {std::to_array(tensor.sizes), std::to_array(tensor.strides), addresses % 16};
+}
+
+}  // namespace
+
+GemmTypes::GemmTypes(const GemmProblem& problem) {
+  for (const Matrix& matrix : problem.matrices)
+    matrices.push_back({matrix.dtype(), matrix.k_major});
+  for (const auto& [tensor, role] : problem.operands) operands.push_back({dtype_of(tensor), role});
+  for (const TensorArg& output : problem.outputs) outputs.push_back(dtype_of(output));
+}
+
+PlanKey::PlanKey(const GemmProblem& problem, const gemm::Options& options, Device where)
+    : types(problem), engine(options.engine), tf32(options.tf32), device(where) {
+  for (const Matrix& matrix : problem.matrices)
+    layouts.push_back(layout_of(matrix.values, matrix.scales ? matrix.scales->data : nullptr));
+  for (const TensorArg& output : problem.outputs) layouts.push_back(layout_of(output, nullptr));
+}
+
+std::size_t PlanKey::Hash::operator()(const PlanKey& key) const {
+  std::size_t hash = 0;
+  for (const Layout& layout : key.layouts)
+    hash = hash * 1000003 + layout.sizes[kBatch] * 8191 + layout.sizes[kRow] + layout.strides[kRow];
+  return hash;
+}
+
+}  // namespace kernlet::detail

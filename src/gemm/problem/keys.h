@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+
+#include "gemm/problem/problem.h"
+#include "kernlet/gemm/gemm.h"
+
+// The parts of a problem that later steps depend on, as keys for their caches.
+namespace kernlet::detail {
+
+/// All of a problem that is compiled into a kernel.
+struct GemmTypes {
+  struct OfMatrix {
+    DType dtype;
+    bool k_major;
+    auto operator<=>(const OfMatrix&) const = default;
+  };
+  struct OfOperand {
+    DType dtype;
+    Role role;
+    auto operator<=>(const OfOperand&) const = default;
+  };
+
+  explicit GemmTypes(const GemmProblem& problem);
+  auto operator<=>(const GemmTypes&) const = default;
+
+  InlineVector<OfMatrix, kMostMatrices> matrices;
+  InlineVector<OfOperand, kMostOperands> operands;
+  InlineVector<DType, kMostOutputs> outputs;
+};
+
+/// All that a plan and its launch depend on. Calls with equal keys differ only in their addresses,
+/// and in the operands' strides, which kernels take as they come.
+struct PlanKey {
+  struct Layout {
+    std::array<long long, 3> sizes, strides;
+    /// The low four bits of the address, with those of any scales.
+    std::uintptr_t misalignment;
+    bool operator==(const Layout&) const = default;
+  };
+  struct Hash {
+    std::size_t operator()(const PlanKey& key) const;
+  };
+
+  PlanKey(const GemmProblem& problem, const gemm::Options& options, Device where);
+  bool operator==(const PlanKey&) const = default;
+
+  GemmTypes types;
+  /// Of the matrices, and then the outputs.
+  InlineVector<Layout, kMostMatrices + kMostOutputs> layouts;
+  gemm::Engine engine;
+  bool tf32;
+  Device device;
+};
+
+}  // namespace kernlet::detail

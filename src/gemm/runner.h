@@ -1,0 +1,77 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+#include "gemm/kernel.h"
+#include "gemm/problem/describe.h"
+
+namespace kernlet::detail {
+
+/// Takes the calls of one epilogue through the four steps of a GEMM: describe, plan, compile and
+/// launch. It keeps the kernels that it has compiled, and a prepared launch for each PlanKey, so a
+/// warm call only describes and launches. Any thread may use it.
+class GemmRunner {
+ public:
+  /// Checks a call's inputs. Each way of passing matrices has one.
+  using Describe = GemmProblem (*)(const gemm::Epilogue&, Arguments inputs);
+
+  explicit GemmRunner(gemm::Epilogue epilogue, Describe describer = describe_dense)
+      : epilogue_(std::move(epilogue)), describe_(describer) {}
+
+  const gemm::Epilogue& epilogue() const { return epilogue_; }
+
+  /// The output has its sizes and default dtype, and no memory.
+  GemmProblem describe(Arguments inputs) const { return describe_(epilogue_, inputs); }
+  /// For work that is about a call and does not make it.
+  GemmProblem describe(Arguments inputs, const gemm::Output& out) const;
+
+  /// A whole call. With a recorder, its launches go there.
+  void call(Arguments inputs, const Argument& out, const gemm::Options& options,
+            LaunchRecorder* recorder);
+
+  /// The last three steps. It gives the main kernel if the context only compiles.
+  std::shared_ptr<const CompiledKernel> run(const GemmProblem& problem,
+                                            const gemm::Options& options,
+                                            const LaunchContext& context);
+
+  /// The forced or tuned plan if there is one, and else the planner's.
+  GemmPlan plan(const GemmProblem& problem, const gemm::Options& options, const GpuInfo& gpu);
+  /// Makes later calls of this problem's types and sizes use a plan from rank_plans().
+  void force(const GemmProblem& problem, const GemmPlan& plan);
+
+  /// Compiles it at first use. `problem` is staged.
+  const GemmKernel& kernel(const GemmPlan& plan, const GemmProblem& problem, const GpuInfo& gpu);
+
+ private:
+  struct Prepared {
+    Staging staging;
+    const GemmKernel* kernel;
+    /// Empty if the context only compiles.
+    PreparedLaunch launch;
+  };
+
+  std::shared_ptr<const Prepared> find_prepared(const GemmProblem& problem,
+                                                const gemm::Options& options,
+                                                const LaunchContext& context);
+  Prepared prepare(const GemmProblem& problem, gemm::Options options, const LaunchContext& context);
+  bool is_installed(const GemmPlan& plan, const GemmProblem& problem, const GpuInfo& gpu);
+  std::shared_ptr<const CompiledKernel> run_in_two_passes(GemmProblem problem,
+                                                          const gemm::Options& options,
+                                                          const LaunchContext& context);
+
+  const gemm::Epilogue epilogue_;
+  const Describe describe_;
+  OnceMap<KernelKey, std::unique_ptr<const GemmKernel>> kernels_;
+  /// Whether each could be built, so that a machine with no nvcc looks for it only once.
+  OnceMap<KernelKey, bool> installed_;
+
+  std::mutex mutex_;  // Guards the following, and is never held while compiling.
+  std::unordered_map<PlanKey, std::shared_ptr<const Prepared>, PlanKey::Hash> prepared_;
+  /// By tuned_plan_key().
+  std::map<std::pair<std::string, KernelFamily>, Tiling> forced_;
+};
+
+}  // namespace kernlet::detail

@@ -1,0 +1,118 @@
+#include "gemm/tuning.h"
+
+#include <future>
+
+#include "base/text.h"
+#include "cuda/stream.h"
+#include "gemm/plan/planner.h"
+#include "gemm/staging_copies.h"
+#include "gemm/tuned_plans.h"
+#include "kernlet/base/error.h"
+#include "os/progress.h"
+#include "tune/gpu_timer.h"
+#include "tune/ranking.h"
+
+namespace kernlet::detail {
+namespace {
+
+constexpr std::size_t kCandidates = 16;
+constexpr std::int64_t kRotatedBytes = 150'000'000;
+constexpr std::int64_t kMostRotations = 32;
+
+/// For a tensor with no negative stride.
+std::int64_t bytes_spanned(const TensorArg& tensor) {
+  std::int64_t last = 0;
+  for (int axis = 0; axis < 3; ++axis) last += (tensor.sizes[axis] - 1) * tensor.strides[axis];
+  return (last + 1) * size_of(dtype_of(tensor));
+}
+
+/// A problem with an output of its own, and with copies of B to rotate through. In a real program
+/// the weights seldom wait in L2.
+class Rotation {
+ public:
+  Rotation(GemmProblem problem, const LaunchContext& context) {
+    const auto allocate = [&](const TensorArg& tensor) {
+      return memory_.emplace_back(context.workspace(bytes_spanned(tensor))).get();
+    };
+    TensorArg& out = problem.outputs[0];
+    out.strides[kBatch] = problem.m() * problem.n();
+    out.strides[kRow] = problem.n();
+    out.strides[kColumn] = 1;
+    out.data = allocate(out);
+
+    const std::int64_t bytes = problem.weights() * bytes_spanned(problem.b().values);
+    problems_.resize(std::min(cdiv(kRotatedBytes, bytes), kMostRotations), problem);
+    for (GemmProblem& copy : std::span(problems_).subspan(1)) {
+      for (Matrix& b : std::span(copy.matrices).subspan(1)) {
+        const void* original = std::exchange(b.values.data, allocate(b.values));
+        Gpu::get(context.device()).copy_in_order(b.values.data, original, bytes_spanned(b.values));
+      }
+    }
+  }
+
+  std::int64_t size() const { return std::ssize(problems_); }
+  const GemmProblem& operator[](std::int64_t turn) const { return problems_[turn % size()]; }
+
+ private:
+  std::vector<std::shared_ptr<void>> memory_;
+  std::vector<GemmProblem> problems_;
+};
+
+void check_tunable(const std::string& name, const GemmProblem& problem,
+                   const gemm::Options& options, const LaunchContext& context) {
+  if ((options.engine != gemm::Engine::Auto && options.engine != gemm::Engine::Hopper) ||
+      context.gpu().capability != 90 || problem.a().dtype() == DType::Float32) {
+    throw ArgumentValueError(cat(name,
+                                 ": only the hopper engine can be tuned. It takes 16-bit and FP8 "
+                                 "arrays on a GPU of capability 9.0. Call the GEMM untuned."));
+  }
+  if (is_capturing(context.stream())) {
+    throw ArgumentValueError(cat(
+        name,
+        ": tuning waits for the GPU, which a graph's capture cannot. Tune before the capture."));
+  }
+}
+
+}  // namespace
+
+std::vector<gemm::Trial> tune_gemm(GemmRunner& runner, const GemmProblem& problem,
+                                   const gemm::Options& options, const LaunchContext& context) {
+  const std::string& name = runner.epilogue().name();
+  check_tunable(name, problem, options, context);
+  if (is_empty(problem.out()) || problem.k() == 0) return {};
+  std::vector<GemmProblem> parts;
+  for_each_part(problem, [&](const GemmProblem& part) { parts.push_back(part); });
+  std::vector<GemmPlan> plans = rank_plans(parts.front(), options, context.gpu());
+  plans.resize(std::min(plans.size(), kCandidates));
+  const StagingCopies copies(parts.front(), plans.front().staging, context);
+  const Rotation rotation(copies.problem(), context);
+
+  std::vector<PreparedLaunch> launches;
+  {
+    const Progress progress(cat("tuning ", name, ": compiling ", plans.size(), " plans"), 1);
+    std::vector<std::future<const GemmKernel*>> compiles;
+    compiles.reserve(plans.size());
+    for (const GemmPlan& plan : plans) {
+      compiles.push_back(std::async(
+          std::launch::async, [&] { return &runner.kernel(plan, rotation[0], context.gpu()); }));
+    }
+    for (std::size_t i = 0; i < plans.size(); ++i)
+      launches.push_back(compiles[i].get()->prepare(plans[i], rotation[0], context));
+  }
+
+  const GpuTimer timer(context);
+  const std::vector<Timing> ranked = rank_by_time(name, plans.size(), [&](std::size_t plan) {
+    return timer.microseconds(std::max<std::int64_t>(rotation.size(), 4),
+                              [&](std::int64_t turn) { launches[plan](rotation[turn], context); });
+  });
+  const GemmPlan& winner = plans[ranked.front().candidate];
+  store_tuned_plan(runner.epilogue(), copies.problem(), winner);
+  runner.force(parts.front(), winner);
+
+  std::vector<gemm::Trial> trials;
+  trials.reserve(ranked.size());
+  for (const auto& [time, plan] : ranked) trials.push_back({plans[plan].tiling.to_string(), time});
+  return trials;
+}
+
+}  // namespace kernlet::detail

@@ -1,0 +1,58 @@
+#include "launch/launch_context.h"
+
+#include "base/once_map.h"
+#include "cuda/scratch.h"
+#include "launch/dispatcher.h"
+#include "launch/gpu_executable.h"
+#include "launch/placement.h"
+
+namespace kernlet::detail {
+
+LaunchContext::LaunchContext(std::string_view function, Arguments arguments,
+                             std::optional<Stream> stream, LaunchRecorder* recorder)
+    : device_(launch_device(function, {.stream = stream}, arguments)),
+      gpu_(&GpuInfo::of(device_)),
+      stream_(stream.value_or(nullptr)),
+      recorder_(recorder) {
+  if (device_.is_host()) return;
+  require_stream_on(device_, function, stream);
+  scope_.emplace(Gpu::get(device_));
+  if (recorder) return;
+  const StreamPlan& streams = streams_.emplace(LaunchConfig{.stream = stream}, arguments);
+  stream_ = streams.stream();
+  streams.order_before();
+}
+
+LaunchContext LaunchContext::for_compiling(std::string_view function, Arguments arguments,
+                                           const std::string& arch) {
+  static auto& targets = *new OnceMap<std::string, GpuInfo>;
+  return LaunchContext(arch.empty() ? GpuInfo::of(launch_device(function, {}, arguments))
+                                    : targets.get(arch, [&] { return GpuInfo::typical(arch); }));
+}
+
+void LaunchContext::launch(const Kernel& kernel, std::int64_t blocks, int threads,
+                           std::initializer_list<Argument> arguments) const {
+  if (only_compiles()) {
+    kernel.compile({}, gpu_->arch);
+    return;
+  }
+  const LaunchConfig config{.grid = std::min<std::int64_t>(blocks, 1 << 20),
+                            .block = threads,
+                            .stream = stream_,
+                            .device = device_};
+  WrittenArguments written;
+  kernel.dispatcher().launch(config, {arguments.begin(), arguments.size()}, written, recorder_);
+}
+
+void LaunchContext::launch(const GpuExecutable& kernel, LaunchConfig config,
+                           void** parameters) const {
+  config.stream = stream_;
+  kernel.prepare_and_launch(config, {}, parameters, recorder_);
+}
+
+std::shared_ptr<void> LaunchContext::workspace(std::size_t bytes) const {
+  if (only_compiles() || bytes == 0) return nullptr;
+  return recorder_ ? recorder_->workspace(bytes) : scratch_memory(bytes, device_, stream_);
+}
+
+}  // namespace kernlet::detail

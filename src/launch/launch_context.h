@@ -1,0 +1,60 @@
+#pragma once
+
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "cuda/gpu.h"
+#include "cuda/gpu_info.h"
+#include "kernlet/launch/kernel.h"
+#include "launch/launch_recorder.h"
+#include "launch/stream_plan.h"
+
+namespace kernlet::detail {
+
+/// Where the kernels of one call go, for a call such as a GEMM that may need several. A context
+/// launches them, gives them to a recorder, or only compiles them. So the same code decides what a
+/// call runs, what a sequence replays, and what is built ahead of time.
+class LaunchContext {
+ public:
+  /// Launches where `arguments` are. That GPU is current while this lives, and the stream waits for
+  /// the arrays' other streams. `function` is for errors.
+  LaunchContext(std::string_view function, Arguments arguments, std::optional<Stream> stream,
+                LaunchRecorder* recorder = nullptr);
+  /// Only compiles: for `arch`, or if that is empty, for the device where `arguments` are.
+  static LaunchContext for_compiling(std::string_view function, Arguments arguments,
+                                     const std::string& arch);
+
+  bool only_compiles() const { return device_.is_any(); }
+  const GpuInfo& gpu() const { return *gpu_; }
+  Device device() const { return device_; }
+  Stream stream() const { return stream_; }
+
+  /// For an ordinary kernel whose blocks loop over `blocks` pieces of work.
+  void launch(const Kernel& kernel, std::int64_t blocks, int threads,
+              std::initializer_list<Argument> arguments) const;
+  /// For parameters that need no check. The context must not be one that only compiles.
+  void launch(const GpuExecutable& kernel, LaunchConfig config, void** parameters) const;
+
+  /// Memory for the launches that are made here before it is dropped. Null when only compiling.
+  std::shared_ptr<void> workspace(std::size_t bytes) const;
+
+  /// After the last launch: the arrays' other streams wait for this one.
+  void finish() const {
+    if (streams_) streams_->order_after();
+  }
+
+ private:
+  explicit LaunchContext(const GpuInfo& target) : gpu_(&target) {}
+
+  Device device_ = Device::any();
+  const GpuInfo* gpu_;
+  Stream stream_ = nullptr;
+  LaunchRecorder* recorder_ = nullptr;
+  std::optional<ContextScope> scope_;
+  std::optional<StreamPlan> streams_;
+};
+
+}  // namespace kernlet::detail

@@ -1,0 +1,61 @@
+#include "sequence/keys.h"
+
+#include <algorithm>
+
+namespace kernlet::detail {
+
+using Kind = Argument::Kind;
+
+void append_layout(std::string& key, const ArrayView& array) {
+  std::int64_t words[2 + 2 * ArrayView::kMaxRank];
+  std::size_t count = 0;
+  words[count++] =
+      std::int64_t{array.item_size()} << 32 | static_cast<int>(array.dtype()) << 16 | array.rank();
+  words[count++] = array.device().index();
+  for (std::size_t axis = 0; axis < array.shape().size(); ++axis) {
+    words[count++] = array.shape()[axis];
+    words[count++] = array.byte_strides()[axis];
+  }
+  key.append(reinterpret_cast<const char*>(words), count * sizeof *words);
+}
+
+bool same_layout(const ArrayView& first, const ArrayView& second) {
+  return first.dtype() == second.dtype() && first.item_size() == second.item_size() &&
+         first.device() == second.device() && std::ranges::equal(first.shape(), second.shape()) &&
+         std::ranges::equal(first.byte_strides(), second.byte_strides());
+}
+
+void append_layout(std::string& key, const Argument& argument) {
+  const bool is_array = argument.kind() == Kind::Array;
+  key += is_array ? 'a' : argument.kind() == Kind::Null ? '0' : 'v';
+  if (is_array) append_layout(key, *argument.array());
+}
+
+void append_value(std::string& key, const Argument& argument) {
+  key += static_cast<char>(argument.type_code());
+  if (const ArrayView* array = argument.array()) append_bytes(key, array->data());
+  switch (argument.kind()) {
+    case Kind::Unchecked:
+      key.append(static_cast<const char*>(argument.stored_pointer()), sizeof(void*));
+      break;
+    case Kind::Number:
+      key += static_cast<char>(argument.number().dtype());
+      key.append(reinterpret_cast<const char*>(argument.number().bytes()),
+                 size_of(argument.number().dtype()));
+      break;
+    case Kind::HugeInteger:
+      append_bytes(key, argument.huge_integer());
+      break;
+    case Kind::Tuple:
+      append_bytes(key, argument.items().size());
+      for (const Argument& item : argument.items()) append_value(key, item);
+      break;
+    case Kind::Bytes:
+      key.append(reinterpret_cast<const char*>(argument.bytes().data()), argument.bytes().size());
+      break;
+    default:
+      break;
+  }
+}
+
+}  // namespace kernlet::detail

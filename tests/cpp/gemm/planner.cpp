@@ -1,0 +1,71 @@
+// The planner needs no driver and no compiler, so these problems have no memory.
+#include "gemm/plan/planner.h"
+
+#include <set>
+
+#include "cpp/support.h"
+#include "gemm/problem/describe.h"
+
+namespace kernlet::test {
+namespace {
+
+using detail::GemmPlan;
+using detail::GemmProblem;
+using detail::GpuInfo;
+using detail::KernelFamily;
+
+/// x @ w.T, with both contiguous.
+GemmProblem linear(std::int64_t m, std::int64_t n, std::int64_t k, DType dtype = DType::BFloat16) {
+  const auto matrix = [&](std::int64_t rows) {
+    return detail::Matrix{
+        {nullptr, {1, rows, k}, {0, k, 1}, 2, static_cast<unsigned char>(dtype), 0}, true};
+  };
+  const gemm::Epilogue plain;
+  GemmProblem problem = detail::describe_matrices(plain, {matrix(m), matrix(n)}, {});
+  detail::assume_output(plain, problem, DType::BFloat16);
+  return problem;
+}
+
+GemmPlan plan_for(const GemmProblem& problem, const std::string& arch, gemm::Options options = {}) {
+  return untuned_plan(rank_plans(problem, options, GpuInfo::typical(arch)));
+}
+
+TEST(Planner, ChoosesTheFamilyByGpuAndDtype) {
+  const GemmProblem halves = linear(256, 256, 256);
+  const GemmProblem singles = linear(256, 256, 256, DType::Float32);
+  EXPECT_EQ(plan_for(halves, "sm_90a").family, KernelFamily::Hopper);
+  EXPECT_EQ(plan_for(halves, "sm_80").family, KernelFamily::CutlassSm80);
+  EXPECT_EQ(plan_for(halves, "sm_120a").family, KernelFamily::CutlassSm89);
+  EXPECT_EQ(plan_for(halves, "sm_75").family, KernelFamily::Portable);
+  EXPECT_EQ(plan_for(halves, "host").family, KernelFamily::Portable);
+  EXPECT_EQ(plan_for(singles, "sm_90a").family, KernelFamily::CutlassSimt);
+  EXPECT_EQ(plan_for(singles, "sm_90a", {.tf32 = true}).family, KernelFamily::CutlassSm90);
+  EXPECT_EQ(plan_for(linear(256, 256, 0), "sm_90a").family, KernelFamily::Portable);
+}
+
+TEST(Planner, StagesOnlyWhatTheKernelCannotRead) {
+  EXPECT_TRUE(plan_for(linear(100, 100, 104), "sm_90a").staging.empty());
+  EXPECT_TRUE(plan_for(linear(100, 100, 101), "host").staging.empty());
+  const GemmProblem ragged = linear(100, 100, 101);
+  const GemmPlan plan = plan_for(ragged, "sm_90a");
+  EXPECT_EQ(plan.staging.size(), 2U);
+  EXPECT_EQ(staged(ragged, plan.staging).k(), 104);
+
+  const GemmProblem fp8 = linear(128, 128, 128, DType::Float8E4M3FN);
+  EXPECT_EQ(staged(fp8, plan_for(fp8, "sm_80").staging).a().dtype(), DType::Float16);
+}
+
+TEST(Planner, RanksDistinctPlans) {
+  for (const std::int64_t m : {1, 77, 900, 16384}) {
+    const std::vector<GemmPlan> plans =
+        rank_plans(linear(m, 4096, 4096), {}, GpuInfo::typical("sm_90a"));
+    std::set<std::string> names;
+    for (const GemmPlan& plan : plans) names.insert(plan.tiling.to_string());
+    EXPECT_GT(plans.size(), 4U);
+    EXPECT_EQ(names.size(), plans.size());
+    EXPECT_TRUE(std::ranges::is_sorted(plans, {}, &GemmPlan::clocks));
+  }
+}
+
+}  // namespace
+}  // namespace kernlet::test
