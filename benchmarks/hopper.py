@@ -1,4 +1,4 @@
-"""The Hopper engine beside cuBLAS and torch."""
+"""The Hopper engine beside cuBLAS and torch, on a seeded draw of real layers."""
 
 import random
 import time
@@ -9,123 +9,96 @@ import numpy as np
 import torch
 
 import kernlet as kl
-from benchmarks import native, products, report
-from benchmarks.products import SHAPES, Contest, Shape, geometric_mean, normal
-from benchmarks.timing import BATCH, interleave, median, python_loop, with_spread
+from benchmarks import gemms, report
+from benchmarks.gemms import Contest, geometric_mean, normal
+from benchmarks.layers import FORWARD, KINDS, Gemm, draw
+from benchmarks.timing import BATCH, interleave, median, python_loop
+
+SEED, LAYERS, FEWER = 2027, 300, 100
 
 
 class Row(NamedTuple):
     title: str
     contest: type[Contest]
-    peers: tuple[str, ...]
+    shapes: list[Gemm]
 
 
-CUBLAS = ("torch.mm", "cuBLASLt", "cuBLASLt with a bias")
-ROWS = [
-    Row("bfloat16, over cuBLAS", products.Plain, CUBLAS),
-    Row("Bias and GELU, over cuBLASLt", products.BiasGelu, ("cuBLASLt",)),
-    Row("SwiGLU, over eager torch", products.SwiGlu, ("eager",)),
-    Row("FP8, over torch._scaled_mm", products.ScaledFp8, ("torch._scaled_mm",)),
-]
-# The width of each model, of its queries, keys and values together, and of its MLP.
-MODELS = {
-    "BERT large": (1024, 3072, 4096),
-    "GPT-2 XL": (1600, 4800, 6400),
-    "Llama 2 7B": (4096, 12288, 11008),
-    "Llama 2 13B": (5120, 15360, 13824),
-    "Llama 3 8B": (4096, 6144, 14336),
-    "Llama 3 70B": (8192, 10240, 28672),
-    "Qwen2 7B": (3584, 4608, 18944),
-}
-
-
-def measure(row: Row, shape: Shape) -> tuple[float, np.ndarray]:
-    """Our time, and in each round that of the fastest peer over it."""
-    times = row.contest(shape, "hopper").against(*row.peers)
-    return median(times["ours"]), min((times[peer] for peer in row.peers), key=median) / times[
-        "ours"
+def rows() -> list[Row]:
+    drawn = draw(SEED, LAYERS)
+    of = {kind: [gemm for gemm in drawn if gemm.kind == kind] for kind in KINDS}
+    aligned = [gemm for gemm in drawn if gemms.ScaledFp8.takes(gemm)]
+    return [
+        *(Row(f"{kind}, over cuBLAS", gemms.Plain, of[kind]) for kind in KINDS),
+        Row("Bias and GELU, over cuBLASLt", gemms.BiasGelu, of[FORWARD]),
+        Row("SwiGLU, over eager torch", gemms.SwiGlu, of[FORWARD][:FEWER]),
+        Row("FP8, over torch._scaled_mm", gemms.ScaledFp8, aligned[:FEWER]),
     ]
 
 
-def nine_shapes() -> tuple[str, list[list[float]]]:
-    results = [[measure(row, shape) for shape in SHAPES] for row in ROWS]
-    ratios = [[median(ratio) for _, ratio in column] for column in results]
-    lines = [
-        [*shape, *(f"{with_spread(ratio)}, {ours:.1f} µs" for ours, ratio in cells)]
-        for shape, *cells in zip(SHAPES, *results, strict=True)
-    ]
-    return report.table(["M", "N", "K", *(row.title for row in ROWS)], lines), ratios
+def measure(row: Row) -> np.ndarray:
+    """For each shape, the peer's time over ours: apart, and chained."""
+    gemms.compile_all(row.contest, row.shapes)
+    return np.array([row.contest(gemm).ratios() for gemm in row.shapes])
 
 
-def real_layers() -> tuple[str, float]:
-    pick, lines, ratios = random.Random(0), [], []
-    while len(lines) < 10:
-        model = pick.choice(list(MODELS))
-        width, attention, mlp = MODELS[model]
-        n, k = pick.choice([(attention, width), (width, width), (mlp, width), (width, mlp)])
-        m = round(2 ** pick.uniform(0, 13))
-        if (m, n, k) in SHAPES:
-            continue
-        ours, ratio = measure(ROWS[0], (m, n, k))
-        lines.append([model, m, n, k, f"{with_spread(ratio)}, {ours:.1f} µs"])
-        ratios.append(median(ratio))
-    return report.table(["Layer of", "M", "N", "K", ROWS[0].title], lines), geometric_mean(ratios)
+def summary(row: Row, ratios: np.ndarray) -> list[object]:
+    apart, chained = ratios.T
+    worst = " x ".join(map(str, row.shapes[apart.argmin()][:3]))
+    means = [f"{geometric_mean(values):.3f}" for values in (apart, chained)]
+    return [row.title, len(apart), *means, (apart < 0.95).sum(), f"{apart.min():.2f} at {worst}"]
 
 
-def first_call(shape: Shape) -> float:
-    m, n, k = shape
-    a, w, bias, novel = normal(m, k), normal(n, k), normal(n), random.random()
+def first_call(gemm: Gemm) -> float:
+    (a, b), bias, novel = gemms.laid_out(gemm, normal), normal(gemm.n), random.random()
+    function = kl.gemm.fused(lambda acc, bias: kl.gemm.gelu(acc + bias, approximate="tanh") * novel)
     torch.cuda.synchronize()
     start = time.perf_counter()
-    kl.gemm.fused(lambda acc, bias: kl.gemm.gelu(acc + bias, approximate="tanh") * novel)(
-        a, w.T, bias
-    )
+    function(a, b, bias)
     torch.cuda.synchronize()
     return time.perf_counter() - start
 
 
-def host_cost() -> tuple[float, float]:
-    sets = [(normal(16, 64), normal(64, 64).T, normal(16, 64)) for _ in range(native.SETS)]
-    ours = python_loop("f(a0, a1, out=a2)", sets * (BATCH // len(sets)), f=kl.gemm.matmul)
-    times = interleave({"floor": native.loops(3)[0], "ours": ours}, 101, torch.cuda.synchronize)
-    return median(times["ours"]), median(times["ours"] / times["floor"])
+def host_times() -> str:
+    sets = [(normal(16, 64), normal(64, 64).T, normal(16, 64)) for _ in range(8)]
+    lines = []
+    for title, call in [("With `out=`", "f(a0, a1, out=a2)"), ("A new result", "f(a0, a1)")]:
+        loops = {
+            name: python_loop(call, sets * (BATCH // len(sets)), f=function)
+            for name, function in [("ours", kl.gemm.matmul), ("torch", torch.mm)]
+        }
+        times = interleave(loops, 61, torch.cuda.synchronize)
+        cells = (times["ours"], times["torch"], times["ours"] / times["torch"])
+        lines.append([title, *(f"{median(cell):.2f}" for cell in cells)])
+    return report.table(["Host time", "kernlet, µs", "`torch.mm`, µs", "Ratio"], lines)
 
 
-def draw(ratios: list[list[float]]) -> None:
-    figure = matplotlib.figure.Figure(figsize=(12, 3.8), layout="constrained")
-    labels = [" x ".join(map(str, shape)) for shape in SHAPES]
-    panels = figure.subplots(1, len(ROWS), sharey=True, sharex=True)
-    for axes, row, values in zip(panels, ROWS, ratios, strict=True):
-        axes.bar_label(
-            axes.barh(labels, values, color="#1b7f5c"), fmt="%.2f", padding=2, fontsize=8
-        )
-        axes.axvline(1, color="black", linewidth=0.8)
+def plot(results: list[tuple[Row, np.ndarray]]) -> None:
+    figure = matplotlib.figure.Figure(figsize=(12, 6), layout="constrained")
+    panels = figure.subplots(2, 3, sharex=True)
+    for axes, (row, ratios) in zip(panels.flat, results, strict=True):
+        percent = np.linspace(0, 100, len(ratios))
+        axes.plot(percent, np.sort(ratios[:, 0]), ".", color="#1b7f5c", label="Apart")
+        axes.plot(percent, np.sort(ratios[:, 1]), color="#888888", label="Chained")
+        axes.axhline(1, color="black", linewidth=0.8)
         axes.set_title(row.title, fontsize=10)
         axes.spines[["top", "right"]].set_visible(False)
-    panels[0].invert_yaxis()
-    panels[0].set_xlim(0, 1.15 * np.max(ratios))
-    figure.supxlabel("Times faster than the peer, at M x N x K", fontsize=10)
+    panels[0, 0].legend(frameon=False)
+    figure.supxlabel("Percent of the shapes, sorted by the ratio", fontsize=10)
+    figure.supylabel("Times faster than the peer", fontsize=10)
     figure.savefig(report.DOCS / "hopper.png", dpi=90)
 
 
 def main() -> None:
-    longest = max(map(first_call, SHAPES))
-    microseconds, floors = host_cost()
-    table, ratios = nine_shapes()
-    layers, mean = real_layers()
-    summary = [
-        [row.title, f"{geometric_mean(values):.3f}", f"{min(values):.3f}"]
-        for row, values in zip(ROWS, ratios, strict=True)
-    ]
-    machine = report.machine("torch", gpu=torch.cuda.get_device_name())
+    every = rows()
+    longest = max(map(first_call, every[0].shapes[:8]))
+    host = host_times()
+    results = [(row, measure(row)) for row in every]
+    header = ["", "Shapes", "Apart", "Chained", "Apart, under 0.95", "Apart, worst (M x N x K)"]
     report.publish(
         "hopper",
-        machine,
-        table,
-        report.table(["", "Geometric mean", "Worst shape"], summary),
-        layers,
-        f"The ten layers' geometric mean is {mean:.3f}. A new epilogue's first call takes up to "
-        f"{longest:.1f} s. A call takes {microseconds:.1f} µs of host time, {floors:.2f} of the "
-        "floor.",
+        report.machine("torch", gpu=torch.cuda.get_device_name()),
+        report.table(header, (summary(*result) for result in results)),
+        host,
+        f"A new epilogue's first call takes up to {longest:.1f} s on the first eight layers.",
     )
-    draw(ratios)
+    plot(results)

@@ -5,7 +5,9 @@
 #include <mutex>
 #include <set>
 
+#include "base/cancellation.h"
 #include "base/exit_barrier.h"
+#include "kernlet/base/error.h"
 
 namespace kernlet {
 namespace {
@@ -37,6 +39,7 @@ void detail::warn_once(const std::string& topic, const std::string& message) {
 
 void detail::check_interrupt() {
   require_not_exiting();
+  if (cancellation.stop_requested()) throw Error("The work was cancelled.");
   if (const auto check = interrupt_check.load()) check();
 }
 

@@ -1,11 +1,12 @@
 #include "cpu/workers.h"
 
 #include <pthread.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <atomic>
 #include <thread>
+
+#include "os/parallel.h"
 
 namespace kernlet::detail {
 namespace {
@@ -15,15 +16,9 @@ constexpr std::size_t kKeptStacks = 8192;
 
 std::atomic<Workers*> instance = nullptr;
 
-std::size_t usable_cores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-  return std::max(std::thread::hardware_concurrency(), 1U);
-}
-
 }  // namespace
 
-Workers::Workers() : runners_(usable_cores()) {}
+Workers::Workers() : runners_(core_count()) {}
 
 Workers& Workers::get() {
   // A child has none of the threads, and may have the locks held.

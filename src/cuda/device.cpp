@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/tracing.h"
+#include "cuda/capture_memory.h"
 #include "cuda/gpu.h"
 #include "cuda/library.h"
 #include "cuda/stream.h"
@@ -89,6 +90,7 @@ void synchronize() {
     if (active) gpu.wait();
   }
   detail::CudaLibrary::unload_unused();
+  detail::free_unused_capture_memory();
 }
 
 }  // namespace kernlet

@@ -37,6 +37,7 @@ namespace kernlet::detail {
   X(cuGraphInstantiate)                          \
   X(cuGraphKernelNodeSetAttribute)               \
   X(cuGraphLaunch)                               \
+  X(cuGraphNodeGetDependencies)                  \
   X(cuGraphRetainUserObject)                     \
   X(cuInit)                                      \
   X(cuKernelGetAttribute)                        \
@@ -60,6 +61,7 @@ namespace kernlet::detail {
   X(cuMemFree)                                   \
   X(cuMemcpy)                                    \
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
+  X(cuOccupancyMaxActiveClusters)                \
   X(cuPointerGetAttributes)                      \
   X(cuStreamGetCaptureInfo)                      \
   X(cuStreamGetCtx)                              \

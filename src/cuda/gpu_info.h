@@ -16,10 +16,17 @@ struct GpuInfo {
   /// For compiling with no GPU: a chip of that architecture with an H100 SXM's sizes.
   static GpuInfo typical(const std::string& arch);
 
+  /// Gives it another number of multiprocessors, and scales `resident_blocks` to match.
+  void resize(int count);
+
   std::string arch;
   /// 90 for sm_90a, and 0 for the host.
   int capability = 0;
+  /// Empty for a typical one.
+  std::string name{};
   int multiprocessors = 132;
+  /// The peak rate of DRAM, over the multiprocessors' highest clock.
+  double dram_bytes_per_clock = 1693;
   /// The most that a block can opt into.
   int shared_bytes = 227 * 1024;
   /// How many blocks run at once, one to a multiprocessor, for each size of cluster. A cluster must

@@ -12,6 +12,12 @@ namespace kernlet::detail {
 /// As a template argument.
 inline const char* bool_text(bool value) { return value ? "true" : "false"; }
 
+/// What a profiler shows: the epilogue's name as an identifier, and then `suffix`.
+std::string kernel_name(const gemm::Epilogue& epilogue, std::string_view suffix);
+
+/// The start of a kernel's source. `header` is under kernlet/gemm, and its kernel gets `name`.
+std::string include_kernel(std::string_view header, const std::string& name);
+
 /// Defines, in the global namespace, the type Fused: the epilogue with these operands and output.
 /// <kernlet/gemm/epilogue/epilogue.cuh> must come before it.
 std::string epilogue_source(const gemm::Epilogue& epilogue, const GemmTypes& types);

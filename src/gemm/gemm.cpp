@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "gemm/explain.h"
+#include "gemm/precompile.h"
 #include "gemm/runner.h"
 #include "gemm/tuning.h"
 #include "kernlet/base/error.h"
@@ -54,8 +56,25 @@ std::shared_ptr<const CompiledKernel> Gemm::compile(Arguments inputs, const Outp
                                                     const Options& options,
                                                     const std::string& arch) const {
   const detail::GemmProblem problem = runner_->describe(inputs, out);
-  return runner_->run(problem, options,
-                      detail::LaunchContext::for_compiling(epilogue().name(), inputs, arch));
+  const auto context = detail::LaunchContext::for_compiling(epilogue().name(), inputs, arch);
+  runner_->run(problem, options, context);
+  return context.needed().back();
+}
+
+std::size_t Gemm::precompile(Arguments inputs, const Output& out,
+                             std::span<const std::int64_t> rows, const Options& options,
+                             const std::string& arch) const {
+  detail::GemmProblem example = runner_->describe(inputs);
+  assume_output(epilogue(), example, out);
+  return precompile_gemm(*runner_, example, rows, options,
+                         detail::LaunchContext::for_compiling(epilogue().name(), inputs, arch));
+}
+
+Plan Gemm::plan(Arguments inputs, const Output& out, const Options& options,
+                const std::string& arch) const {
+  const detail::GemmProblem problem = runner_->describe(inputs, out);
+  return explain_gemm(*runner_, problem, options,
+                      detail::LaunchContext::for_compiling(epilogue().name(), inputs, arch).gpu());
 }
 
 std::vector<Trial> Gemm::tune(Arguments inputs, const Output& out, const Options& options) const {

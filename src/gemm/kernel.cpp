@@ -17,7 +17,8 @@ KernelKey::KernelKey(const GemmPlan& plan, const GemmProblem& problem, const Gpu
 
 const GpuExecutable& GemmKernel::executable_on(Device gpu, std::size_t parameter_count) const {
   return *executables_.get(gpu.index(), [&] {
-    return std::make_unique<const GpuExecutable>(*compiled_, parameter_count, gpu);
+    return std::make_unique<const GpuExecutable>(*compiled_, parameter_count, gpu,
+                                                 /*may_launch_plainly=*/true);
   });
 }
 

@@ -42,10 +42,10 @@ class GemmKernel {
 
   const std::shared_ptr<const CompiledKernel>& compiled() const { return compiled_; }
 
-  /// Works out all of a launch that does not depend on addresses. `problem` is staged, and the
-  /// result must not outlive this kernel.
+  /// Works out all of a launch that does not depend on addresses. `problem` is staged, and `fixup`
+  /// is null unless the plan has slices of K. The result must not outlive either kernel.
   virtual PreparedLaunch prepare(const GemmPlan& plan, const GemmProblem& problem,
-                                 const LaunchContext& context) const = 0;
+                                 const Kernel* fixup, const LaunchContext& context) const = 0;
 
  protected:
   /// Loads the kernel at first use. That GPU's context must be current.

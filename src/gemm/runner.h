@@ -32,45 +32,52 @@ class GemmRunner {
   void call(Arguments inputs, const Argument& out, const gemm::Options& options,
             LaunchRecorder* recorder);
 
-  /// The last three steps. It gives the main kernel if the context only compiles.
-  std::shared_ptr<const CompiledKernel> run(const GemmProblem& problem,
-                                            const gemm::Options& options,
-                                            const LaunchContext& context);
+  /// The last three steps.
+  void run(const GemmProblem& problem, const gemm::Options& options, const LaunchContext& context);
+
+  /// Calls `visit` for each kernel's worth of the problem, with the runner that plans it. There are
+  /// several if the problem is cut into parts, or takes two passes.
+  void for_each_gemm(const GemmProblem& problem, const gemm::Options& options, const GpuInfo& gpu,
+                     const std::function<void(GemmRunner&, const GemmProblem&)>& visit);
 
   /// The forced or tuned plan if there is one, and else the planner's.
   GemmPlan plan(const GemmProblem& problem, const gemm::Options& options, const GpuInfo& gpu);
-  /// Makes later calls of this problem's types and sizes use a plan from rank_plans().
-  void force(const GemmProblem& problem, const GemmPlan& plan);
+  /// The same, or the portable engine's where "auto" wants CUTLASS and its kernel cannot be built.
+  GemmPlan installed_plan(const GemmProblem& problem, gemm::Options options, const GpuInfo& gpu);
+  /// The same without a compile: it takes for granted that an installed CUTLASS builds the kernel.
+  GemmPlan expected_plan(const GemmProblem& problem, const gemm::Options& options,
+                         const GpuInfo& gpu);
+  /// Makes later calls of this problem's types and sizes, on this kind of GPU, use a plan from
+  /// rank_plans().
+  void force(const GemmProblem& problem, const GemmPlan& plan, const GpuInfo& gpu);
 
-  /// Compiles it at first use. `problem` is staged.
-  const GemmKernel& kernel(const GemmPlan& plan, const GemmProblem& problem, const GpuInfo& gpu);
+  /// Compiles the plan's kernels at first use, and prepares their launch. `problem` is staged. A
+  /// context that only compiles is told of them, the main one last, and the result is then empty.
+  PreparedLaunch prepare(const GemmPlan& plan, const GemmProblem& problem,
+                         const LaunchContext& context);
 
  private:
   struct Prepared {
     Staging staging;
-    const GemmKernel* kernel;
-    /// Empty if the context only compiles.
     PreparedLaunch launch;
   };
 
   std::shared_ptr<const Prepared> find_prepared(const GemmProblem& problem,
                                                 const gemm::Options& options,
                                                 const LaunchContext& context);
-  Prepared prepare(const GemmProblem& problem, gemm::Options options, const LaunchContext& context);
+  const GemmKernel& kernel(const GemmPlan& plan, const GemmProblem& problem, const GpuInfo& gpu);
   bool is_installed(const GemmPlan& plan, const GemmProblem& problem, const GpuInfo& gpu);
-  std::shared_ptr<const CompiledKernel> run_in_two_passes(GemmProblem problem,
-                                                          const gemm::Options& options,
-                                                          const LaunchContext& context);
 
   const gemm::Epilogue epilogue_;
   const Describe describe_;
   OnceMap<KernelKey, std::unique_ptr<const GemmKernel>> kernels_;
+  OnceMap<GemmTypes, Kernel> fixups_;
   /// Whether each could be built, so that a machine with no nvcc looks for it only once.
   OnceMap<KernelKey, bool> installed_;
 
   std::mutex mutex_;  // Guards the following, and is never held while compiling.
   std::unordered_map<PlanKey, std::shared_ptr<const Prepared>, PlanKey::Hash> prepared_;
-  /// By tuned_plan_key().
+  /// By TunedPlanKey::on().
   std::map<std::pair<std::string, KernelFamily>, Tiling> forced_;
 };
 

@@ -9,39 +9,74 @@
 namespace kernlet::detail {
 namespace {
 
+Tiling decode_version_1(RecordReader& all) {
+  const auto next = [&] { return static_cast<int>(all.number()); };
+  Tiling tiling{.tile = {next(), next(), next(), next() != 0, next()}};
+  const int pair = next();
+  tiling.cluster_m = pair == 1 ? 2 : 1;
+  tiling.cluster_n = pair == 2 ? 2 : 1;
+  tiling.split_k = next();
+  if (all.complete()) return tiling;
+  tiling.tile.swapped = true;
+  tiling.rows = next();
+  tiling.columns = next();
+  return tiling;
+}
+
+Tiling decode(RecordReader& all) {
+  const auto next = [&] { return static_cast<int>(all.number()); };
+  Tiling tiling{.tile = {next(), next(), next(), next() != 0, next(), next() != 0}};
+  for (int* field : {&tiling.rows, &tiling.columns, &tiling.cluster_m, &tiling.cluster_n,
+                     &tiling.split_k, &tiling.k_slices})
+    *field = next();
+  return tiling;
+}
+
+std::optional<Tiling> read(const std::string& key, Tiling (*decoder)(RecordReader&)) {
+  const std::optional<std::string> bytes = find_winner(key);
+  if (!bytes) return std::nullopt;
+  RecordReader all(*bytes);
+  const Tiling tiling = decoder(all);
+  return all.complete() ? std::optional(tiling) : std::nullopt;
+}
+
 std::string encode(const Tiling& tiling) {
   const TileConfig& tile = tiling.tile;
   RecordWriter all;
   all.number(tile.m).number(tile.n).number(tile.warpgroups);
-  all.number(tile.ping_pong).number(tile.k_blocks);
-  all.number(tiling.cluster_m > 1 ? 1 : tiling.cluster_n > 1 ? 2 : 0).number(tiling.split_k);
-  if (tile.swapped) all.number(tiling.rows).number(tiling.columns);
-  return all.bytes();
+  all.number(tile.ping_pong).number(tile.k_blocks).number(tile.swapped);
+  all.number(tiling.rows).number(tiling.columns).number(tiling.cluster_m).number(tiling.cluster_n);
+  return all.number(tiling.split_k).number(tiling.k_slices).bytes();
 }
 
 }  // namespace
 
-std::string tuned_plan_key(const gemm::Epilogue& epilogue, const GemmProblem& problem) {
+TunedPlanKey::TunedPlanKey(const gemm::Epilogue& epilogue, const GemmProblem& problem) {
   RecordWriter all;
   all.text("hopper plan 1").text(epilogue_source(epilogue, GemmTypes(problem)));
   all.text(name_of(problem.a().dtype())).text(name_of(problem.b().dtype()));
   all.number(problem.a().k_major).number(problem.b().k_major);
   all.number(problem.batch()).number(problem.m()).number(problem.n()).number(problem.k());
+  version_1_ = digest(all.bytes());
+}
+
+std::string TunedPlanKey::on(const GpuInfo& gpu) const {
+  RecordWriter all;
+  all.text("hopper plan 2").text(version_1_).text(gpu.name).number(gpu.multiprocessors);
   return digest(all.bytes());
 }
 
-const GemmPlan* find_tuned_plan(const std::string& key, std::span<const GemmPlan> plans) {
-  if (plans.front().family != KernelFamily::Hopper) return nullptr;
-  const std::optional<std::size_t> winner =
-      find_winner(key, [&](std::size_t i) { return encode(plans[i].tiling); }, plans.size());
-  return winner ? &plans[*winner] : nullptr;
+std::optional<Tiling> find_tuned_tiling(const TunedPlanKey& key, const GpuInfo& gpu) {
+  const std::optional<Tiling> found = read(key.on(gpu), decode);
+  return found ? found : read(key.of_version_1(), decode_version_1);
 }
 
 void store_tuned_plan(const gemm::Epilogue& epilogue, const GemmProblem& problem,
-                      const GemmPlan& plan) {
-  const std::string label = cat(epilogue.name(), " at ", problem.m(), " x ", problem.n(), " x ",
-                                problem.k(), ", tuned: ", plan.tiling.to_string());
-  store_winner(tuned_plan_key(epilogue, problem), label, encode(plan.tiling));
+                      const GpuInfo& gpu, const GemmPlan& plan) {
+  const std::string label =
+      cat(epilogue.name(), " on ", gpu.name, " at ", problem.m(), " x ", problem.n(), " x ",
+          problem.k(), ", tuned: ", plan.tiling.to_string());
+  store_winner(TunedPlanKey(epilogue, problem).on(gpu), label, encode(plan.tiling));
 }
 
 }  // namespace kernlet::detail

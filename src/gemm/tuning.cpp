@@ -1,13 +1,12 @@
 #include "gemm/tuning.h"
 
-#include <future>
-
 #include "base/text.h"
 #include "cuda/stream.h"
 #include "gemm/plan/planner.h"
 #include "gemm/staging_copies.h"
 #include "gemm/tuned_plans.h"
 #include "kernlet/base/error.h"
+#include "os/parallel.h"
 #include "os/progress.h"
 #include "tune/gpu_timer.h"
 #include "tune/ranking.h"
@@ -87,18 +86,15 @@ std::vector<gemm::Trial> tune_gemm(GemmRunner& runner, const GemmProblem& proble
   const StagingCopies copies(parts.front(), plans.front().staging, context);
   const Rotation rotation(copies.problem(), context);
 
-  std::vector<PreparedLaunch> launches;
   {
     const Progress progress(cat("tuning ", name, ": compiling ", plans.size(), " plans"), 1);
-    std::vector<std::future<const GemmKernel*>> compiles;
-    compiles.reserve(plans.size());
-    for (const GemmPlan& plan : plans) {
-      compiles.push_back(std::async(
-          std::launch::async, [&] { return &runner.kernel(plan, rotation[0], context.gpu()); }));
-    }
-    for (std::size_t i = 0; i < plans.size(); ++i)
-      launches.push_back(compiles[i].get()->prepare(plans[i], rotation[0], context));
+    run_in_parallel(plans.size(), [&](std::size_t i) {
+      runner.prepare(plans[i], rotation[0], LaunchContext::for_compiling(context.gpu()));
+    });
   }
+  std::vector<PreparedLaunch> launches;
+  launches.reserve(plans.size());
+  for (const GemmPlan& plan : plans) launches.push_back(runner.prepare(plan, rotation[0], context));
 
   const GpuTimer timer(context);
   const std::vector<Timing> ranked = rank_by_time(name, plans.size(), [&](std::size_t plan) {
@@ -106,8 +102,8 @@ std::vector<gemm::Trial> tune_gemm(GemmRunner& runner, const GemmProblem& proble
                               [&](std::int64_t turn) { launches[plan](rotation[turn], context); });
   });
   const GemmPlan& winner = plans[ranked.front().candidate];
-  store_tuned_plan(runner.epilogue(), copies.problem(), winner);
-  runner.force(parts.front(), winner);
+  store_tuned_plan(runner.epilogue(), copies.problem(), context.gpu(), winner);
+  runner.force(parts.front(), winner, context.gpu());
 
   std::vector<gemm::Trial> trials;
   trials.reserve(ranked.size());

@@ -42,7 +42,7 @@ std::unique_ptr<Executable> load_on_gpu(const CompiledKernel& kernel, Device dev
 }
 
 GpuExecutable::GpuExecutable(const CompiledKernel& kernel, std::size_t parameter_count,
-                             Device device)
+                             Device device, bool may_launch_plainly)
     : cuda_(driver()),
       gpu_(Gpu::get(device)),
       context_(gpu_.context()),
@@ -52,6 +52,7 @@ GpuExecutable::GpuExecutable(const CompiledKernel& kernel, std::size_t parameter
       device_(device),
       most_threads_(attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)),
       hopper_or_later_(gpu_.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 9),
+      may_launch_plainly_(may_launch_plainly),
       shared_limit_(attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)),
       parameter_sizes_(detail::parameter_sizes(kernel_, parameter_count)) {}
 

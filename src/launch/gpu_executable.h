@@ -16,8 +16,10 @@ namespace kernlet::detail {
 class GpuExecutable final : public Executable {
  public:
   /// It needs a current context on that GPU. The driver is asked for the sizes of the first
-  /// `parameter_count` parameters.
-  GpuExecutable(const CompiledKernel& kernel, std::size_t parameter_count, Device device);
+  /// `parameter_count` parameters. If `may_launch_plainly`, a graph may drop `programmatic` from a
+  /// launch where it would not pay.
+  GpuExecutable(const CompiledKernel& kernel, std::size_t parameter_count, Device device,
+                bool may_launch_plainly = false);
 
   void run(const LaunchConfig& config, const Binding& call,
            LaunchRecorder* recorder) const override;
@@ -28,6 +30,7 @@ class GpuExecutable final : public Executable {
 
   // For graphs.
   CUkernel handle() const { return kernel_; }
+  bool may_launch_plainly() const { return may_launch_plainly_; }
   const std::vector<std::size_t>& parameter_sizes() const { return parameter_sizes_; }
   [[noreturn, gnu::cold]] void explain(CUresult result, const LaunchConfig& config,
                                        const char* call) const;
@@ -55,6 +58,7 @@ class GpuExecutable final : public Executable {
   Device device_;
   int most_threads_;
   bool hopper_or_later_;
+  bool may_launch_plainly_;
 
   // The kernel has opted into at least this much dynamic shared memory. The driver's limit only
   // ever rises, so a launch that has read this cannot be undercut by another thread.

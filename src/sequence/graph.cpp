@@ -46,17 +46,17 @@ Graph::Graph(std::vector<KernelNode*> nodes, std::string_view name)
   CUgraph graph = nullptr;
   check(cuda_.cuGraphCreate(&graph, 0), "cuGraphCreate", name);
   graph_.reset(graph);
-  CUgraphNode last = nullptr;
+  const KernelNode* last = nullptr;
   for (KernelNode* node : nodes_) {
     add(*node, last);
-    last = node->handle_;
+    last = node;
   }
   CUgraphExec ready = nullptr;
   check(cuda_.cuGraphInstantiate(&ready, graph, 0), "cuGraphInstantiate", name);
   ready_.reset(ready);
 }
 
-void Graph::add(KernelNode& node, CUgraphNode before) {
+void Graph::add(KernelNode& node, const KernelNode* before) {
   const GpuExecutable& kernel = *node.kernel_;
   const LaunchConfig& config = node.config_;
   const auto require = [&](CUresult result, const char* call) {
@@ -78,11 +78,12 @@ void Graph::add(KernelNode& node, CUgraphNode before) {
   if (config.cooperative) set(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, {.cooperative = 1});
   if (!before) return;
   CUgraphEdgeData edge{};
-  if (config.programmatic) {
+  // cuda/early_trigger.h says when it pays.
+  if (config.programmatic && (before->config_.programmatic || !kernel.may_launch_plainly())) {
     edge.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
     edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
   }
-  require(cuda_.cuGraphAddDependencies(graph_.get(), &before, &node.handle_, &edge, 1),
+  require(cuda_.cuGraphAddDependencies(graph_.get(), &before->handle_, &node.handle_, &edge, 1),
           "cuGraphAddDependencies");
 }
 

@@ -40,7 +40,7 @@ class Graph {
   void launch(Stream stream, std::string_view name);
 
  private:
-  void add(KernelNode& node, CUgraphNode before);
+  void add(KernelNode& node, const KernelNode* before);
 
   const Driver& cuda_;
   std::vector<KernelNode*> nodes_;

@@ -4,15 +4,11 @@
 
 namespace kernlet::detail {
 
-std::optional<std::size_t> find_winner(const std::string& key,
-                                       const std::function<std::string(std::size_t)>& choice,
-                                       std::size_t count) {
-  std::optional<std::size_t> winner;
+std::optional<std::string> find_winner(const std::string& key) {
+  std::optional<std::string> winner;
   find_entry({}, key, [&](std::string_view payload) {
-    for (std::size_t i = 0; i < count && !winner; ++i) {
-      if (choice(i) == payload) winner = i;
-    }
-    return winner.has_value();
+    winner = payload;
+    return true;
   });
   return winner;
 }

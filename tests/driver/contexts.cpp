@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <sstream>
 
 #include "stand_in.h"
 #include "state.h"
@@ -28,6 +29,14 @@ int device_of(CUstream stream) {
 void log(const std::string& line) {
   const std::scoped_lock lock(state().mutex);
   if (state().logging) state().log += line + '\n';
+}
+
+int resident_blocks(int cluster) {
+  const char* chosen = std::getenv("STAND_IN_GPCS");
+  std::istringstream gpcs(chosen ? chosen : "18 18 18 18 16 16 16 12");
+  int blocks = 0;
+  for (int size = 0; gpcs >> size;) blocks += size / cluster * cluster;
+  return blocks;
 }
 
 std::string number(const void* handle) {
@@ -61,6 +70,7 @@ void stand_in_set_capturing(void* stream, bool on) {
   StreamState& found = state().streams.at(static_cast<CUstream>(stream));
   found.capturing = on;
   found.capture = ++captures;
+  found.last = nullptr;
 }
 
 void stand_in_set_current_device(int device) {
@@ -120,7 +130,10 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice dev
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, kCapability[device] / 10},
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, kCapability[device] % 10},
       {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, kSharedLimit[device]},
-      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, kMultiprocessors}};
+      {CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 5120},
+      {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 2619000},
+      {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1980000},
+      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, resident_blocks(1)}};
   if (!values.contains(which)) return CUDA_ERROR_INVALID_VALUE;
   *value = values.at(which);
   return CUDA_SUCCESS;
@@ -185,10 +198,14 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
 }
 
 CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* capture,
-                                CUgraph*, const CUgraphNode**, const CUgraphEdgeData**,
-                                std::size_t*) {
+                                CUgraph*, const CUgraphNode** nodes, const CUgraphEdgeData**,
+                                std::size_t* count) {
   const std::scoped_lock lock(state().mutex);
-  if (state().streams.contains(stream)) *capture = state().streams[stream].capture;
+  if (const auto found = state().streams.find(stream); found != state().streams.end()) {
+    *capture = found->second.capture;
+    if (nodes) *nodes = &found->second.last;
+    if (count) *count = found->second.last ? 1 : 0;
+  }
   return cuStreamIsCapturing(stream, status);
 }
 

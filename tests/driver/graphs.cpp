@@ -34,6 +34,13 @@ struct CUgraphExec_st {
   std::vector<std::pair<CUgraphNode, CUgraphNode_st>> nodes;
 };
 
+void stand_in::capture_launch(StreamState& stream, const CUlaunchConfig& config) {
+  static auto& captured = *new std::deque<CUgraphNode_st>;
+  CUgraphNode_st& node = captured.emplace_back();
+  node.attributes.assign(config.attrs, config.attrs + config.numAttrs);
+  node.before = std::exchange(stream.last, &node);
+}
+
 int stand_in_live_graphs() { return state().live_graphs; }
 
 CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
@@ -71,6 +78,16 @@ CUresult cuGraphAddDependencies(CUgraph, const CUgraphNode* from, const CUgraphN
     (*to)->attributes.push_back({CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                  {},
                                  {.programmaticStreamSerializationAllowed = 1}});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeGetDependencies(CUgraphNode node, CUgraphNode* before, CUgraphEdgeData* edge,
+                                    std::size_t* count) {
+  *before = node->before;
+  *count = node->before ? 1 : 0;
+  if (std::ranges::count(node->attributes, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                         &CUlaunchAttribute::id) > 0)
+    edge->type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
   return CUDA_SUCCESS;
 }
 

@@ -46,6 +46,12 @@ std::string parameter_bytes(const CUkern_st& kernel, void** parameters) {
 CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option*, void**, unsigned,
                            CUlibraryOption*, void**, unsigned) {
   const std::scoped_lock lock(state().mutex);
+  // The empty kernel that kernlet asks about clusters. It is not counted or logged.
+  if (std::string_view(static_cast<const char*>(image)).ends_with(".entry k() { ret; }\n")) {
+    static CUlib_st empty{{{"k", {"k", {}, 0, {}}}}, {}};
+    *library = &empty;
+    return CUDA_SUCCESS;
+  }
   const Cubin cubin(static_cast<const char*>(image));
   *library = new CUlib_st;
   ++state().live_libraries;
@@ -147,12 +153,20 @@ CUresult cuKernelSetAttribute(CUfunction_attribute which, int value, CUkernel ke
     return CUDA_ERROR_INVALID_VALUE;
   }
   kernel->shared_limit[device] = value;
-  log("opt_in device=" + std::to_string(device) + " shared=" + std::to_string(value));
+  // The kernel that only asks about clusters is PTX, which has no capability.
+  if (kernel->capability > 0)
+    log("opt_in device=" + std::to_string(device) + " shared=" + std::to_string(value));
   return CUDA_SUCCESS;
 }
 
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction, int, std::size_t) {
   *blocks = kBlocksPerMultiprocessor;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuOccupancyMaxActiveClusters(int* clusters, CUfunction, const CUlaunchConfig* config) {
+  const auto size = static_cast<int>(config->attrs[0].value.clusterDim.x);
+  *clusters = resident_blocks(size) / size;
   return CUDA_SUCCESS;
 }
 
@@ -168,6 +182,9 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
   if (blocks == 0 || std::cmp_greater(config->sharedMemBytes, kernel.shared_limit[device])) {
     return CUDA_ERROR_INVALID_VALUE;
   }
+  if (const auto stream = state().streams.find(config->hStream);
+      stream != state().streams.end() && stream->second.capturing)
+    capture_launch(stream->second, *config);
   if (!state().logging) return CUDA_SUCCESS;
 
   std::string extras;
@@ -179,7 +196,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
         return CUDA_ERROR_INVALID_CLUSTER_SIZE;
       extras += " cluster=" + triple(size.x, size.y, size.z);
     } else if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
-      if (blocks > std::size_t{kBlocksPerMultiprocessor} * kMultiprocessors) {
+      if (blocks > std::size_t{kBlocksPerMultiprocessor} * resident_blocks(1)) {
         return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
       }
       extras += " cooperative=" + std::to_string(value.cooperative);

@@ -26,12 +26,13 @@ namespace stand_in {
 constexpr int kGpus = 2;
 constexpr int kCapability[kGpus] = {90, 80};
 constexpr int kSharedLimit[kGpus] = {232448, 166912};
-constexpr int kMultiprocessors = 132;
 
 struct StreamState {
   int device;
   bool capturing = false;
   cuuint64_t capture = 0;
+  /// The last launch that it captured.
+  CUgraphNode last = nullptr;
 };
 
 struct Allocation {
@@ -61,6 +62,10 @@ State& state();
 int current_device();
 /// The GPU that work in this stream runs on; -1 if there is none.
 int device_of(CUstream stream);
+/// One to a multiprocessor. STAND_IN_GPCS lists how many of those each GPC has.
+int resident_blocks(int cluster);
+/// Adds a node to the stream's capture.
+void capture_launch(StreamState& stream, const CUlaunchConfig& config);
 void log(const std::string& line);
 std::string number(const void* handle);
 

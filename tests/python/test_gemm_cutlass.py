@@ -1,5 +1,7 @@
 """Real CUTLASS libraries, compiled, opened, and launched on the stand-in for the driver."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -52,11 +54,12 @@ def test_sm_90a(driver, tmp_path):
     current_streams["torch", 0] = stream = driver.new_stream(0)
     call(16, 256, 64)
     launch = driver.launch()
-    assert (launch.symbol, launch.stream) == ("kernlet_gemm", stream)
+    assert re.fullmatch(r"lambda_cutlass_\d+x\d+", launch.symbol)
+    assert launch.stream == stream
 
     compiles = kl.cache.stats().compiles
     call(9, 203, 128)
-    assert driver.launch().symbol == "kernlet_gemm"
+    assert driver.launch().symbol == launch.symbol
     assert kl.cache.stats().compiles == compiles
 
     call(16, 256, 63)

@@ -1,4 +1,4 @@
-"""The Hopper engine's compiles, plans and tuning, on the stand-in for the driver."""
+"""The Hopper engine's compiles, launches and tuning, on the stand-in for the driver."""
 
 import pickle
 import re
@@ -9,22 +9,25 @@ import pytest
 
 import kernlet as kl
 from kernlet import gemm
-from support import ROOT, hopper_cases
-from support.arrays import current_streams, torch_array
-from support.gemm import E4M3, Case, fused, on_device_arrays
-
-
-def halves(*shape):
-    return torch_array(shape, "bfloat16")
+from support import ROOT, run_python
+from support.arrays import current_streams, halves
+from support.gemm import E4M3, Case
 
 
 def call(product, m, n, k):
     product(halves(m, k), halves(n, k).T, out=halves(m, n))
 
 
-def tile_of(launch):
-    """Rows, width, warpgroups, ping-pong, blocks and swap, from the kernel's template arguments."""
-    return tuple(map(int, re.findall(r"L[ib](\d+)E", launch.symbol)[3:9]))
+def forced(pattern, m, n, k):
+    """A function of its own, whose calls of that size use such a plan."""
+
+    @gemm.fused
+    def negated(acc):
+        return -acc
+
+    plans = negated._plans(halves(m, k), halves(n, k).T)
+    plans.force(next(i for i, name in enumerate(plans.names()) if re.search(pattern, name)))
+    return negated
 
 
 def test_auto_picks_it_and_launches_once_on_the_current_stream(driver):
@@ -48,35 +51,6 @@ def test_a_warm_call_describes_its_own_arrays(driver):
         assert parameters(warm, *arrays) == parameters(gemm.fused(lambda acc: -acc), *arrays)
 
 
-def test_a_sweep_of_m_compiles_at_most_twelve_kernels(driver):
-    a, w, out = halves(8192, 3584), halves(3584, 3584).T, halves(8192, 3584)
-    before = kl.cache.stats().compiles
-    for m in range(1, 8193):
-        gemm.matmul(a[:m], w, out=out[:m])
-    launches = driver.calls("launch")
-    assert len(launches) == 8192
-    assert max(np.prod(launch.grid) for launch in launches) <= 132
-    assert kl.cache.stats().compiles - before <= 12
-
-
-def test_the_gpu_tests_cases_get_the_plans_that_they_are_meant_for(driver):
-    def plans(sizes, out="bfloat16", per_item=""):
-        for m, n, k in sizes:
-            last = torch_array((m, n), per_item) if per_item else 2.5
-            operands = (1, torch_array(1), halves(n), torch_array((m, 1)), last)
-            fused("", 1)(halves(m, k), halves(n, k).T, *operands, out=torch_array((m, n), out))
-        return driver.calls("launch")
-
-    assert {launch.grid[0] for launch in plans(hopper_cases.SPLIT)} == {3, 4, 6, 8}
-    assert {launch.grid[0] for launch in plans(hopper_cases.PAIRED)} == {2}
-    assert all(tile_of(launch)[3] for launch in plans(hopper_cases.PING_PONG))
-    tiles = {tile_of(*plans([case.size], case.out)) for case in hopper_cases.PLANNED}
-    assert (len(tiles), sum(tile[5] for tile in tiles)) == (19, 7)
-    reading = [c for c in hopper_cases.READING if c.per_item == "bfloat16"]
-    tiles = [tile_of(*plans([case.size], case.out, case.per_item)) for case in reading]
-    assert [tile[5] for tile in tiles] == [1] * 6 + [0] * 2
-
-
 @pytest.mark.parametrize("size", [(8192, 3072, 768), (907, 4096, 4096)])
 def test_a_residual_fits_in_registers(size):
     m, n, k = size
@@ -85,23 +59,53 @@ def test_a_residual_fits_in_registers(size):
     assert compiled.spill_bytes == 0
 
 
-@pytest.mark.parametrize("size", [(24, 5120, 8192), (72, 8192, 4096), (790, 4096, 9216)])
-def test_few_or_ragged_rows_swap_the_operands(driver, size):
-    call(gemm.matmul, *size)
-    launch = driver.launch()
-    assert tile_of(launch)[5]
-    assert np.prod(launch.grid) >= 128
+def test_kernels_have_the_names_of_the_epilogue_and_the_tile(driver):
+    call(forced("^128 x 128 tiles, the last wave", 200, 256, 8192), 200, 256, 8192)
+    main, fixup = driver.calls("launch")
+    assert "negated_hopper_128x128" in main.symbol
+    assert "negated_fixup" in fixup.symbol
 
 
-def test_the_sanitizer_sees_splits_pairs_and_ping_pong(driver):
-    launches = []
-    for case in hopper_cases.SANITIZED:
-        inputs, options = case.arguments()
-        on_device_arrays(case.product, *inputs, **options)
-        launches.append(driver.calls("launch")[-1])
-    assert [launch.grid[0] for launch in launches] == [8, 4, 1, 2, 2, 1]
-    assert [tile_of(launch)[5] for launch in launches] == [1, 0, 0, 0, 1, 0]
-    assert tile_of(launches[-1])[3]
+def test_a_graph_keeps_one_workspace_for_each_stream_that_it_captures(driver):
+    function = forced("slices", 200, 256, 8192)
+    arrays = halves(200, 8192), halves(256, 8192).T, halves(200, 256)
+
+    def captured(*streams):
+        """The parameters of each fix-up kernel, which differ only in the workspace."""
+        for stream in set(streams):
+            driver.set_capturing(stream, True)
+        for stream in streams:
+            current_streams["torch", 0] = stream
+            function(*arrays[:2], out=arrays[2])
+        for stream in set(streams):
+            driver.set_capturing(stream, False)
+        calls = driver.calls("launch", "borrow")
+        assert {call.name for call in calls} == {"launch"}
+        return [tuple(call.parameters) for call in calls[1::2]]
+
+    one, other = driver.new_stream(0), driver.new_stream(0)
+    first, again, beside = captured(one, one, other)
+    assert first == again != beside
+    assert captured(one)[0] not in (first, beside)
+
+    allocations = driver.live_allocations()
+    driver.destroy_captured_graphs()
+    captured(one, other)
+    assert driver.live_allocations() <= allocations
+
+
+def test_in_a_graph_a_launch_is_programmatic_only_after_one_that_triggers_early(driver):
+    function, small = forced("tiles$", 64, 64, 64), halves(4)
+    ordinary = kl.Kernel("__global__ void ordinary(const void*) {}", "ordinary")[1, 1]
+    current_streams["torch", 0] = stream = driver.new_stream(0)
+    driver.set_capturing(stream, True)
+    for _ in range(2):
+        ordinary(small)
+        for _ in range(3):
+            call(function, 64, 64, 64)
+    driver.set_capturing(stream, False)
+    launches = driver.calls("launch")
+    assert [hasattr(launch, "programmatic") for launch in launches] == [0, 0, 1, 1] * 2
 
 
 @pytest.mark.parametrize(
@@ -147,19 +151,34 @@ def test_the_winner_of_tuning_is_kept_in_the_cache(driver, cache):
     assert len({winner, *(plan for plan, _ in others)}) == 16
     (entry,) = (entry for entry in kl.cache.entries() if "tuned" in entry.label)
     assert entry.label.endswith(f"24 x 512 x 8192, tuned: {winner}")
-    driver.take_log()
-    for same in (product, negated()):
-        call(same, 24, 512, 8192)
-        launch = driver.launch()
-        assert ("swapped" in winner) == tile_of(launch)[5]
-        assert winner.endswith(f"split in {launch.grid[0]}") or launch.grid[0] == 1
+    rows, columns = product.plan(a, w.T).tile
+    assert winner.startswith(f"{rows} x {columns} tiles")
+    assert negated().plan(a, w.T) == product.plan(a, w.T)
 
 
-def test_a_stored_winner_is_used(driver, cache):
+STORED = f"""
+import sys
+sys.path.insert(0, "{ROOT}/tests")
+from kernlet import gemm
+from support.arrays import halves
+plan = gemm.fused(lambda acc: -acc).plan(halves(200, 8192), halves(512, 8192).T)
+print((plan.tile, plan.cluster, plan.k_parts))
+"""
+
+
+def test_a_winner_of_version_1_is_used(driver, cache):
     shutil.copytree(ROOT / "tests/stored/tuned_1", cache)
     call(gemm.fused(lambda acc: -acc), 200, 512, 8192)
     launch = driver.launch()
-    assert (tile_of(launch), launch.grid[0]) == ((128, 128, 2, 0, 1, 0), 1)
+    assert "hopper_128x128" in launch.symbol
+    assert np.prod(launch.grid) == 2 * 4
+
+
+def test_a_winner_of_version_2_is_used_on_its_own_kind_of_gpu(cache):
+    shutil.copytree(ROOT / "tests/stored/tuned_2", cache)
+    winner = "((56, 56), (2, 1, 3), 3)\n"
+    assert run_python(STORED) == winner
+    assert run_python(STORED, STAND_IN_GPCS="18 16 16 16 16 16 16") != winner
 
 
 def test_what_cannot_be_tuned(driver):
@@ -181,6 +200,6 @@ def test_each_plan_can_be_forced(driver):
     for index, name in enumerate(plans.names()[:12]):
         plans.force(index)
         call(function, 24, 512, 8192)
-        launch = driver.launch()
-        assert ("swapped" in name) == tile_of(launch)[5]
-        assert name.endswith(f"split in {launch.grid[0]}") or launch.grid[0] == 1
+        launch, *fixup = driver.calls("launch")
+        assert len(fixup) == ("slices" in name)
+        assert np.prod(getattr(launch, "cluster", 1)) == np.prod(function.plan(a, w.T).cluster)

@@ -45,6 +45,10 @@ def torch_array(shape, dtype="float32", gpu=0):
     return tensor
 
 
+def halves(*shape):
+    return torch_array(shape, "bfloat16")
+
+
 # CuPy's own needs the real driver.
 cupy.cuda.get_current_stream = lambda device: types.SimpleNamespace(
     ptr=current_streams.get(("cupy", device), 0)

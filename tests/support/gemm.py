@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 
 import ml_dtypes
 import numpy as np
@@ -35,11 +36,15 @@ def fused(activation, weights):
     return gemm.fused(epilogue(ACTIVATIONS[activation][0], weights), weights=weights)
 
 
-def matrix(shape, dtype, order="C", pad=0, offset=0, values=None):
+def nans(size, dtype):
+    return np.full(size, np.nan, dtype)
+
+
+def matrix(shape, dtype, order="C", pad=0, offset=0, values=None, allocate=nans):
     """`pad` items follow each row, or each column in order "F". `offset` items come first."""
     stored = [*shape[:-2], *(shape[-2:] if order == "C" else shape[:-3:-1])]
     padded = [*stored[:-1], stored[-1] + pad]
-    memory = np.full(offset + np.prod(padded) + 64, np.nan, dtype)
+    memory = allocate(offset + np.prod(padded) + 64, dtype)
     view = memory[offset:-64].reshape(padded)[..., : stored[-1]]
     view = view if order == "C" else view.swapaxes(-1, -2)
     if values is not None:
@@ -115,6 +120,7 @@ class Case:
     activation: str = ""
     per_item: str = "float16"  # The dtype of the (M, N) operand. With "", a number stands in.
     per_item_order: str = ""  # Else the output's.
+    plan: str = ""  # A pattern. The likeliest plan whose name has it is forced.
 
     @property
     def product(self):
@@ -124,13 +130,19 @@ class Case:
         changed = (f for f in dataclasses.fields(self) if getattr(self, f.name) != f.default)
         return "-".join(f"{f.name}={getattr(self, f.name)}" for f in changed).replace(" ", "")
 
-    def arguments(self):
+    def resized(self, size):
+        return dataclasses.replace(self, size=tuple(map(int, size)))
+
+    def arguments(self, filled=True):
+        """Unless they are `filled`, the large arrays' memory is never touched."""
         (m, n, k), normal = self.size, np.random.default_rng(self.size).standard_normal
         batch = np.broadcast_shapes(*self.batches)
 
         def make(i, shape, dtype, scale=None, order=""):
-            values = None if scale is None else normal(shape, np.float32) * scale
-            return matrix(shape, dtype, order or self.orders[i], self.pad, self.offsets[i], values)
+            layout = shape, dtype, order or self.orders[i], self.pad, self.offsets[i]
+            if not filled:
+                return matrix(*layout, allocate=np.empty)
+            return matrix(*layout, None if scale is None else normal(shape, np.float32) * scale)
 
         b = (1, (*self.batches[1], k, n), self.b_dtype or self.dtype, max(k, 1) ** -0.5)
         inputs = [
@@ -147,20 +159,36 @@ class Case:
         out = make(2, (*batch, m, n), self.out)
         return inputs, {"out": out, "engine": self.engine, "tf32": self.tf32}
 
+    def plans(self, *inputs, **options):
+        """Those whose names have the pattern."""
+        plans = self.product._plans(*inputs, **options)
+        plans.keep([i for i, name in enumerate(plans.names()) if re.search(self.plan, name)])
+        return plans
+
+    def call(self, *inputs, **options):
+        if self.plan:
+            self.plans(*inputs, **options).force(0)
+        return self.product(*inputs, **options)
+
     def compile(self, arch):
         inputs, options = self.arguments()
+        if self.plan:
+            self.plans(*inputs, **options, arch=arch).force(0)
         return self.product.compile(*inputs, **options, arch=arch)
 
-    def check(self, run):
-        inputs, options = self.arguments()
-        run(self.product, *inputs, **options)
+    def exact(self, inputs):
+        """The result in float64, and how far the sums may be from it."""
         a, *rest = (np.asarray(x).astype(float) for x in inputs)
         sums = [a @ b for b in rest[: 1 + len(self.b2)]]
         exact = epilogue(ACTIVATIONS[self.activation][1], len(sums))(*sums, *rest[len(sums) :])
-        out = options["out"]
         # Tensor cores add FP8 products with fewer bits than float32 has.
-        slack = 4e-3 if self.tf32 else 2e-3 if inputs[0].itemsize == 1 else 3e-5
-        assert_rounded(out, exact, slack)
+        return exact, 4e-3 if self.tf32 else 2e-3 if inputs[0].itemsize == 1 else 3e-5
+
+    def check(self, run):
+        inputs, options = self.arguments()
+        run(self.call, *inputs, **options)
+        out = options["out"]
+        assert_rounded(out, *self.exact(inputs))
         assert np.isnan(memory_of(out).astype(np.float32)).sum() == memory_of(out).size - out.size
 
 

@@ -41,22 +41,11 @@ def kinds(engine):
     ]
 
 
-# One for each of CUTLASS's other tiles for Hopper.
-TILES = [
-    (56, 4088, 1040),
-    (1016, 1016, 1040),
-    (504, 4088, 208),
-    (4088, 760, 1040),
-    (1016, 4088, 1040),
-    (4088, 3064, 208),
-]
-
 CASES = [
     *awkward("hopper"),
     *(case for case in kinds("hopper") if case.dtype != "float32"),
     *awkward("cutlass"),
     *kinds("cutlass"),
-    *(Case(size, engine="cutlass") for size in TILES),
     Case(LARGE, E4M3, E5M2, engine="cutlass"),
     Case(SMALL, b2="C", engine="cutlass-sm80"),
     *awkward("cutlass-sm80"),

@@ -35,46 +35,52 @@ def random_case(seed):
 
 RANDOM = [random_case(seed) for seed in range(100)]
 
-# By the plan that they get. Only a 16-bit output lets the operands be swapped, so with both kinds
-# of output they have every tile. With an (M, N) operand, some get other plans.
-SPLIT = [(4, 64, 928), (209, 320, 3880), (65, 736, 3552), (30, 8, 1920), (19, 8, 3520)]
-PAIRED = [
-    *[(112, 7744, 3960), (589, 400, 4888), (1476, 1000, 2072), (1998, 936, 1840)],
-    *[(1093, 2016, 1704), (458, 6704, 2952), (513, 3464, 3744), (2847, 1440, 2344)],
-]
-ALONE = [(6, 4480, 64), (428, 3632, 8), (539, 10192, 128), (1173, 2768, 1376), (5926, 368, 1048)]
-PING_PONG = [(781, 4104, 144), (1498, 3232, 896), (6646, 912, 200)]
-PLANNED = [
-    Case(size, out=out, engine="hopper", per_item=per_item)
-    for size in [*SPLIT, *PAIRED, *ALONE, *PING_PONG, (409, 8024, 5000)]
-    for out in ("bfloat16", "float32")
-    for per_item in ("", "float16")
-]
+# Each of their plans is forced. The sizes are ragged for every tile, and give from one tile to many
+# waves. A column-major A needs whole 16-byte columns, or it would be copied.
+SIZES = [(21, 1000, 2112), (203, 328, 4208), (1109, 648, 1552), (2213, 2408, 1104)]
+WHOLE_COLUMNS = [(m + -m % 8, n, k + 3) for m, n, k in SIZES]
+FORCED = {
+    "forward": [
+        *(Case(size, per_item="") for size in SIZES),
+        Case((75, 200, 2112), per_item="", batches=((3,), (3,))),
+        # Each width of a swapped tile is a loop of its own.
+        *(Case((m, 328, 1040), per_item="", plan="swapped") for m in range(3, 256, 8)),
+    ],
+    "residual": [Case(size, pad=8) for size in SIZES],
+    "input gradient": [Case(size, orders="CCC", per_item="") for size in SIZES],
+    "weight gradient": [Case(size, out="float32", orders="FCC") for size in WHOLE_COLUMNS],
+    "FP8": [Case(size, E4M3) for size in SIZES],
+    "two weights": [Case(size, b2="F") for size in SIZES],
+    "two row-major weights": [Case(size, orders="CCF", b2="C") for size in SIZES],
+    "CUTLASS": [Case(size, engine="cutlass") for size in SIZES],
+}
+
 # Swapped, with each layout that can be, a batch of each operand, and rows that are not aligned.
-PLANNED += [
-    Case(size, engine="hopper", **options)
+SWAPPED = [
+    Case(size, plan="swapped", **options)
     for size in [(45, 3072, 1024), (203, 3336, 520)]
     for options in [{"orders": "CCC"}, {"orders": "CFF"}, {"batches": ((2,), (2,))}, {"pad": 1}]
 ]
-# An (M, N) operand of each item size and order, on swapped tiles and others. One size is odd.
+# An (M, N) operand of each item size and order, in each kind of epilogue. One size is odd.
 READING = [
-    Case(size, out=out, engine="hopper", per_item=dtype, per_item_order=order, pad=pad)
-    for size, out, pad in [
-        ((62, 9002, 2048), "bfloat16", 2),
-        ((203, 3333, 520), "bfloat16", 3),
-        ((1093, 2016, 1704), "bfloat16", 0),
-        ((781, 4104, 144), "float32", 0),
+    Case(size, out=out, per_item=dtype, per_item_order=order, pad=pad, plan=plan)
+    for size, out, pad, plan in [
+        ((62, 9002, 2048), "bfloat16", 2, "^64 x .*swapped$"),
+        ((203, 3333, 520), "bfloat16", 3, "^104 x .*swapped$"),
+        ((203, 1000, 1704), "bfloat16", 0, "slices"),
+        ((781, 4104, 144), "float32", 0, "ping-pong"),
     ]
     for dtype in (E4M3, "bfloat16", "float32", "float64")
     for order in "CF"
 ]
 
-# Run with every array row-major: two that split K, a copied one, two in pairs, and ping-pong.
+# Run with every array row-major.
 SANITIZED = [
-    Case((21, 200, 4000)),
-    Case((209, 320, 1880), b2="C"),
+    Case((21, 200, 4000), plan="swapped, K split in 8"),
+    Case((209, 320, 1880), b2="C", plan="tiles, K split"),
+    Case((209, 320, 1880), plan="^112 x .*swapped, in pairs.*K split"),
+    Case((209, 320, 1880), plan="pairs.*slices"),
     Case((71, 103, 205), E4M3, "float32", batches=((2,), ())),
-    Case(PAIRED[3], out="float32", per_item=""),
-    Case(PAIRED[2]),
-    Case(PING_PONG[0], per_item=""),
+    Case((998, 936, 840), out="float32", per_item="", plan="tiles, in fours that share A and B$"),
+    Case((781, 4104, 144), per_item="", plan="ping-pong, in pairs"),
 ]

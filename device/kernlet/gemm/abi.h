@@ -3,7 +3,7 @@
 
 extern "C" {
 
-enum : unsigned { kKernletGemmVersion = 1 };
+enum : unsigned { kKernletGemmVersion = 2 };
 
 /// A batch of matrices, or a number. The axes are batch, row and column. Strides count items, and
 /// are 0 along an axis that is broadcast.
@@ -17,7 +17,7 @@ struct TensorArg {
 };
 
 struct KernletGemmCall {
-  /// (batch, M, K) and (batch, K, N). M and N may be padded past those of `out`.
+  /// (batch, M, K) and (batch, K, N).
   TensorArg a, b;
   TensorArg out;
   const TensorArg* operands;
@@ -25,11 +25,14 @@ struct KernletGemmCall {
   /// The order of the tiles: strips this many clusters wide, which run along M or along N.
   int strip;
   int along_m;
+  /// Above 1, each tile is cut into slices of K, whose sums go to `partials` for the fix-up kernel.
+  int k_slices;
+  void* partials;
   void* workspace;
   void* stream;
 };
 
-/// A launch of the library's one kernel, kernlet_gemm, which takes one parameter.
+/// A launch of the library's one kernel, which takes one parameter.
 struct KernletGemmLaunch {
   alignas(128) unsigned char parameter[4096];
   unsigned grid[3];

@@ -7,7 +7,7 @@ namespace kernlet::gemm {
 
 /// A block of 16 by 16 threads takes 64 by 64 items at a time, and each thread 4 by 4 of them.
 template <class A, class B, class Fused>
-__global__ void __launch_bounds__(256) portable(TensorArg a, TensorArg b, Fused fused) {
+__global__ void __launch_bounds__(256) KERNLET_KERNEL_NAME(TensorArg a, TensorArg b, Fused fused) {
   const Index rows = fused.out.sizes[1];
   const Index columns = fused.out.sizes[2];
   const Index down = (rows + 63) / 64;

@@ -9,18 +9,22 @@ __device__ inline void prefetch_tensor_map(const void* map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(map));
 }
 
-/// Loads a box into this block if `to_self`. With `to_pair` it is multicast to both blocks of the
-/// cluster, and counts on both their barriers. With neither it does nothing.
-__device__ inline void tma_load(const void* map, int3 at, unsigned target, unsigned barrier,
-                                bool to_self, bool to_pair) {
+/// Loads a box, and counts its bytes on the barrier.
+__device__ inline void tma_load(const void* map, int3 at, unsigned target, unsigned barrier) {
   asm volatile(
-      "{ .reg .pred p, q; setp.ne.b32 p, %6, 0; setp.ne.b32 q, %7, 0;"
-      "@p cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      " [%0], [%1, {%2, %3, %4}], [%5];"
-      "@q cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], 3; }" ::"r"(target),
-      "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(barrier), "r"(static_cast<int>(to_self)),
-      "r"(static_cast<int>(to_pair))
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(target),
+      "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(barrier)
+      : "memory");
+}
+
+/// The same, at the same addresses in each block whose bit is set in `mask`.
+__device__ inline void tma_multicast(const void* map, int3 at, unsigned target, unsigned barrier,
+                                     unsigned short mask) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(target),
+      "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(barrier), "h"(mask)
       : "memory");
 }
 

@@ -5,12 +5,14 @@
 #include <initializer_list>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
 #include "kernlet/gemm/epilogue.h"
+#include "kernlet/gemm/plan.h"
 #include "kernlet/launch/argument.h"
 #include "kernlet/launch/compiled_kernel.h"
 
@@ -65,6 +67,8 @@ struct Trial {
 /// A GEMM and its epilogue. Copies share what has been compiled. Any thread may use it.
 class Gemm {
  public:
+  static constexpr std::size_t kMostPrecompiledRows = 1 << 20;
+
   explicit Gemm(Epilogue epilogue = {});
 
   /// `inputs` are A, a B for each of the epilogue's weights, and its operands. Everything is
@@ -83,9 +87,19 @@ class Gemm {
                                                 const Options& options = {},
                                                 const std::string& arch = {}) const;
 
+  /// Compiles, side by side, every kernel that calls like this one need where M is any of `rows`,
+  /// and gives their number. With `arch`, that is for every GPU of that architecture.
+  std::size_t precompile(Arguments inputs, const Output& out, std::span<const std::int64_t> rows,
+                         const Options& options = {}, const std::string& arch = {}) const;
+
+  /// What such a call would do. It compiles nothing. With `arch`, it is for a GPU of that
+  /// architecture with an H100 SXM's sizes.
+  Plan plan(Arguments inputs, const Output& out, const Options& options = {},
+            const std::string& arch = {}) const;
+
   /// Measures the Hopper engine's likeliest plans for such a call, and gives them fastest first.
-  /// The winner is kept in the cache for calls of these sizes. It waits for the GPU, and leaves
-  /// `out` as it was.
+  /// The winner is kept in the cache for calls of these sizes on this kind of GPU. It waits for the
+  /// GPU, and leaves `out` as it was.
   std::vector<Trial> tune(Arguments inputs, const Output& out, const Options& options = {}) const;
 
   const Epilogue& epilogue() const;

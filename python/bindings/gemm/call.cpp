@@ -6,6 +6,7 @@
 #include "bindings/bind.h"
 #include "bindings/errors.h"
 #include "bindings/gemm/keywords.h"
+#include "bindings/gemm/results.h"
 #include "gemm/problem/problem.h"
 #include "gemm/quantize/nvfp4.h"
 #include "kernlet/gemm/nvfp4.h"
@@ -20,10 +21,6 @@ struct PyGemmFunction {
   std::size_t input_count = 0;
 };
 
-nb::object results_helper(const char* name) {
-  return nb::module_::import_("kernlet.gemm._results").attr(name);
-}
-
 void run_into(const gemm::Gemm& function, std::span<PyObject* const> inputs, nb::handle out,
               const GemmKeywords& keywords) {
   PyObject* objects[detail::kMostMatrices + detail::kMostOperands + 1];
@@ -37,13 +34,6 @@ void run_into(const gemm::Gemm& function, std::span<PyObject* const> inputs, nb:
   // A new array has no history, and a sequence's function has written nothing yet.
   const auto position = static_cast<std::uint32_t>(inputs.size());
   call.launched({&position, keywords.out.is_valid() && !detail::TracingScope::current() ? 1U : 0U});
-}
-
-nb::object new_array(nb::handle like, const Argument& read, std::span<const std::int64_t> shape,
-                     DType dtype) {
-  const Device device = read.array()->device();
-  return results_helper("new_array")(like, to_tuple(shape), to_text(name_of(dtype)),
-                                     device.is_gpu() ? nb::cast(device.index()) : nb::none());
 }
 
 DType result_dtype(const gemm::Gemm& function, const GemmKeywords& keywords,
@@ -79,9 +69,9 @@ nb::object run_gemm(const gemm::Gemm& function, nb::handle tuple, const GemmKeyw
   const Call call(inputs.data(), inputs.size());
   const gemm::Result result = function.result(call.arguments());
   const DType dtype = result_dtype(function, keywords, result);
-  const nb::object out = new_array(inputs[0], call.arguments()[0], result.shape, dtype);
+  const nb::object out = new_result(inputs[0], call.arguments()[0], result.shape, dtype);
   run_into(function, inputs, out, keywords);
-  return results_helper("finish")(nb::handle(inputs[0]), out);
+  return finish_result(inputs[0], call.arguments()[0], out);
 }
 
 PyObject* call_gemm(PyObject* self, PyObject* arguments, PyObject* given) {
@@ -108,17 +98,17 @@ nb::tuple quantize(nb::handle x) {
   const Call source(objects, 1);
   const Argument& read = source.arguments()[0];
   const gemm::Nvfp4Shapes shapes = gemm::nvfp4_shapes(read);
-  const nb::object made[] = {new_array(x, read, shapes.values, DType::Uint8),
-                             new_array(x, read, shapes.scales, DType::Uint8),
-                             new_array(x, read, Extents{1}, DType::Float32)};
+  const nb::object made[] = {new_result(x, read, shapes.values, DType::Uint8),
+                             new_result(x, read, shapes.scales, DType::Uint8),
+                             new_result(x, read, Extents{1}, DType::Float32)};
   for (int i = 0; i < 3; ++i) objects[i + 1] = made[i].ptr();
   const LaunchConfig config;
   Call call(objects, 4, &config);
   const Arguments all = call.arguments();
   without_gil([&] { gemm::quantize_nvfp4(all[0], all[1], all[2], all[3]); });
   call.launched({});
-  const nb::object finish = results_helper("finish");
-  return nb::make_tuple(finish(x, made[0]), finish(x, made[1]), finish(x, made[2]));
+  const auto finish = [&](const nb::object& array) { return finish_result(x, read, array); };
+  return nb::make_tuple(finish(made[0]), finish(made[1]), finish(made[2]));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 import sys
 
+from kernlet._core import Plan
 from kernlet.gemm import _functions
 from kernlet.gemm._functions import Fused, fused, matmul, nvfp4_matmul, quantize_nvfp4
 from kernlet.gemm._values import (
@@ -27,6 +28,7 @@ sys.modules[f"{__name__}._products"] = _functions
 
 __all__ = [
     "Fused",
+    "Plan",
     "Value",
     "abs",
     "clamp",

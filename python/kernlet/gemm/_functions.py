@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, overload
 
 from kernlet import _core
@@ -40,6 +40,23 @@ class GemmFunction(_core._GemmFunction):
     ) -> _core.CompiledKernel:
         """Compiles what the same call would run. With `arch` it needs no GPU or GPU arrays."""
         return _core._compile_gemm(*self._bind(args, keywords), keywords, arch)
+
+    def precompile(
+        self,
+        *args: object,
+        rows: Iterable[int] = range(1, 8193),
+        arch: str | None = None,
+        **keywords: object,
+    ) -> int:
+        """Compiles every kernel that calls like this one need where M is in `rows`.
+
+        It gives their number. With `arch` it needs no GPU, and covers every GPU of that kind.
+        """
+        return _core._precompile_gemm(*self._bind(args, keywords), keywords, rows, arch)
+
+    def plan(self, *args: object, arch: str | None = None, **keywords: object) -> _core.Plan:
+        """What the same call would do. It compiles nothing, and with `arch` it needs no GPU."""
+        return _core._plan_gemm(*self._bind(args, keywords), keywords, arch)
 
     def _plans(self, *args: object, arch: str | None = None, **keywords: object) -> _core._Plans:
         """Every valid plan for the same call, the likeliest first. A test can force each one."""

@@ -4,6 +4,8 @@
 #include "compile/signature/type_names.h"
 #include "gemm/cutlass/library.h"
 #include "gemm/epilogue_source.h"
+#include "gemm/fixup.h"
+#include "gemm/plan/schedule.h"
 #include "kernlet/base/error.h"
 
 namespace kernlet::detail {
@@ -25,11 +27,12 @@ std::string_view cutlass_type(DType dtype) {
 }
 
 /// One include, the epilogue and one type.
-std::string source_of(const gemm::Epilogue& epilogue, const KernelKey& key) {
-  constexpr const char* kEnd = ">;\n\n#include <kernlet/gemm/cutlass/library.cuh>\n";
+std::string source_of(const gemm::Epilogue& epilogue, const KernelKey& key,
+                      const std::string& symbol) {
+  const std::string end = ">;\n\n" + include_kernel("cutlass/library.cuh", symbol);
   if (key.family == KernelFamily::CutlassSm100) {
     return cat("#include <kernlet/gemm/cutlass/sm100.cuh>\n\n",
-               "using Gemm = kernlet::gemm::Sm100Nvfp4<", cutlass_type(key.types.outputs[0]), kEnd);
+               "using Gemm = kernlet::gemm::Sm100Nvfp4<", cutlass_type(key.types.outputs[0]), end);
   }
   const bool sm90 = key.family == KernelFamily::CutlassSm90;
   const auto& [a, b] = std::tie(key.types.matrices[0], key.types.matrices[1]);
@@ -41,7 +44,7 @@ std::string source_of(const gemm::Epilogue& epilogue, const KernelKey& key) {
              sm90 ? cat(tile.k_blocks * kKBlockBytes / size_of(a.dtype), ", ", key.cluster_m, ", ",
                         key.cluster_n, ", ", bool_text(tile.ping_pong))
                   : bool_text(key.family != KernelFamily::CutlassSimt),
-             kEnd);
+             end);
 }
 
 std::string label_of(const gemm::Epilogue& epilogue, const KernelKey& key) {
@@ -83,7 +86,15 @@ KernletGemmCall order_tiles(const GemmPlan& plan, const GemmProblem& problem) {
   int strip = 1;
   while (strip * tiling.columns < 1024 && strip < 8 && (tiles_m | tiles_n) % (2 * strip) == 0)
     strip *= 2;
-  return {.strip = strip, .along_m = problem.m() <= problem.n()};
+  return {.strip = strip, .along_m = problem.m() <= problem.n(), .k_slices = tiling.k_slices};
+}
+
+/// The partial sums of sliced tiles are stored column by column, which is one strip.
+KernletTileSchedule order_partials(const Tiling& tiling, const GemmProblem& problem,
+                                   const GpuInfo& gpu) {
+  if (tiling.k_slices == 1) return {};
+  const TileCounts counts(tiling, problem, gpu);
+  return schedule_tiles(tiling, problem, counts, static_cast<int>(counts.along_m));
 }
 
 class CutlassKernel final : public GemmKernel {
@@ -91,16 +102,23 @@ class CutlassKernel final : public GemmKernel {
   using GemmKernel::GemmKernel;
 
   PreparedLaunch prepare(const GemmPlan& plan, const GemmProblem& example,
-                         const LaunchContext& target) const override {
+                         const Kernel* fixup_kernel, const LaunchContext& target) const override {
+    const Tiling& tiling = plan.tiling;
+    const GemmProblem seen = oriented(tiling.tile, example);
+    const Fixup fixup(fixup_kernel, tiling, order_partials(tiling, seen, target.gpu()));
     return [this, &entry = static_cast<const CutlassLibrary&>(compiled()->image()).entry(),
-            &executable = executable_on(target.device(), 1), order = order_tiles(plan, example)](
-               const GemmProblem& problem, const LaunchContext& context) {
-      launch(entry, executable, order, problem, context);
+            &executable = executable_on(target.device(), 1), order = order_tiles(plan, seen), fixup,
+            tile = tiling.tile](const GemmProblem& problem, const LaunchContext& context) {
+      const std::shared_ptr<void> partials = fixup.workspace(context);
+      KernletGemmCall call = order;
+      call.partials = partials.get();
+      launch(entry, executable, call, oriented(tile, problem), context);
+      fixup.launch(partials.get(), problem, context);
     };
   }
 
  private:
-  void launch(const KernletGemmEntry& entry, const GpuExecutable& executable, KernletGemmCall call,
+  void launch(const KernletGemmEntry& entry, const GpuExecutable& executable, KernletGemmCall& call,
               const GemmProblem& problem, const LaunchContext& context) const {
     InlineVector<TensorArg, kMostMatrices + kMostOperands> operands;
     for (const Matrix& matrix : problem.matrices) {
@@ -134,7 +152,7 @@ class CutlassKernel final : public GemmKernel {
     const Dim3 cluster(shape.cluster[0], shape.cluster[1], shape.cluster[2]);
     if (cluster.count() > 1 || context.gpu().capability >= 100) config.cluster = cluster;
     void* parameters[] = {shape.parameter};
-    context.launch(executable, config, parameters);
+    context.launch(executable, config, parameters, call.partials != nullptr);
   }
 };
 
@@ -142,8 +160,10 @@ class CutlassKernel final : public GemmKernel {
 
 std::unique_ptr<const GemmKernel> compile_cutlass(const gemm::Epilogue& epilogue,
                                                   const KernelKey& key) {
-  return std::make_unique<CutlassKernel>(CutlassLibrary::build(
-      label_of(epilogue, key), source_of(epilogue, key), signature_of(key), key.arch));
+  const std::string symbol = kernel_name(epilogue, "cutlass_" + key.tile.name());
+  return std::make_unique<CutlassKernel>(CutlassLibrary::build(label_of(epilogue, key), symbol,
+                                                               source_of(epilogue, key, symbol),
+                                                               signature_of(key), key.arch));
 }
 
 }  // namespace kernlet::detail

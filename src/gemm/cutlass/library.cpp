@@ -9,20 +9,28 @@
 namespace kernlet::detail {
 namespace {
 
-constexpr const char* kSymbol = "kernlet_gemm";
-
 /// nvcc's link step may put a cubin of its own before ours.
 std::string cubin_in(std::string_view library) {
   const std::string_view images = elf_section(library, ".nv_fatbin");
   for (std::size_t at = images.find("\177ELF"); at != std::string_view::npos;
        at = images.find("\177ELF", at + 1)) {
     const std::string_view image = images.substr(at);
-    if (is_whole_cubin(image) && elf_symbol(image, kSymbol)) return std::string(image);
+    if (is_whole_cubin(image) && elf_symbol(image, "kernlet_gemm_marker"))
+      return std::string(image);
   }
   throw Error("A CUTLASS library has no cubin. Please report this, with the release of nvcc.");
 }
 
 }  // namespace
+
+bool has_cutlass() {
+  try {
+    cutlass_compiler().installation();
+    return true;
+  } catch (const SetupError&) {
+    return false;
+  }
+}
 
 CutlassLibrary::CutlassLibrary(std::string bytes)
     : CubinImage(std::move(bytes)),
@@ -30,6 +38,7 @@ CutlassLibrary::CutlassLibrary(std::string bytes)
       cubin_(cubin_in(this->bytes())) {}
 
 std::shared_ptr<const CompiledKernel> CutlassLibrary::build(const std::string& name,
+                                                            const std::string& symbol,
                                                             const std::string& text,
                                                             Signature signature,
                                                             const std::string& arch) {
@@ -44,8 +53,8 @@ std::shared_ptr<const CompiledKernel> CutlassLibrary::build(const std::string& n
         output.log, text);
   }
   return std::make_shared<const CompiledKernel>(
-      CompiledKernel::Description{name, kSymbol, built.arch, text, output.log, std::move(signature),
-                                  Resources::parse(output.resource_report, kSymbol)},
+      CompiledKernel::Description{name, symbol, built.arch, text, output.log, std::move(signature),
+                                  Resources::parse(output.resource_report, symbol)},
       BinaryRegistry<CutlassLibrary>::get(std::move(built.output.binary)));
 }
 

@@ -19,6 +19,7 @@ class CutlassLibrary final : public CubinImage {
   /// Compiles `source`, which ends with <kernlet/gemm/cutlass/library.cuh>. The result's image is a
   /// CutlassLibrary.
   static std::shared_ptr<const CompiledKernel> build(const std::string& name,
+                                                     const std::string& symbol,
                                                      const std::string& source, Signature signature,
                                                      const std::string& arch);
 
@@ -32,5 +33,8 @@ class CutlassLibrary final : public CubinImage {
   std::string cubin_;
   mutable std::once_flag has_driver_;
 };
+
+/// Whether nvcc and CUTLASS's headers can be found.
+bool has_cutlass();
 
 }  // namespace kernlet::detail

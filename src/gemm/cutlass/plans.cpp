@@ -4,22 +4,38 @@
 #include <cctype>
 
 #include "gemm/plan/cost_model.h"
+#include "gemm/plan/fitted_constants.h"
 #include "kernlet/launch/launch_config.h"
 
 namespace kernlet::detail {
 namespace {
 
-// FP8 keeps two sets of accumulators, which leaves no registers for the last three.
 constexpr Tiling kSm90Tilings[] = {
-    {.tile = {64, 64, 2, true, 2}, .cluster_m = 2},
-    {.tile = {64, 64, 2, true, 2}, .cluster_n = 2},
+    {.tile = {64, 32, 2, true, 2, true}},
+    {.tile = {64, 32, 2, true, 2}},
+    {.tile = {64, 64, 2, true, 2}},
     {.tile = {64, 128, 2, true, 2}},
-    {.tile = {128, 128, 2}, .cluster_m = 2},
+    {.tile = {128, 128, 2}},
     {.tile = {128, 128, 2, true}, .cluster_m = 2},
-    {.tile = {128, 192, 2}, .cluster_m = 2},
+    {.tile = {128, 192, 2}},
+    {.tile = {128, 256, 2}},
     {.tile = {128, 256, 2}, .cluster_m = 2},
 };
-constexpr std::size_t kTilingsForFp8 = 4;
+
+bool suits_sm90(const Tiling& tiling, const GemmProblem& problem) {
+  const TileConfig& tile = tiling.tile;
+  // FP8 keeps two sets of accumulators, which leaves no registers for the largest tiles.
+  const int per_warpgroup = tile.m * tile.n / (tile.ping_pong ? 1 : 2);
+  if (problem.item_bytes() == 1 && per_warpgroup > 64 * 128) return false;
+  if (tile.swapped) return problem.a().k_major && problem.m() <= tile.n;
+  return tiling.cluster_m == 1 || problem.m() > tiling.rows;
+}
+
+/// About as many as CUTLASS chooses.
+int sm90_stages(const TileConfig& tile, const GpuInfo& gpu) {
+  constexpr int kEpilogueBytes = 18 * 1024;
+  return (gpu.shared_bytes - kEpilogueBytes) / ((tile.m + tile.n) * tile.k_blocks * kKBlockBytes);
+}
 
 bool suits_sm100(const GemmProblem& problem, const GpuInfo& gpu) {
   const auto fits = [](const TensorArg& tensor) {
@@ -60,11 +76,19 @@ std::vector<GemmPlan> cutlass_plans(KernelFamily family, const GemmProblem& prob
             {.family = family, .tiling = {{128, 128, 1}}, .clocks = fills_the_gpu ? 0.0 : 2.0}};
   }
   std::vector<GemmPlan> plans;
-  const std::size_t count = problem.item_bytes() == 1 ? kTilingsForFp8 : std::size(kSm90Tilings);
-  for (const Tiling& tiling : std::span(kSm90Tilings).first(count)) {
-    if (tiling.cluster_m > 1 && problem.m() <= tiling.rows) continue;
-    plans.push_back(
-        {.family = family, .tiling = tiling, .clocks = estimate_clocks(tiling, problem, gpu)});
+  for (const Tiling& whole : kSm90Tilings) {
+    if (!suits_sm90(whole, problem)) continue;
+    const GemmProblem seen = oriented(whole.tile, problem);
+    std::vector<Tiling> tilings;
+    // CUTLASS takes slices as a batch, so they are of all the tiles or of none.
+    if (whole.cluster() == 1 && problem.batch() == 1 && TileCounts(whole, seen, gpu).waves == 1)
+      tilings = slicings(whole, seen, gpu);
+    tilings.push_back(whole);
+    for (const Tiling& tiling : tilings) {
+      GemmPlan& plan = plans.emplace_back(family, tiling);
+      plan.stages = sm90_stages(whole.tile, gpu);
+      plan.clocks = estimate_clocks(plan, seen, gpu, kCutlassCosts);
+    }
   }
   return plans;
 }

@@ -2,27 +2,64 @@
 
 #include <algorithm>
 
+#include "gemm/hopper/shared_memory.h"
 #include "gemm/plan/cost_model.h"
+#include "gemm/plan/fitted_constants.h"
 #include "kernlet/launch/launch_config.h"
 
 namespace kernlet::detail {
 namespace {
 
-/// For any problem.
-constexpr TileConfig kTiles[] = {
-    {64, 32, 1, false, 2}, {128, 128, 2, true}, {128, 160, 2, true},
-    {128, 192, 2, true},   {128, 256, 2},
+/// Each tile is a compile, so untuned calls of each of these kinds choose among eleven.
+enum ProblemKind : std::uint8_t {
+  kForward = 1,
+  kRowMajorB = 2,
+  /// It has an (M, N) operand. With the widest swapped tile that takes too long to compile.
+  kResidual = 4,
+  /// The three above can swap their operands, and the rest cannot.
+  kUnswapped = 8,
+  kFp8 = 16,
+  kTwoWeights = 32,
 };
-/// Seven more: these where the operands can be swapped,
-constexpr TileConfig kSwappedTiles[] = {
-    {64, 64, 1, false, 2, true},   {64, 128, 1, false, 1, true},  {128, 128, 2, false, 1, true},
-    {128, 192, 2, false, 1, true}, {128, 256, 2, false, 1, true}, {192, 128, 3, false, 1, true},
-    {192, 192, 3, false, 1, true},
+constexpr int kSwappable = kForward | kRowMajorB | kResidual;
+
+struct Tile {
+  TileConfig config;
+  /// The kinds that use it untuned: those sets lose the least by the cost model. Tuning tries all.
+  int kinds;
 };
-/// and these where they cannot. Tuning tries both.
-constexpr TileConfig kOtherTiles[] = {
-    {64, 64, 1, false, 2}, {64, 128, 1},  {128, 64, 2},  {128, 96, 2},
-    {128, 128, 2},         {128, 224, 2}, {192, 128, 3},
+
+// A stored plan may name any of them, so none is ever removed.
+constexpr Tile kTiles[] = {
+    {{64, 32, 1, false, 2}, kForward | kResidual | kUnswapped | kFp8},
+    {{64, 64, 1, false, 2}, kSwappable | kUnswapped | kFp8 | kTwoWeights},
+    {{64, 96, 1}, kFp8},
+    {{64, 128, 1}, kUnswapped | kFp8 | kTwoWeights},
+    {{64, 192, 1}, kUnswapped | kTwoWeights},
+    {{128, 64, 2}, kFp8},
+    {{128, 96, 2}, kFp8},
+    {{128, 128, 2}, kUnswapped | kFp8 | kTwoWeights},
+    {{128, 160, 2}, kResidual | kFp8},
+    {{128, 192, 2}, kUnswapped | kFp8 | kTwoWeights},
+    {{128, 224, 2}, 0},
+    {{128, 256, 2}, kRowMajorB | kUnswapped | kFp8 | kTwoWeights},
+    {{192, 128, 3}, kFp8 | kTwoWeights},
+    {{192, 192, 3}, kUnswapped | kTwoWeights},
+    // Ping-pong.
+    {{64, 128, 2, true}, kSwappable | kTwoWeights},
+    {{64, 256, 2, true}, kResidual | kTwoWeights},
+    {{128, 128, 2, true}, kRowMajorB | kUnswapped},
+    {{128, 160, 2, true}, kForward | kUnswapped},
+    {{128, 192, 2, true}, kSwappable | kUnswapped | kTwoWeights},
+};
+constexpr Tile kSwappedTiles[] = {
+    {{64, 64, 1, false, 2, true}, kSwappable},
+    {{64, 128, 1, false, 1, true}, kSwappable},
+    {{128, 128, 2, false, 1, true}, kSwappable},
+    {{128, 192, 2, false, 1, true}, kSwappable},
+    {{128, 256, 2, false, 1, true}, kForward | kRowMajorB},
+    {{192, 128, 3, false, 1, true}, 0},
+    {{192, 192, 3, false, 1, true}, kSwappable},
 };
 
 /// A tiling may leave out this many of a swapped tile's rows, and of its columns.
@@ -35,22 +72,44 @@ bool can_swap(const GemmProblem& problem) {
          size_of(dtype_of(problem.out())) == 2;
 }
 
-bool needs_tuning(const TileConfig& tile, const GemmProblem& problem) {
-  // Together, the two would take over three seconds to compile.
-  if (tile.swapped && tile.n == 256)
-    return std::ranges::count(problem.operands, Role::PerItem, &EpilogueOperand::role) > 0;
-  return can_swap(problem) && std::ranges::count(kOtherTiles, tile) > 0;
+ProblemKind kind_of(const GemmProblem& problem) {
+  if (problem.item_bytes() == 1) return kFp8;
+  if (problem.weights() > 1) return kTwoWeights;
+  if (!can_swap(problem)) return kUnswapped;
+  if (std::ranges::count(problem.operands, Role::PerItem, &EpilogueOperand::role) > 0)
+    return kResidual;
+  return problem.b().k_major ? kForward : kRowMajorB;
 }
 
 // From here on, a problem is oriented for the tile.
 
 bool suits(const TileConfig& tile, const GemmProblem& problem) {
   // FP8 needs a second warpgroup at work while the first promotes its accumulators. It takes the
-  // widest tiles in halves, which must be multiples of 32.
-  if (problem.item_bytes() == 1 && (tile.ping_pong || tile.n == 224)) return false;
+  // widest tiles in halves, which must be multiples of 32. Three warpgroups have fewer registers.
+  if (problem.item_bytes() == 1 &&
+      (tile.ping_pong || tile.n == 224 || (tile.m == 192 && tile.n == 192)))
+    return false;
   // A whole warpgroup would have no rows.
   if (tile.m > 64 && problem.m() <= tile.m - 64) return false;
-  return tile.n % (problem.weights() * (problem.b().k_major ? 32 : 64)) == 0;
+  return tile.n % (problem.weights() * (problem.b().k_major || problem.weights() == 1 ? 32 : 64)) ==
+         0;
+}
+
+/// Adds each way to divide K, and the way that does not.
+void add_k_splits(std::vector<Tiling>& tilings, Tiling tiling, const GemmProblem& problem,
+                  const GpuInfo& gpu) {
+  tilings.push_back(tiling);
+  if (tiling.tile.ping_pong) return;
+  const std::int64_t k_tiles = k_tiles_of(tiling.tile, problem);
+  const TileCounts counts(tiling, problem, gpu);
+  std::ranges::copy(slicings(tiling, problem, gpu), std::back_inserter(tilings));
+
+  for (tiling.split_k = 2; tiling.cluster() <= GpuInfo::kLargestCluster; ++tiling.split_k) {
+    if (parts_used(k_tiles, tiling.split_k) == tiling.split_k &&
+        counts.all * tiling.cluster() <= gpu.resident_blocks[tiling.cluster()] &&
+        SharedMemoryLayout(tiling, problem, gpu).bytes <= gpu.shared_bytes)
+      tilings.push_back(tiling);
+  }
 }
 
 /// Adds each way to use clusters.
@@ -58,24 +117,25 @@ void add_clusters(std::vector<Tiling>& tilings, const TileConfig& tile, int colu
                   const GemmProblem& problem, const GpuInfo& gpu) {
   // Sharing a few rows of the caller's A is not worth a cluster.
   const bool few = (tile.swapped ? problem.n() : problem.m()) <= 32;
-  tilings.push_back({.tile = tile, .columns = columns});
-  if (!few && problem.m() > tile.m)
-    tilings.push_back({.tile = tile, .cluster_m = 2, .columns = columns});
-  if (!few && problem.n() * problem.weights() > columns)
-    tilings.push_back({.tile = tile, .cluster_n = 2, .columns = columns});
-  if (tile.ping_pong || tile.stores_by_warpgroup()) return;
-  for (const int split : {2, 3, 4, 6, 8}) {
-    const Tiling tiling{.tile = tile, .split_k = split, .columns = columns};
-    if (k_tiles_of(tile, problem) >= 2 * split && waves_of(tiling, problem, gpu) == 1)
-      tilings.push_back(tiling);
+  constexpr std::pair<int, int> kClusters[] = {{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}};
+  for (const auto& [along_m, along_n] : std::span(kClusters).first(few ? 1 : 6)) {
+    if (problem.m() <= (along_m - 1) * tile.m ||
+        problem.n() * problem.weights() <= (along_n - 1) * columns ||
+        gpu.resident_blocks[along_m * along_n] == 0)
+      continue;
+    add_k_splits(tilings,
+                 {.tile = tile, .cluster_n = along_n, .cluster_m = along_m, .columns = columns},
+                 problem, gpu);
   }
 }
 
 /// With the fewest rows that need no more waves, so that more multiprocessors load weights.
 Tiling shortened(Tiling tiling, const GemmProblem& problem, const GpuInfo& gpu) {
-  const std::int64_t waves = waves_of(tiling, problem, gpu);
+  if (tiling.k_slices > 1) return tiling;
+  const auto waves = [&] { return TileCounts(tiling, problem, gpu).waves; };
+  const std::int64_t most = waves();
   tiling.rows = tiling.tile.m - kMostUnused;
-  while (waves_of(tiling, problem, gpu) > waves) tiling.rows += 8;
+  while (waves() > most) tiling.rows += 8;
   return tiling;
 }
 
@@ -101,21 +161,23 @@ std::vector<Tiling> tilings_with(const TileConfig& tile, const GemmProblem& prob
 
 }  // namespace
 
-std::vector<GemmPlan> hopper_plans(const GemmProblem& problem, const GpuInfo& gpu) {
+std::vector<GemmPlan> hopper_plans(const GemmProblem& problem, const GpuInfo& gpu,
+                                   bool for_tuning) {
   std::vector<GemmPlan> plans;
-  const auto add = [&](std::span<const TileConfig> tiles) {
-    const GemmProblem seen = oriented(tiles.front(), problem);
-    for (const TileConfig& tile : tiles) {
+  const auto add = [&](std::span<const Tile> tiles) {
+    const GemmProblem seen = oriented(tiles.front().config, problem);
+    for (const auto& [tile, kinds] : tiles) {
+      const bool is_extra = (kinds & kind_of(problem)) == 0;
+      if (is_extra && !for_tuning) continue;
       for (const Tiling& tiling : tilings_with(tile, seen, gpu)) {
-        plans.push_back({.family = KernelFamily::Hopper,
-                         .tiling = tiling,
-                         .clocks = estimate_clocks(tiling, seen, gpu),
-                         .needs_tuning = needs_tuning(tile, problem)});
+        GemmPlan& plan = plans.emplace_back(KernelFamily::Hopper, tiling);
+        plan.stages = SharedMemoryLayout(tiling, seen, gpu).stages;
+        plan.clocks = estimate_clocks(plan, seen, gpu, kHopperCosts);
+        plan.needs_tuning = is_extra;
       }
     }
   };
   add(kTiles);
-  add(kOtherTiles);
   if (can_swap(problem)) add(kSwappedTiles);
   return plans;
 }

@@ -7,6 +7,7 @@
 namespace kernlet::detail {
 
 /// Every way that the Hopper kernel can run a problem whose layouts it takes, with their costs.
-std::vector<GemmPlan> hopper_plans(const GemmProblem& problem, const GpuInfo& gpu);
+/// Those that need tuning are left out unless `for_tuning`.
+std::vector<GemmPlan> hopper_plans(const GemmProblem& problem, const GpuInfo& gpu, bool for_tuning);
 
 }  // namespace kernlet::detail

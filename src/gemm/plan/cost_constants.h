@@ -2,36 +2,72 @@
 
 namespace kernlet::detail {
 
-/// The cost model's constants, fitted to an H100. `python -m benchmarks.fit` rewrites their values.
-/// A row is one row of a k-block, which is 128 bytes.
+/// What the cost model cannot derive. `python -m benchmarks.fit` finds the values, and writes them
+/// to fitted_constants.h. A row is one row of a k-block, which is 128 bytes.
 struct CostConstants {
-  double fp8_single_warpgroup = 1.73;  ///< Factor on FP8's MMAs with no second warpgroup.
-  double shared_read = 0.93;           ///< Clocks for each row that an MMA reads.
-  double receive = 1.76;               ///< Clocks for each row that a multiprocessor receives.
-  double k_block = 81;                 ///< Clocks of the producer's code for each k-block.
-  double stage = 73;                   ///< Clocks of its code for each stage.
+  // The mainloop.
+  double fp8_one_warpgroup;  ///< Factor on FP8's MMAs with no second warpgroup.
+  double mma_gap_swapped;    ///< Clocks between the k-blocks of a swapped tile's only warpgroup.
+  double shared_read;        ///< Clocks for each row that an MMA reads.
+  double request;            ///< Clocks for each row that it requests.
+  double mn_major_a;         ///< Factor on that for an MN-major A.
+  double mn_major_b;         ///< Factor on that for an MN-major B.
+  double cold;               ///< Factor on that for the weights, which come from DRAM.
+  double misaligned;         ///< Fraction added to that where a row spans two cache lines.
+  double outside;            ///< Clocks for each requested row outside the matrix.
+  double ragged_box;         ///< Clocks for a copy that has any such row.
+  double k_block;            ///< Clocks of the producer's code for each k-block.
+  double stage;              ///< Clocks of its code for each stage.
+  double latency;            ///< Clocks from a request to its data.
+  double latency_cold;       ///< Clocks more for weights that no other block has loaded.
+  double work_item;          ///< Clocks to begin a tile.
 
-  double epilogue = 3.6;                 ///< Factor on the epilogue's own estimate.
-  double operand = 0.11;                 ///< Clocks for each byte of an (M, N) operand.
-  double operand_ping_pong = 0.22;       ///< The same, where half as many warps read it.
-  double operand_ping_pong_160 = 0.25;   ///< The same, for a tile up to 160 wide.
-  double operand_ping_pong_wide = 0.36;  ///< The same, for a wider one, which lacks registers.
-  double last_epilogue = 1.2;            ///< Factor on the ping-pong epilogue that nothing hides.
-  double idle_speedup = 0.12;            ///< Fraction of time saved if all others were idle.
+  // The epilogue. A band is 64 rows of one warpgroup.
+  double math;               ///< Factor on the epilogue's own estimate.
+  double math_alone;         ///< The same, where one warpgroup does a whole tile.
+  double operand;            ///< Clocks for each byte of an (M, N) operand.
+  double operand_ping_pong;  ///< The same, where half as many warps read it.
+  double operand_wide;       ///< The same, for a tile that leaves few registers.
+  double store;              ///< Clocks for each item of the result.
+  double staged_column;      ///< Clocks for each column of a band that goes through shared memory.
+  double direct_column;      ///< The same, for one that is stored from registers.
+  double swapped_column;     ///< The same, for a swapped one that is stored from registers.
+  double transpose;          ///< Clocks for each item that a warpgroup transposes.
+  double ragged_columns;     ///< Clocks for a band that ends inside a staging tile.
+  double ragged_rows;        ///< Clocks for a swapped tile that ends inside a band.
+  double hidden_epilogue;    ///< Fraction of a ping-pong epilogue that delays the other's MMAs.
+  double last_epilogue;      ///< Factor on the last epilogue, which nothing overlaps.
 
-  double l2_rows = 36;           ///< Rows that L2 delivers in a clock.
-  double l2_a = 0.194;           ///< Fraction of A's rows that count against that.
-  double l2_b = 0.72;            ///< Fraction of B's, where neighbours read the same rows.
-  double l2_b_swapped = 0.87;    ///< The same, for swapped tiles.
-  double l2_b_ping_pong = 0.58;  ///< The same, for ping-pong pairs that share A.
-  double power_rows = 2000;      ///< Rows from L2 whose power costs one clock.
-  double dram_bytes = 2000;      ///< Bytes that DRAM delivers in a clock.
+  // Memory and power.
+  double l2_rows;              ///< Rows that L2 delivers in a clock.
+  double neighbours;           ///< Blocks whose requests for one row merge on the way to L2.
+  double neighbours_b;         ///< The same, for B.
+  double neighbours_clusters;  ///< The same, in a launch with clusters.
+  double dram;                 ///< Factor on the time at DRAM's peak rate.
+  double dram_result;          ///< Fraction of the result's bytes that count against that rate.
+  double dram_again;           ///< Fraction of the bytes that later waves read again.
+  double power_mma;            ///< Clocks lost to power for each clock of MMAs.
+  double power_shared;         ///< The same, for each row that they read.
+  double power_l2;             ///< The same, for each row from L2.
+  double power_dram;           ///< Clocks lost for each clock of DRAM.
 
-  double start_row = 9.8;      ///< Clocks for each row of the first k-block.
-  double start_cluster = 400;  ///< Clocks to start a cluster that multicasts.
-  double start_swapped = 255;  ///< Clocks to start and end a swapped tile.
-  double reduce = 1000;        ///< Clocks for a split-K reduction.
-  double reduce_item = 0.64;   ///< Clocks for each item of its tile.
+  // The start.
+  double start;            ///< Clocks to start and end any kernel.
+  double start_cluster;    ///< Clocks more with clusters.
+  double start_swapped;    ///< Clocks more with a swapped tile.
+  double start_warpgroup;  ///< Clocks for each warpgroup.
+  double start_stage;      ///< Clocks for each stage.
+  double start_row;        ///< Clocks for each row of the first stage.
+
+  // The sum over the parts of K.
+  double reduce;          ///< Clocks for a reduction within a cluster.
+  double reduce_item;     ///< Clocks for each item that a block sends.
+  double reduce_part;     ///< Clocks for each block.
+  double reduce_swapped;  ///< Clocks more where whole warpgroups own the sums.
+  double fixup;           ///< Clocks for the second kernel.
+  double fixup_byte;      ///< Clocks for each byte of the workspace.
+  double fixup_slice;     ///< Clocks for each slice.
+  double partial_store;   ///< Clocks for each item that a block stores in the workspace.
 };
 
 }  // namespace kernlet::detail

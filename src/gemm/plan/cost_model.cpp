@@ -2,77 +2,213 @@
 
 #include <cmath>
 
+#include "gemm/plan/schedule.h"
 #include "kernlet/launch/launch_config.h"
 
 namespace kernlet::detail {
 namespace {
 
+/// What an earlier kernel leaves of its result in L2.
+constexpr double kCachedBytes = 30e6;
+
 double real(std::int64_t value) { return static_cast<double>(value); }
 
 /// A smooth maximum, a little above the largest: limits that are close get in each other's way.
-double slowest(double a, double b, double c) {
-  const auto fourth = [](double x) { return x * x * (x * x); };
-  return std::sqrt(std::sqrt(fourth(a) + fourth(b) + fourth(c)));
+template <class... Limits>
+double slowest(Limits... limits) {
+  return std::sqrt(std::sqrt((... + (limits * limits * (limits * limits)))));
 }
 
-/// For each item of the output, to read the operands that have as many.
-double clocks_to_read(const TileConfig& tile, const GemmProblem& problem, const CostConstants& c) {
-  double bytes = 0;
-  for (const auto& [tensor, role] : problem.operands)
-    bytes += role == Role::PerItem ? size_of(dtype_of(tensor)) : 0;
-  if (!tile.ping_pong) return c.operand * bytes;
-  return bytes * (tile.n > 160   ? c.operand_ping_pong_wide
-                  : tile.n > 128 ? c.operand_ping_pong_160
-                                 : c.operand_ping_pong);
-}
+/// How a block loads A, or B.
+struct Loads {
+  /// In each k-block.
+  double rows;
+  /// The part of them that it requests itself, in clocks.
+  double requests;
+  /// Those that reach L2.
+  double from_l2;
+};
+
+class Estimate {
+ public:
+  Estimate(const GemmPlan& plan, const GemmProblem& problem, const GpuInfo& gpu,
+           const CostConstants& constants)
+      : plan_(plan),
+        tiling_(plan.tiling),
+        tile_(plan.tiling.tile),
+        problem_(problem),
+        gpu_(gpu),
+        c_(constants),
+        counts_(tiling_, problem, gpu),
+        k_tiles_(k_tiles_of(tile_, problem)),
+        rows_(real(std::min<std::int64_t>(tiling_.rows, problem.m()))),
+        columns_(real(std::min<std::int64_t>(tiling_.columns / problem.weights(), problem.n()))),
+        wave_(real(std::min(counts_.all, counts_.resident))),
+        wave_height_(std::max(real(square_strip_height(tiling_, counts_)),
+                              wave_ / real(counts_.along_n * problem.batch()))),
+        a_(loads(problem.a(), 1, tiling_.rows, tiling_.cluster_n,
+                 wave_height_ * tiling_.cluster_m)),
+        b_(loads(problem.b(), problem.weights(), tiling_.columns, tiling_.cluster_m,
+                 std::max(wave_ / wave_height_, 1.0) * tiling_.cluster_n)) {}
+
+  double total() const {
+    // The k-blocks of all the blocks together.
+    const double k_blocks =
+        real(counts_.all * tiling_.cluster_m * tiling_.cluster_n * k_tiles_ * tile_.k_blocks);
+    const double l2_rows = k_blocks * (a_.from_l2 + b_.from_l2);
+    const double memory = dram();
+    const double work = slowest(std::max(busiest_block(), l2_rows / c_.l2_rows), memory);
+    const double power = (k_blocks * (c_.power_mma * mma() + c_.power_shared * shared_rows()) +
+                          c_.power_l2 * l2_rows) /
+                         gpu_.multiprocessors;
+    return start() + work + power + c_.power_dram * memory + finish();
+  }
+
+ private:
+  /// `distinct` counts the different tiles of the matrix that a wave reads.
+  Loads loads(const Matrix& matrix, int count, int tile, int sharers, double distinct) const {
+    const std::int64_t size = matrix.values.sizes[kRow];
+    const int each = tile / count;
+    const int unit = is_cutlass(plan_.family) ? each : matrix.k_major ? 1 : 64;
+    const std::int64_t last = (size - 1) % each + 1;
+    const double outside = real(cdiv(last, unit) * unit - last);
+    const double rows = count * real(cdiv(std::min<std::int64_t>(size, each), unit) * unit);
+
+    const std::int64_t stride = matrix.values.strides[matrix.k_major ? kRow : kColumn];
+    const bool misaligned = stride * problem_.item_bytes() % kKBlockBytes != 0 ||
+                            (!matrix.k_major && each % 64 != 0 && size > each);
+    const bool is_a = &matrix == &problem_.a();
+    const bool is_weight = is_a == tile_.swapped;
+    const double requested = rows * (misaligned ? 1 + c_.misaligned : 1) / sharers;
+    const double per_row = c_.request * (is_weight ? c_.cold : 1) *
+                           (matrix.k_major ? 1
+                            : is_a         ? c_.mn_major_a
+                                           : c_.mn_major_b);
+    // A block meets the matrix's edge in only some of its waves.
+    const double edge = outside > 0 ? c_.ragged_box + c_.outside * outside : 0;
+    const double edge_waves = real(std::min(cdiv(size, each), counts_.waves));
+
+    const double neighbours = sharers > 1              ? 1
+                              : tiling_.cluster() == 1 ? (is_a ? c_.neighbours : c_.neighbours_b)
+                                                       : c_.neighbours_clusters;
+    distinct *= tiling_.split_k * (counts_.sliced == counts_.all ? tiling_.k_slices : 1);
+    return {rows, per_row * requested + edge / edge_waves / sharers,
+            requested * distinct / (distinct + neighbours - 1)};
+  }
+
+  /// Clocks of the tensor cores for a k-block.
+  double mma() const { return tile_.m * tiling_.columns / 32.0; }
+  double shared_rows() const { return tile_.m / 64.0 * (64 + tiling_.columns); }
+
+  double k_block() const {
+    const bool alone = tile_.warpgroups == 1 || tile_.ping_pong;
+    const double factor = alone && problem_.item_bytes() == 1 ? c_.fp8_one_warpgroup : 1;
+    const double gap = alone && tile_.swapped ? c_.mma_gap_swapped : 0;
+    const double readers = real(tile_.swapped ? counts_.along_n : counts_.along_m);
+    const double latency = c_.latency + c_.latency_cold / readers;
+    return slowest(mma() * factor + gap, c_.shared_read * shared_rows(), a_.requests + b_.requests,
+                   c_.k_block + c_.stage / tile_.k_blocks,
+                   // A pipeline that holds all of K never waits for a free stage.
+                   plan_.stages >= deepest() ? 0 : latency / ((plan_.stages - 1) * tile_.k_blocks));
+  }
+
+  /// The k-tiles of a block's longest work item.
+  std::int64_t deepest() const {
+    if (counts_.waves > 1) return k_tiles_ * counts_.waves;
+    return cdiv(k_tiles_, std::int64_t{tiling_.split_k} * tiling_.k_slices);
+  }
+
+  double epilogue() const {
+    const bool alone = tile_.ping_pong || tile_.warpgroups == 1;
+    const int bands = tile_.m / 64 / (tile_.ping_pong ? 1 : tile_.warpgroups);
+    const double per_byte = bands * tile_.n > 256 ? c_.operand_wide
+                            : tile_.ping_pong     ? c_.operand_ping_pong
+                                                  : c_.operand;
+    double per_item = (alone ? c_.math_alone : c_.math) * problem_.epilogue_clocks;
+    for (const auto& [tensor, role] : problem_.operands) {
+      if (role == Role::PerItem) per_item += per_byte * real(size_of(dtype_of(tensor)));
+    }
+    const int columns = tiling_.columns / problem_.weights();
+    const double work = per_item * tile_.m * columns + c_.store * rows_ * columns_;
+    if (tile_.stores_from_registers(problem_.weights())) {
+      return work + bands * columns_ *
+                        (tile_.swapped ? c_.swapped_column : c_.direct_column * rows_ / tile_.m);
+    }
+    const double staged = work + bands * c_.staged_column * columns;
+    if (!tile_.swapped) return staged + (columns % 64 != 0 ? bands * c_.ragged_columns : 0);
+    return staged + c_.transpose * rows_ * columns_ + (tiling_.rows % 64 != 0 ? c_.ragged_rows : 0);
+  }
+
+  /// Up to its last epilogue.
+  double busiest_block() const {
+    const double k_tile = k_block() * tile_.k_blocks;
+    const double whole = real(cdiv(counts_.all - counts_.sliced, counts_.resident));
+    const double slices = real(cdiv(counts_.sliced * tiling_.k_slices, counts_.resident));
+    const double mainloop = c_.work_item + k_tile * real(cdiv(k_tiles_, tiling_.split_k));
+    const double slice = c_.work_item + k_tile * real(cdiv(k_tiles_, tiling_.k_slices)) +
+                         c_.partial_store * rows_ * columns_;
+    if (slices > 0) return whole * (mainloop + epilogue()) + slices * slice;
+    const double turn = tile_.ping_pong ? std::max(mainloop + c_.hidden_epilogue * epilogue(),
+                                                   (mainloop + epilogue()) / 2)
+                                        : mainloop + epilogue();
+    return (whole - 1) * turn + mainloop;
+  }
+
+  double dram() const {
+    const double line = real(problem_.k() * problem_.item_bytes() * problem_.batch());
+    const double a = line * real(problem_.m());
+    const double b = line * real(problem_.n() * problem_.weights());
+    const double activations = tile_.swapped ? b : a;
+    const double once = a + b - activations * std::max(1 - activations / kCachedBytes, 0.0);
+    const double wave = wave_height_ * tiling_.cluster_m * a_.rows +
+                        wave_ / wave_height_ * tiling_.cluster_n * b_.rows;
+    const double by_waves = real(counts_.all) / wave_ * wave * line / real(problem_.batch());
+    const double again = std::max(by_waves - a - b, 0.0) * std::min((a + b) / kCachedBytes, 1.0);
+    const double result = real(problem_.batch() * problem_.m() * problem_.n() *
+                               static_cast<std::int64_t>(size_of(dtype_of(problem_.out()))));
+    return c_.dram * (once + c_.dram_again * again + c_.dram_result * result) /
+           gpu_.dram_bytes_per_clock;
+  }
+
+  double start() const {
+    return c_.start + (tiling_.cluster() > 1 ? c_.start_cluster : 0) +
+           (tile_.swapped ? c_.start_swapped : 0) + c_.start_warpgroup * tile_.warpgroups +
+           c_.start_stage * plan_.stages + c_.start_row * (a_.rows + b_.rows) * tile_.k_blocks;
+  }
+
+  /// After the last MMA.
+  double finish() const {
+    const double items = rows_ * columns_ * problem_.weights();
+    if (tiling_.k_slices > 1) {
+      const double parts = real(counts_.sliced * tiling_.k_slices * tiling_.cluster());
+      return c_.fixup + c_.fixup_slice * std::sqrt(tiling_.k_slices) +
+             c_.fixup_byte * parts * items * sizeof(float);
+    }
+    if (tiling_.split_k == 1) return c_.last_epilogue * epilogue();
+    return c_.reduce + c_.reduce_part * tiling_.split_k + c_.reduce_item * items +
+           (tile_.stores_by_warpgroup() ? c_.reduce_swapped : 0) + c_.last_epilogue * epilogue();
+  }
+
+  const GemmPlan& plan_;
+  const Tiling& tiling_;
+  const TileConfig& tile_;
+  const GemmProblem& problem_;
+  const GpuInfo& gpu_;
+  const CostConstants& c_;
+  TileCounts counts_;
+  std::int64_t k_tiles_;
+  /// Of a tile's results.
+  double rows_, columns_;
+  /// The cluster tiles that run together: in all, and along M.
+  double wave_, wave_height_;
+  Loads a_, b_;
+};
 
 }  // namespace
 
-double estimate_clocks(const Tiling& tiling, const GemmProblem& problem, const GpuInfo& gpu,
+double estimate_clocks(const GemmPlan& plan, const GemmProblem& problem, const GpuInfo& gpu,
                        const CostConstants& constants) {
-  const CostConstants& c = constants;
-  const TileConfig& tile = tiling.tile;
-  const double blocks = real(blocks_of(tiling, problem));
-  const double waves = real(waves_of(tiling, problem, gpu));
-  const double item = problem.item_bytes();
-  const double k_blocks = real(cdiv(k_tiles_of(tile, problem), tiling.split_k) * tile.k_blocks);
-  // These are of the caller's problem, in which B holds the weights.
-  const double m = real(tile.swapped ? problem.n() : problem.m());
-  const double n = real(tile.swapped ? problem.m() : problem.n());
-  const double rows = std::min<double>(tile.swapped ? tiling.columns : tiling.rows, m);
-  const double columns = tile.swapped ? tiling.rows : tiling.columns;
-  const double tiles_m = std::ceil(m / rows);
-
-  // A k-block waits for the tensor cores, for its rows to arrive, or for the producer.
-  const double mma = std::max(tile.m * tiling.columns / 32.0 *
-                                  (item == 1 && tile.warpgroups == 1 ? c.fp8_single_warpgroup : 1),
-                              c.shared_read * tile.m / 64 * (64 + tiling.columns));
-  const double mainloop =
-      k_blocks * slowest(mma, c.receive * (rows + columns), c.k_block + c.stage / tile.k_blocks);
-  const double epilogue =
-      (c.epilogue * problem.epilogue_clocks + clocks_to_read(tile, problem, c)) * tile.m * tile.n /
-      problem.weights();
-  const double busiest = tile.ping_pong ? mainloop + (waves - 1) * std::max(mainloop, epilogue) +
-                                              c.last_epilogue * epilogue
-                                        : waves * (mainloop + epilogue);
-  const double idle = 1 - blocks / gpu.resident_blocks[1] / waves;
-  const double compute = busiest * (1 - c.idle_speedup * idle);
-
-  const bool multicasts = tiling.cluster_m * tiling.cluster_n > 1;
-  const double of_a = m / tiles_m / tiling.sharing_a();
-  const double of_b = columns / tiling.sharing_b();
-  double l2_b = multicasts || tiles_m == 1 ? 1 : tile.swapped ? c.l2_b_swapped : c.l2_b;
-  if (tile.ping_pong && tiling.sharing_a() > 1 && tiles_m > 1) l2_b = c.l2_b_ping_pong;
-  const double l2 = blocks * k_blocks * (c.l2_a * of_a + l2_b * of_b) / c.l2_rows;
-  const double power = blocks * k_blocks * (of_a + of_b) / c.power_rows;
-  const double k = real(problem.k()) * item;
-  const double dram =
-      real(problem.batch()) * (n * problem.weights() * k + m * (k / 2 + n)) / c.dram_bytes;
-
-  const double start = c.start_row * (rows + columns) + (multicasts ? c.start_cluster : 0) +
-                       (tile.swapped ? c.start_swapped : 0);
-  const double reduce = tiling.split_k == 1 ? 0 : c.reduce + c.reduce_item * rows * columns;
-  return slowest(compute, l2, dram) + power + start + reduce;
+  return Estimate(plan, problem, gpu, constants).total();
 }
 
 }  // namespace kernlet::detail

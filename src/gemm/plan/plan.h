@@ -17,12 +17,16 @@ enum class KernelFamily : std::uint8_t {
   CutlassSm100,  ///< Block-scaled NVFP4.
 };
 
+inline bool is_cutlass(KernelFamily family) { return family >= KernelFamily::CutlassSimt; }
+
 /// How a problem is to run. It is plain data.
 struct GemmPlan {
   KernelFamily family;
   /// The portable kernel has its own, and ignores this.
   Tiling tiling{};
   Staging staging{};
+  /// Of the pipeline, for the cost model.
+  int stages = 0;
   /// The cost model's estimate, or only a rank where it does not apply.
   double clocks = 0;
   /// Each tile is a compile, so some are chosen only by tuning.

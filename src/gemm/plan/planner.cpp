@@ -26,6 +26,25 @@ LayoutDemands demands_of(KernelFamily family, const GemmProblem& problem) {
           .widen = item == 1 && !problem.a().scales && family == KernelFamily::CutlassSm80};
 }
 
+std::vector<GemmPlan> list_plans(const GemmProblem& problem, const gemm::Options& options,
+                                 const GpuInfo& gpu, bool for_tuning) {
+  const KernelFamily family = choose_family(problem, options, gpu);
+  // This one reads scales, and is chosen only for layouts that it takes.
+  if (family == KernelFamily::CutlassSm100) return {{family, {{128, 128, 1}}}};
+  const Staging staging = plan_staging(problem, demands_of(family, problem));
+  if (family == KernelFamily::Portable) return {{family, {{64, 64, 2}}, staging}};
+
+  const GemmProblem seen = staged(problem, staging);
+  std::vector<GemmPlan> plans = family == KernelFamily::Hopper ? hopper_plans(seen, gpu, for_tuning)
+                                                               : cutlass_plans(family, seen, gpu);
+  for (GemmPlan& plan : plans) plan.staging = staging;
+  return plans;
+}
+
+bool is_faster(const GemmPlan& a, const GemmPlan& b) {
+  return std::tie(a.clocks, a.tiling) < std::tie(b.clocks, b.tiling);
+}
+
 }  // namespace
 
 void check_engine(std::string_view name, const GemmProblem& problem, const gemm::Options& options,
@@ -58,23 +77,31 @@ KernelFamily choose_family(const GemmProblem& problem, const gemm::Options& opti
 
 std::vector<GemmPlan> rank_plans(const GemmProblem& problem, const gemm::Options& options,
                                  const GpuInfo& gpu) {
-  const KernelFamily family = choose_family(problem, options, gpu);
-  // This one reads scales, and is chosen only for layouts that it takes.
-  if (family == KernelFamily::CutlassSm100) return {{family, {{128, 128, 1}}}};
-  const Staging staging = plan_staging(problem, demands_of(family, problem));
-  if (family == KernelFamily::Portable) return {{family, {{64, 64, 2}}, staging}};
-
-  const GemmProblem seen = staged(problem, staging);
-  std::vector<GemmPlan> plans =
-      family == KernelFamily::Hopper ? hopper_plans(seen, gpu) : cutlass_plans(family, seen, gpu);
-  std::ranges::sort(plans, {},
-                    [](const GemmPlan& plan) { return std::tie(plan.clocks, plan.tiling); });
-  for (GemmPlan& plan : plans) plan.staging = staging;
+  std::vector<GemmPlan> plans = list_plans(problem, options, gpu, true);
+  std::ranges::sort(plans, is_faster);
   return plans;
 }
 
-const GemmPlan& untuned_plan(std::span<const GemmPlan> ranked) {
-  return *std::ranges::find(ranked, false, &GemmPlan::needs_tuning);
+GemmPlan untuned_plan(const GemmProblem& problem, const gemm::Options& options,
+                      const GpuInfo& gpu) {
+  return std::ranges::min(list_plans(problem, options, gpu, false), is_faster);
+}
+
+std::optional<GemmPlan> plan_like(const Tiling& wanted, const GemmProblem& problem,
+                                  const gemm::Options& options, const GpuInfo& gpu) {
+  std::vector<GemmPlan> plans = list_plans(problem, options, gpu, true);
+  std::erase_if(plans, [&](const GemmPlan& plan) {
+    if (plan.tiling.tile != wanted.tile) return true;
+    Tiling same = wanted;
+    same.rows = plan.tiling.rows;
+    same.split_k =
+        parts_used(k_tiles_of(wanted.tile, staged(problem, plan.staging)), wanted.split_k);
+    return plan.tiling != same;
+  });
+  if (plans.empty()) return std::nullopt;
+  return std::ranges::min(plans, {}, [&](const GemmPlan& plan) {
+    return std::abs(std::int64_t{plan.tiling.rows} - wanted.rows);
+  });
 }
 
 }  // namespace kernlet::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <span>
+#include <optional>
 #include <vector>
 
 #include "gemm/plan/plan.h"
@@ -24,7 +24,12 @@ inline bool takes_several_weights(KernelFamily family) { return family == Kernel
 std::vector<GemmPlan> rank_plans(const GemmProblem& problem, const gemm::Options& options,
                                  const GpuInfo& gpu);
 
-/// The one that a call takes unless it has been tuned.
-const GemmPlan& untuned_plan(std::span<const GemmPlan> ranked);
+/// The one that a call takes unless it has been tuned. It is quicker to find than all of them.
+GemmPlan untuned_plan(const GemmProblem& problem, const gemm::Options& options, const GpuInfo& gpu);
+
+/// The valid plan with that tiling, or with one that differs only in parts of K that would be
+/// empty, or in the rows that it leaves out of a tile.
+std::optional<GemmPlan> plan_like(const Tiling& wanted, const GemmProblem& problem,
+                                  const gemm::Options& options, const GpuInfo& gpu);
 
 }  // namespace kernlet::detail

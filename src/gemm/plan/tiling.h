@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "cuda/gpu_info.h"
 #include "gemm/problem/problem.h"
@@ -26,8 +27,11 @@ struct TileConfig {
   /// less than the whole tile.
   bool swapped = false;
 
-  /// A warpgroup transposes and stores its results together, so K cannot be split.
+  /// A warpgroup transposes and stores its results together.
   bool stores_by_warpgroup() const { return swapped && n > 64; }
+  bool stores_from_registers(int weights) const { return swapped ? n <= 64 : n / weights <= 32; }
+  /// "128x256", along the caller's M and N.
+  std::string name() const;
   auto operator<=>(const TileConfig&) const = default;
 };
 
@@ -41,6 +45,9 @@ struct Tiling {
   /// What is used of the tile.
   int rows = tile.m;
   int columns = tile.n;
+  /// The tiles that do not fill a whole wave are cut into this many slices of K. Each slice's sums
+  /// go to a workspace, and a second kernel adds them up.
+  int k_slices = 1;
 
   int cluster() const { return cluster_m * cluster_n * split_k; }
   /// How many blocks share each tile of the caller's A, and of the caller's B.
@@ -58,9 +65,27 @@ inline GemmProblem oriented(const TileConfig& tile, const GemmProblem& problem) 
 
 /// The pipeline stages that all of K fills.
 std::int64_t k_tiles_of(const TileConfig& tile, const GemmProblem& problem);
-/// How many blocks there would be if each took one tile.
-std::int64_t blocks_of(const Tiling& tiling, const GemmProblem& problem);
-/// How many times those fill the GPU.
-std::int64_t waves_of(const Tiling& tiling, const GemmProblem& problem, const GpuInfo& gpu);
+
+/// K is divided into equal parts and a shorter last one. This is how many of `most` are not empty.
+int parts_used(std::int64_t k_tiles, std::int64_t most);
+
+/// The same tiling with its last wave cut into slices of K, in each way that is worth considering.
+std::vector<Tiling> slicings(const Tiling& tiling, const GemmProblem& problem, const GpuInfo& gpu);
+
+/// The work that a tiling makes of a problem. A cluster tile is a cluster's tiles together.
+struct TileCounts {
+  TileCounts(const Tiling& tiling, const GemmProblem& problem, const GpuInfo& gpu);
+
+  /// The clusters that run at once.
+  std::int64_t resident;
+  /// Cluster tiles: in one matrix along M and along N, and in all.
+  std::int64_t along_m, along_n, all;
+  /// Those that are cut into slices of K.
+  std::int64_t sliced;
+  /// A work item is a whole cluster tile, or one slice of one.
+  std::int64_t work_items;
+  /// How many times they fill the GPU.
+  std::int64_t waves;
+};
 
 }  // namespace kernlet::detail

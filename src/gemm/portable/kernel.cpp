@@ -12,7 +12,8 @@ class PortableKernel final : public GemmKernel {
   PortableKernel(Kernel kernel, const std::string& arch)
       : GemmKernel(kernel.compile({}, arch)), kernel_(std::move(kernel)) {}
 
-  PreparedLaunch prepare(const GemmPlan&, const GemmProblem&, const LaunchContext&) const override {
+  PreparedLaunch prepare(const GemmPlan&, const GemmProblem&, const Kernel*,
+                         const LaunchContext&) const override {
     return [this](const GemmProblem& problem, const LaunchContext& context) {
       const TensorArg b = transposed(problem.b().values);
       const EpilogueParameter epilogue(problem);
@@ -30,9 +31,10 @@ class PortableKernel final : public GemmKernel {
 
 std::unique_ptr<const GemmKernel> compile_portable(const gemm::Epilogue& epilogue,
                                                    const KernelKey& key) {
+  const std::string name = kernel_name(epilogue, "portable_64x64");
   return std::make_unique<PortableKernel>(
-      Kernel("#include <kernlet/gemm/portable.cuh>\n" + epilogue_source(epilogue, key.types),
-             cat("kernlet::gemm::portable<", cpp_type(key.types.matrices[0].dtype), ", ",
+      Kernel(include_kernel("portable.cuh", name) + epilogue_source(epilogue, key.types),
+             cat("kernlet::gemm::", name, '<', cpp_type(key.types.matrices[0].dtype), ", ",
                  cpp_type(key.types.matrices[1].dtype), ", Fused>")),
       key.arch);
 }

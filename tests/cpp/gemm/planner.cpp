@@ -4,6 +4,7 @@
 #include <set>
 
 #include "cpp/support.h"
+#include "gemm/hopper/shared_memory.h"
 #include "gemm/problem/describe.h"
 
 namespace kernlet::test {
@@ -27,7 +28,7 @@ GemmProblem linear(std::int64_t m, std::int64_t n, std::int64_t k, DType dtype =
 }
 
 GemmPlan plan_for(const GemmProblem& problem, const std::string& arch, gemm::Options options = {}) {
-  return untuned_plan(rank_plans(problem, options, GpuInfo::typical(arch)));
+  return untuned_plan(problem, options, GpuInfo::typical(arch));
 }
 
 TEST(Planner, ChoosesTheFamilyByGpuAndDtype) {
@@ -65,6 +66,34 @@ TEST(Planner, RanksDistinctPlans) {
     EXPECT_EQ(names.size(), plans.size());
     EXPECT_TRUE(std::ranges::is_sorted(plans, {}, &GemmPlan::clocks));
   }
+}
+
+TEST(Planner, FitsEveryPlanToTheGpu) {
+  for (const int multiprocessors : {132, 114, 16}) {
+    GpuInfo gpu = GpuInfo::typical("sm_90a");
+    gpu.resize(multiprocessors);
+    for (const std::int64_t m : {5, 333, 4000}) {
+      const GemmProblem problem = linear(m, 1000, 4096);
+      for (const GemmPlan& plan : rank_plans(problem, {}, gpu)) {
+        const GemmProblem seen = oriented(plan.tiling.tile, problem);
+        const detail::TileCounts counts(plan.tiling, seen, gpu);
+        ASSERT_GE(plan.stages, 1) << plan.tiling.to_string();
+        ASSERT_LE(detail::SharedMemoryLayout(plan.tiling, seen, gpu).bytes, gpu.shared_bytes);
+        ASSERT_LE(counts.resident * plan.tiling.cluster(), multiprocessors);
+        // A cluster adds up its parts of K once.
+        ASSERT_TRUE(plan.tiling.split_k == 1 || counts.waves == 1);
+      }
+    }
+  }
+}
+
+TEST(Planner, FindsAStoredPlanWhoseLastPartsOfKWereEmpty) {
+  // Nine k-tiles in four parts of three.
+  const detail::Tiling stored{.tile = {128, 128, 2}, .split_k = 4};
+  const std::optional<GemmPlan> found =
+      plan_like(stored, linear(256, 256, 576), {}, GpuInfo::typical("sm_90a"));
+  const detail::Tiling expected{.tile = stored.tile, .split_k = 3};
+  EXPECT_EQ(found.value_or(GemmPlan{}).tiling, expected);
 }
 
 }  // namespace

@@ -6,8 +6,11 @@
 
 #include <new>
 
+// The host finds the kernel's cubin by this.
+__device__ __attribute__((used)) char kernlet_gemm_marker;
+
 extern "C" __global__ void __launch_bounds__(Gemm::Kernel::MaxThreadsPerBlock, 1)
-    kernlet_gemm(const __grid_constant__ Gemm::Kernel::Params parameters) {
+    KERNLET_KERNEL_NAME(const __grid_constant__ Gemm::Kernel::Params parameters) {
   extern __shared__ __align__(1024) char shared[];
   Gemm::Kernel()(parameters, shared);
 }

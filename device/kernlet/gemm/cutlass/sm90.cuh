@@ -8,7 +8,7 @@
 #define CUTLASS_ENABLE_GDC_FOR_SM90 1
 
 // clang-format off
-#include <kernlet/gemm/cutlass/sm90_epilogue.cuh>
+#include <kernlet/gemm/cutlass/slicing_mainloop.cuh>
 #include <cutlass/detail/layout.hpp>
 #include <cutlass/gemm/collective/collective_mma_decl.hpp>
 #include <cutlass/gemm/collective/sm90_mma_tma_gmma_ss_warpspecialized.hpp>
@@ -65,7 +65,7 @@ struct Sm90 {
       Atom<A, kAKMajor, kM>, void, cute::identity, Load<kClusterM>, Atom<B, kBKMajor, kN>, void,
       cute::identity>;
   using Kernel = cutlass::gemm::kernel::GemmUniversal<
-      ProblemShape, Mainloop,
+      ProblemShape, SlicingMainloop<Mainloop>,
       cutlass::epilogue::collective::detail::Sm90TmaWarpSpecializedAdapter<
           EpilogueCollective<Fused, 4 * kGroups>>>;
 
@@ -85,12 +85,19 @@ struct Sm90 {
     result.mode = cutlass::gemm::GemmUniversalMode::kGemm;
     result.problem_shape = {int(a.sizes[1]), int(b.sizes[2]), int(a.sizes[2]),
                             int(call.out.sizes[0])};
+    if (call.k_slices > 1) {
+      auto& k = cute::get<2>(result.problem_shape);
+      result.mainloop.whole_k = k;
+      k = cute::ceil_div(cute::ceil_div(k, kK), call.k_slices) * kK;
+      cute::get<3>(result.problem_shape) = call.k_slices;
+    }
     result.mainloop.ptr_A = static_cast<const A*>(a.data);
     result.mainloop.ptr_B = static_cast<const B*>(b.data);
     result.mainloop.dA = strides<kAKMajor>(a.strides[1], a.strides[2], a.strides[0]);
     result.mainloop.dB = strides<kBKMajor>(b.strides[2], b.strides[1], b.strides[0]);
-    result.epilogue.out = call.out;
-    for (int i = 0; i < Fused::kOperands; ++i) result.epilogue.operands[i] = call.operands[i];
+    result.epilogue.partials = static_cast<float4*>(call.partials);
+    result.epilogue.fused.out = call.out;
+    for (int i = 0; i < Fused::kOperands; ++i) result.epilogue.fused.operands[i] = call.operands[i];
     result.hw_info.sm_count = call.multiprocessors;
     using Order = decltype(result.scheduler.raster_order);
     result.mainloop.mma_promotion_interval = kK * sizeof(A) / 32;

@@ -26,24 +26,29 @@ class EpilogueCollective {
   using ElementD = float;
   using StrideC = Strides<true>;
   using StrideD = Strides<true>;
-  using Arguments = Fused;
-  using Params = Fused;
+  struct Params {
+    Fused fused;
+    /// If not null, a tile's batch is its slice of K, and its sums go here for the fix-up kernel.
+    float4* partials;
+  };
+  using Arguments = Params;
 
   struct SharedStorage {
     StagingTile staging[kWarps];
   };
 
-  static Params to_underlying_arguments(const ProblemShape&, const Fused& fused, void*) {
-    return fused;
+  static Params to_underlying_arguments(const ProblemShape&, const Params& params, void*) {
+    return params;
   }
-  static bool can_implement(const ProblemShape&, const Fused&) { return true; }
-  static size_t get_workspace_size(const ProblemShape&, const Fused&) { return 0; }
+  static bool can_implement(const ProblemShape&, const Params&) { return true; }
+  static size_t get_workspace_size(const ProblemShape&, const Params&) { return 0; }
   template <class... Rest>
   static cutlass::Status initialize_workspace(const Rest&...) {
     return cutlass::Status::kSuccess;
   }
 
-  CUTLASS_HOST_DEVICE explicit EpilogueCollective(const Fused& fused) : fused_(fused) {}
+  CUTLASS_HOST_DEVICE explicit EpilogueCollective(const Params& params)
+      : fused_(params.fused), partials_(params.partials) {}
 
   template <class Tile, class Coordinates, class Accumulators, class Mma, class Residue>
   CUTLASS_DEVICE void operator()(ProblemShape, Tile tile, Coordinates at,
@@ -59,6 +64,20 @@ class EpilogueCollective {
     const int warp = thread / 32;
     // CuTe's own indexing would take the compiler many seconds.
     const float* values = accumulators.data();
+    if (partials_) {
+      const Index tiles_m = ceil_div(fused_.out.sizes[1], size<0>(tile));
+      const Index tiles_n = ceil_div(fused_.out.sizes[2], size<1>(tile));
+      const Index slot = (origin.batch * tiles_n + get<1>(at)) * tiles_m + get<0>(at);
+      constexpr int kGroups = kPerBand / 4;
+      float4* to = partials_ + (slot * kBands * kWarps + warp) * kGroups * 32 + thread % 32;
+      if (origin.row + warp * kBandRows >= fused_.out.sizes[1]) return;
+#pragma unroll
+      for (int i = 0; i < kBands * kGroups; ++i) {
+        const float* x = values + 4 * i;
+        to[(i / kGroups * kWarps * kGroups + i % kGroups) * 32] = {x[0], x[1], x[2], x[3]};
+      }
+      return;
+    }
     StagingTile& staging = reinterpret_cast<SharedStorage*>(shared)->staging[warp];
     WarpEpilogue<Fused, kBands, 2 * kPerBand>(
         fused_, {origin.batch, origin.row + warp * kBandRows, origin.column}, kWarps * kBandRows)
@@ -68,6 +87,7 @@ class EpilogueCollective {
 
  private:
   const Fused& fused_;
+  float4* partials_;
 };
 
 }  // namespace kernlet::gemm

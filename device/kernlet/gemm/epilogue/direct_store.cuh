@@ -5,9 +5,8 @@
 
 namespace kernlet::gemm {
 
-/// The output may have any strides and alignment. This is fast for a row-major one, or with
-/// `kColumnMajor` for the other kind.
-template <class Out, bool kColumnMajor = false>
+/// The output may have any strides and alignment. This is fast for a row-major one.
+template <class Out>
 class DirectStore {
  public:
   __device__ DirectStore(const TensorArg& out, StagingTile& staging)
@@ -24,47 +23,19 @@ class DirectStore {
     const int rows = region.rows - top;
     const int columns = min(region.columns - left, width);
     Out* first = address<Out>(out_, region.origin) + top * out_.strides[1] + left * out_.strides[2];
-    if (!kColumnMajor && is_aligned(2, columns, 16)) {
+    if (is_aligned(columns)) {
       by_lines(first, rows, columns, region.lane);
-    } else if (kColumnMajor && is_aligned(1, rows, 8)) {
-      by_columns(first, rows, columns, region.lane);
     } else {
       by_items(first, rows, columns, region.lane);
     }
   }
 
  private:
-  static_assert(!kColumnMajor || sizeof(Out) == 2);
-
-  /// Whether runs of `count` items along `axis` are dense, and start and end on multiples of
-  /// `bytes`.
-  __device__ __forceinline__ bool is_aligned(int axis, int count, int bytes) const {
+  /// Whether rows of `count` items are dense, and start and end on multiples of 16 bytes.
+  __device__ __forceinline__ bool is_aligned(int count) const {
     const Index offsets = reinterpret_cast<Index>(out_.data) |
-                          (out_.strides[0] | out_.strides[3 - axis] | count) * Index{sizeof(Out)};
-    return out_.strides[axis] == 1 && offsets % bytes == 0;
-  }
-
-  /// For 16-bit items. A transposing read gives a lane two rows of one column from each matrix. One
-  /// matrix is made of rows 0, 1, 4, 5 and so on, and the next of the rest, so a lane gets four in
-  /// a run.
-  __device__ __forceinline__ void by_columns(Out* first, int rows, int columns, int lane) const {
-    const int row = lane % 8 / 2 * 4 + lane % 2 + lane / 8 % 2 * 2;
-    uint2 pieces[8];
-#pragma unroll
-    for (int i = 0; i < 8; i += 2) {
-      const auto source = __cvta_generic_to_shared(staging_.at<char>(row, (i + lane / 16) * 16));
-      asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-                   : "=r"(pieces[i].x), "=r"(pieces[i].y), "=r"(pieces[i + 1].x),
-                     "=r"(pieces[i + 1].y)
-                   : "r"(static_cast<unsigned>(source))
-                   : "memory");
-    }
-    Out* target = first + lane % 4 * 4 + lane / 4 * out_.strides[2];
-#pragma unroll
-    for (int i = 0; i < 8; ++i, target += 8 * out_.strides[2]) {
-      if (lane % 4 * 4 < rows && lane / 4 + 8 * i < columns)
-        *reinterpret_cast<uint2*>(target) = pieces[i];
-    }
+                          (out_.strides[0] | out_.strides[1] | count) * Index{sizeof(Out)};
+    return out_.strides[2] == 1 && offsets % 16 == 0;
   }
 
   __device__ __forceinline__ void by_lines(Out* first, int rows, int columns, int lane) const {

@@ -47,7 +47,8 @@ class WarpEpilogue {
       const int group = index % kGroups;
       const int inside = group % kPerPatch;
       if (index % kFetchedGroups == 0) fetch(index + kAhead);
-      if (kSwapped && 8 * (group - inside) >= region_.columns) continue;
+      // With no staging tile to complete, a narrow tile can stop at any group.
+      if (kSwapped && 8 * (kColumns > 64 ? group - inside : group) >= region_.columns) continue;
       Fragment results[2];
 #pragma unroll
       for (int i = 0; i < 2; ++i) {

@@ -5,20 +5,17 @@ struct alignas(64) KernletTensorMap {
   unsigned char bytes[128];
 };
 
-/// Divides by a multiplication. A division takes over a hundred clocks, and a kernel's start would
-/// wait for six in a row.
+/// Divides a number under 2^31 by a multiplication and a shift. A division takes over a hundred
+/// clocks, and a kernel's start would wait for four in a row.
 struct KernletFastDivisor {
   unsigned value;
-  unsigned long long reciprocal;  ///< 2^63 / value + 1
+  unsigned shift;       ///< log2(value), rounded up.
+  unsigned multiplier;  ///< 2^(31 + shift) / value, rounded up.
 };
 
-/// The matrix that a cluster's two blocks share. Each loads half of it for both.
-enum class KernletMulticast : int { None, B, A };
-
 /// How M or N is cut into tiles. TMA takes four times as long over a row outside the tensor, so the
-/// last tile of a K-major matrix has a shorter box.
+/// last tile loads fewer rows.
 struct KernletTiledAxis {
-  int step;  ///< From one tile to the next.
   int rows;  ///< Of a whole tile's box.
   int last_start, last_rows;
 };
@@ -30,27 +27,60 @@ struct KernletHopperInputs {
   KernletTensorMap maps[1 + kWeights][2];
 };
 
+/// Which tiles each block computes, and which part of K.
+struct KernletTileSchedule {
+  /// A cluster's blocks along M and along N, as logarithms. Its rank counts along M first, then
+  /// along N, and then along K.
+  int log_cluster_m, log_cluster_n;
+  /// From one block's tile to the next.
+  int tile_rows, tile_columns;
+  /// The pipeline stages that all of K fills, and whether the last of them lacks a k-block.
+  int k_tiles, ends_short;
+  /// The stages for each of a cluster's blocks along K. The last may have fewer.
+  int k_tiles_per_block;
+  /// Whether the grid's y and z are a cluster tile's row and column. There is then one work item,
+  /// which takes no arithmetic to find.
+  int is_direct;
+
+  /// A cluster tile is the tiles of a cluster's blocks together. The first `whole_tiles` are one
+  /// work item each. The rest are `sliced_tiles`, and are one work item for each of `k_slices`.
+  unsigned work_items, whole_tiles;
+  int k_slices, k_tiles_per_slice;
+  KernletFastDivisor sliced_tiles;
+  /// A cluster's blocks along K. Above 1, each cluster has only one work item.
+  KernletFastDivisor split_k;
+
+  /// Cluster tiles are taken in horizontal strips, of which the last may be less high.
+  unsigned tiles_n, last_strip;
+  KernletFastDivisor per_batch, per_strip, strip_height, last_strip_height;
+};
+
+/// What a kernel reads first comes first, since each new line of its parameters is a cache miss.
 struct KernletHopperParams {
-  KernletTensorMap out;
+  /// Shared memory holds the stages, then each warp's staging tiles, and then the barriers.
+  int stages, barrier_offset;
+  /// Of one k-block: A's part, and all of it.
+  int a_bytes, k_block_bytes;
+  KernletTiledAxis a, b;
   /// For each matrix: 0 if the whole batch shares it, else 1.
   int batch_steps[3];
-  KernletTiledAxis a, b;
+  KernletTileSchedule schedule;
 
-  /// A cluster tile is a cluster's work at one time. These count them: in all, and along N.
-  unsigned cluster_tiles, tiles_n;
-  /// They are taken in horizontal strips, of which the last may be less high.
-  KernletFastDivisor per_batch, per_strip, strip_height, last_strip_height;
-  unsigned last_strip;
-  KernletMulticast multicast;
-  /// The blocks of a cluster that divide one tile's K. Above 1, each cluster has only one tile.
-  KernletFastDivisor split_k;
-  /// The pipeline stages that all of K fills.
-  int k_tiles;
-
-  int stages;
-  /// Where the staging tiles start in shared memory, and how many each warp has. The pipeline's
-  /// barriers follow them.
   int staging_offset, staging_tiles;
+  /// How many of a tile's last stages a warpgroup leaves until the one before it has finished.
+  int stagger;
   /// Whether `out` describes the output.
   int tma_store;
+  /// The workspace for the partial sums of sliced tiles.
+  void* partials;
+  KernletTensorMap out;
+};
+
+/// The second parameter of the kernel that adds up the slices of K.
+struct KernletPartials {
+  const void* data;
+  /// Of the tile that was compiled in. Its blocks may have used less.
+  int tile_m, tile_n;
+  /// Whether the rows of those tiles are the output's columns.
+  int swapped;
 };

@@ -30,22 +30,33 @@ struct Config {
   static constexpr int kKBlocks = kKBlockCount;
   static constexpr bool kSwapped = kIsSwapped;
   static constexpr bool kStoresByWarpgroup = kSwapped && kMmaN > 64;
+  static constexpr bool kStoresFromRegisters = kSwapped ? kMmaN <= 64 : kN <= 32;
   static_assert(!kSwapped || (kWeights == 1 && kItemBytes == 2 && kBKMajor && !kPingPong));
 
   __device__ static int rows(const KernletHopperParams& params) {
-    return kSwapped ? params.a.step : kM;
+    return kSwapped ? params.schedule.tile_rows : kM;
   }
   __device__ static int columns(const KernletHopperParams& params) {
-    return kSwapped ? params.b.step : kN;
+    return kSwapped ? params.schedule.tile_columns : kN;
   }
+
+  /// Whether the last stage may lack its second k-block. Otherwise TMA fills that with zeros.
+  static constexpr bool kSkipsKBlock = kKBlocks == 2 && kItemBytes == 2;
+  /// Whether K may be split within a cluster, and cut into slices.
+  static constexpr bool kSplits = !kPingPong;
+  static constexpr bool kSlices = !kPingPong && kWeights == 1;
+
+  static constexpr bool kStaggers = !kPingPong && kWarpgroups > 1;
 
   static constexpr int kConsumerWarps = 4 * kWarpgroups;
   static constexpr int kWarpsPerTile = kPingPong ? 4 : kConsumerWarps;
   static constexpr int kBands = kM / (kWarpsPerTile * kBandRows);
   /// A thread's accumulators in each band.
   static constexpr int kPerBand = kMmaN / 2;
-  /// Several consumer warpgroups need the registers of a whole producer warpgroup.
-  static constexpr int kThreads = 32 * kConsumerWarps + (kWarpgroups > 1 ? 128 : 32);
+  /// Each matrix has a producer warp. Several consumer warpgroups need the registers of a whole
+  /// producer warpgroup.
+  static constexpr int kProducerWarps = 1 + kWeights;
+  static constexpr int kThreads = 32 * (kConsumerWarps + (kWarpgroups > 1 ? 4 : kProducerWarps));
 };
 
 }  // namespace kernlet::gemm::hopper

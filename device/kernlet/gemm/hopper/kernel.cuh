@@ -1,7 +1,8 @@
 // A persistent, warp-specialised GEMM for Hopper. This file joins a tile scheduler, a mainloop and
-// an epilogue: one producer warp loads, and the consumer warpgroups multiply and store.
+// an epilogue: producer warps load, and the consumer warpgroups multiply and store.
 #pragma once
 
+#include <kernlet/gemm/epilogue/register_store.cuh>
 #include <kernlet/gemm/epilogue/transposing_store.cuh>
 #include <kernlet/gemm/epilogue/warp_epilogue.cuh>
 #include <kernlet/gemm/hopper/config.cuh>
@@ -27,56 +28,67 @@ __device__ __forceinline__ auto make_store(const KernletHopperParams& params, co
   auto* staging = reinterpret_cast<StagingTile*>(memory + params.staging_offset);
   if constexpr (Config::kStoresByWarpgroup) {
     return TransposingStore<Out>(params, out, staging, warp);
-  } else if constexpr (Config::kSwapped) {
-    return DirectStore<Out, true>(out, staging[warp]);
+  } else if constexpr (Config::kStoresFromRegisters) {
+    static_assert(Config::kBands == 1);
+    return RegisterStore<Out>(out);
   } else {
     return TmaStore<Out>(params, out, staging + warp * params.staging_tiles);
   }
 }
 
-/// Computes a consumer warp's part of each of the block's tiles. `tile` is the first, or in
-/// ping-pong that of the first warpgroup.
+/// A barrier for each consumer warp's split-K reduction follows those of the pipeline.
+template <class Config>
+__device__ inline unsigned reduction_barrier(const PipelineState<Config>& pipeline, int warp) {
+  return pipeline.end() + 8 * warp;
+}
+
+/// Computes a consumer warp's part of each of the block's work items.
 template <class Config, class Scheduler, class Fused>
 __device__ __forceinline__ void consume(const KernletHopperParams& params,
                                         const Scheduler& scheduler, PipelineState<Config> pipeline,
-                                        const Fused& fused, char* memory, int warp,
-                                        TileCoord tile) {
+                                        const Fused& fused, char* memory, int warp) {
   constexpr bool kPingPong = Config::kPingPong;
   const int warpgroup = warp / 4;
   const int top = kPingPong ? 0 : warpgroup * Config::kBands * 64;
   const int turn = kPingPong ? warpgroup : 0;
+  if (warp == 0 && params.tma_store && ptx::elect_one()) ptx::prefetch_tensor_map(&params.out);
+  pipeline.find_peers(params.schedule);
   auto store = make_store<Config, typename Fused::Out>(params, fused.out, memory, warp);
-  if (turn == 1) pipeline.advance(scheduler.k_tiles());
+  WorkItem work = scheduler.work(scheduler.first());
+  if (turn == 1) pipeline.advance(work.k_tiles);
   ptx::wait_for_previous_grid();
 
   for (unsigned index = scheduler.first() + turn * scheduler.stride(); scheduler.is_valid(index);
        index += (kPingPong ? 2 : 1) * scheduler.stride()) {
     const bool follows_another = kPingPong && index != scheduler.first();
-    if (follows_another) tile = scheduler.tile(index);
+    if (follows_another) work = scheduler.work(index);
     const int down = top + warp % 4 * kBandRows;
-    WarpRegion region(fused.out, {tile.batch, tile.row + down, tile.column}, 64);
+    WarpRegion region(fused.out, {work.tile.batch, work.tile.row + down, work.tile.column}, 64);
     if (Config::kSwapped) region.limit(Config::rows(params) - down, Config::columns(params));
     WarpEpilogue<Fused, Config::kBands, Config::kN, Config::kSwapped> epilogue(fused, region);
+    if constexpr (Config::kStoresFromRegisters) store.open(region);
 
     // In ping-pong, each warpgroup's named barrier keeps the two mainloops in turn.
     auto mainloop = make_mainloop<Config>(params, top);
     if (follows_another) ptx::named_barrier_sync(1 + warpgroup, 256);
-    mainloop.start(pipeline, scheduler.k_tiles());
+    mainloop.start(pipeline, work);
     const unsigned next = index + scheduler.stride();
     if constexpr (kPingPong) {
       if (scheduler.is_valid(next)) ptx::named_barrier_arrive(2 - warpgroup, 256);
-      pipeline.advance(scheduler.k_tiles());
+      pipeline.advance(work.k_tiles);
     } else if (scheduler.is_valid(next)) {
-      tile = scheduler.tile(next);  // While the last MMAs run.
+      work = scheduler.work(next);  // While the last MMAs run.
     }
     mainloop.finish(pipeline);
 
-    if (!kPingPong && !Config::kStoresByWarpgroup && params.split_k.value > 1) {
-      const bool owns = split_k_reduce<Config>(params, mainloop, reinterpret_cast<float4*>(memory),
-                                               warp, !region.empty());
-      ptx::cluster_arrive();
-      if (!owns) break;
+    if (scheduler.is_slice(index)) {
+      if (!region.empty()) mainloop.store_partial(params, index, down / kBandRows);
+      continue;
     }
+    if (Config::kSplits && params.schedule.split_k.value > 1 &&
+        !split_k_reduce<Config>(params, mainloop, reinterpret_cast<float4*>(memory),
+                                reduction_barrier(pipeline, warp), warp, !region.empty()))
+      break;
     if constexpr (Config::kWeights == 1) {
       epilogue.store(store, mainloop);
     } else {
@@ -84,59 +96,74 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
                      [&](int band, int i) { return mainloop(band, Config::kN / 2 + i); });
     }
   }
-  ptx::tma_store_wait<0>();
+  if (!Config::kStoresFromRegisters) ptx::tma_store_wait<0>();
 }
 
+/// The generated source names it after its epilogue and its tile, for profilers.
 template <class Config, class Fused>
 __global__ void __launch_bounds__(Config::kThreads,
                                   Config::kWarpgroups == 1 && Config::kMmaN <= 128 ? 2 : 1)
-    kernel(const __grid_constant__ KernletHopperParams params,
-           const __grid_constant__ KernletHopperInputs<Config::kWeights> inputs,
-           const __grid_constant__ Fused fused) {
-  constexpr int kProducerWarp = Config::kConsumerWarps;
+    KERNLET_KERNEL_NAME(const __grid_constant__ KernletHopperParams params,
+                        const __grid_constant__ KernletHopperInputs<Config::kWeights> inputs,
+                        const __grid_constant__ Fused fused) {
   extern __shared__ __align__(1024) char memory[];
-  const TileScheduler<Config> scheduler(params);
-  const PipelineState<Config> pipeline(params, ptx::shared_address(memory));
   // The shuffle tells the compiler that all lanes agree.
   const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
+  const TileScheduler<Config::kSlices> scheduler(params.schedule);
+  const PipelineState<Config> pipeline(params, ptx::shared_address(memory));
+  const bool splits = Config::kSplits && params.schedule.split_k.value > 1;
+  const auto wait_for_barriers = [&] {
+    ptx::named_barrier_sync(0, Config::kThreads);
+    if (pipeline.multicasts()) ptx::cluster_wait();
+  };
 
-  if (warp == kProducerWarp && ptx::elect_one()) {
-    for (int matrix = 0; matrix <= Config::kWeights; ++matrix) {
+  if (const int matrix = warp - Config::kConsumerWarps; matrix >= 0) {
+    const KernletTensorMap* maps = inputs.maps[min(matrix, Config::kWeights)];
+    if (ptx::elect_one()) {
+      ptx::prefetch_tensor_map(maps);
       const KernletTiledAxis& axis = matrix == 0 ? params.a : params.b;
-      ptx::prefetch_tensor_map(&inputs.maps[matrix][0]);
-      if (axis.last_rows != axis.rows) ptx::prefetch_tensor_map(&inputs.maps[matrix][1]);
+      if ((matrix == 0 ? Config::kAKMajor : Config::kBKMajor) && axis.last_rows != axis.rows)
+        ptx::prefetch_tensor_map(maps + 1);
     }
-    if (params.tma_store) ptx::prefetch_tensor_map(&params.out);
-  }
-  // A warp initialises one barrier at a time, however many of its lanes ask, so all share the work.
-  if (warp < kProducerWarp && ptx::elect_one()) {
-#pragma unroll 1
-    for (int stage = warp; stage < params.stages; stage += Config::kConsumerWarps)
-      pipeline.init_barriers(stage);
-    ptx::fence_mbarrier_init();
-  }
-  __syncwarp();
-  if (pipeline.multicasts()) ptx::cluster_arrive_relaxed();
-  const TileCoord tile = scheduler.tile(scheduler.first());
-  __syncthreads();
-  if (pipeline.multicasts()) ptx::cluster_wait();
-
-  if (warp >= kProducerWarp) {
+    __syncwarp();
+    if (pipeline.multicasts()) ptx::cluster_arrive_relaxed();
     if constexpr (Config::kWarpgroups > 1)
       ptx::give_up_registers<Config::kWarpgroups == 2 ? 40 : 56>();
-    if (warp == kProducerWarp) produce(params, inputs.maps, scheduler, pipeline, tile);
-    // Every thread takes part in the reduction's two cluster barriers.
-    if (params.split_k.value > 1) {
+    const auto wait_to_start = [&] {
+      wait_for_barriers();
+      ptx::wait_for_previous_grid();
+    };
+    if (matrix == 0) {
+      TmaProducer<Config, true>(params, maps, 0, pipeline).run(scheduler, wait_to_start);
+    } else if (matrix <= Config::kWeights) {
+      TmaProducer<Config, false>(params, maps, Config::kWeights == 1 ? 1 : matrix, pipeline)
+          .run(scheduler, wait_to_start);
+    } else {
+      wait_for_barriers();
+    }
+    // Every thread takes part in the reduction's cluster barrier.
+    if (splits) {
+      __syncwarp();
       ptx::cluster_arrive_relaxed();
       ptx::cluster_wait();
-      ptx::cluster_arrive_relaxed();
     }
   } else {
+    // A warp initialises one barrier at a time, however many of its lanes ask, so all share the
+    // work.
+    if (ptx::elect_one()) {
+#pragma unroll 1
+      for (int stage = warp; stage < params.stages; stage += Config::kConsumerWarps)
+        pipeline.init_barriers(stage);
+      if (Config::kSplits) ptx::mbarrier_init(reduction_barrier(pipeline, warp), 1);
+      ptx::fence_mbarrier_init();
+    }
+    __syncwarp();
+    if (pipeline.multicasts()) ptx::cluster_arrive_relaxed();
+    wait_for_barriers();
     if constexpr (Config::kWarpgroups > 1)
       ptx::take_registers<Config::kWarpgroups == 2 ? 232 : 152>();
-    consume(params, scheduler, pipeline, fused, memory, warp, tile);
+    consume(params, scheduler, pipeline, fused, memory, warp);
   }
-  if (params.split_k.value > 1) ptx::cluster_wait();
 }
 
 }  // namespace kernlet::gemm::hopper

@@ -1,9 +1,10 @@
 // What every mainloop fills, and what the split-K reduction and the epilogue read.
 //
-// A mainloop derives from Accumulators, and has two more functions. `start(pipeline, k_tiles)`
-// consumes that many stages, and may leave MMAs in flight. `finish(pipeline)` waits for those.
+// A mainloop derives from Accumulators, and has two more functions. `start(pipeline, work)`
+// consumes a work item's stages, and may leave MMAs in flight. `finish(pipeline)` waits for those.
 #pragma once
 
+#include <kernlet/gemm/epilogue/fragment.cuh>
 #include <kernlet/gemm/mainloop/pipeline.cuh>
 
 namespace kernlet::gemm {
@@ -12,6 +13,31 @@ namespace kernlet::gemm {
 template <class Config>
 struct Accumulators {
   __device__ float operator()(int band, int i) const { return items[band][i]; }
+
+  /// Stores a warp's bands as the partial sums of a slice of K, for the fix-up kernel. They keep
+  /// the registers' layout, and the first band is the tile's `first_band`-th.
+  __device__ __forceinline__ void store_partial(const KernletHopperParams& params, unsigned index,
+                                                int first_band) {
+    constexpr int kGroups = Config::kMmaN / 8;
+    const Index slot = Index{index - params.schedule.whole_tiles} * gridDim.x + blockIdx.x;
+    float4* to = static_cast<float4*>(params.partials) + threadIdx.x % 32 +
+                 (slot * (Config::kM / kBandRows) + first_band) * kGroups * 32;
+#pragma unroll
+    for (int i = 0; i < Config::kBands * kGroups; ++i) {
+      const float* x = fragment(i / kGroups, i % kGroups);
+      if (uses(params, i % kGroups))
+        to[(i / kGroups * 4 * kGroups + i % kGroups) * 32] = {x[0], x[1], x[2], x[3]};
+    }
+  }
+
+  /// The four items of a band's `group`-th 8 columns.
+  __device__ float* fragment(int band, int group) { return &items[band][4 * group]; }
+
+  /// Whether the call uses that group, or one near it. It answers for runs of 32 columns, so that
+  /// several transfers are in flight between branches.
+  __device__ static bool uses(const KernletHopperParams& params, int group) {
+    return !Config::kSwapped || group / 4 * 32 < Config::columns(params);
+  }
 
   __device__ __forceinline__ void clear() {
 #pragma unroll

@@ -3,7 +3,7 @@
 
 #include <kernlet/gemm/hopper/abi.h>
 
-#include <kernlet/gemm/epilogue/staging_tile.cuh>
+#include <kernlet/gemm/scheduler/tile_scheduler.cuh>
 #include <kernlet/ptx/barrier.cuh>
 #include <kernlet/ptx/cluster.cuh>
 #include <kernlet/ptx/wgmma.cuh>
@@ -19,34 +19,46 @@ class PipelineState {
  public:
   __device__ PipelineState(const KernletHopperParams& params, unsigned memory)
       : memory_(memory),
-        barriers_(memory + params.staging_offset +
-                  Config::kConsumerWarps * params.staging_tiles * sizeof(StagingTile)),
-        a_bytes_((params.a.rows + 7) / 8 * 8 * kKBlockBytes),
-        b_bytes_(Config::kWeights * Config::columns(params) * kKBlockBytes),
+        barriers_(memory + params.barrier_offset),
+        a_bytes_(params.a_bytes),
+        k_block_bytes_(params.k_block_bytes),
         stages_(params.stages),
-        multicasts_(params.multicast != KernletMulticast::None) {}
+        peers_((1 << params.schedule.log_cluster_m) + (1 << params.schedule.log_cluster_n) - 1) {}
 
   /// One thread does this for each stage, from the first state.
   __device__ void init_barriers(int stage) const {
-    ptx::mbarrier_init(full_barrier() + 16 * stage, 1);
-    ptx::mbarrier_init(empty_barrier() + 16 * stage, Config::kWarpsPerTile * (multicasts_ ? 2 : 1));
+    ptx::mbarrier_init(full_barrier() + 16 * stage, Config::kProducerWarps);
+    ptx::mbarrier_init(empty_barrier() + 16 * stage, Config::kWarpsPerTile * peers_);
   }
 
+  /// A consumer warp calls this before it releases a stage. Each of its first lanes takes one peer.
+  __device__ void find_peers(const KernletTileSchedule& s) {
+    const ClusterCoord place(s, blockIdx.x);
+    const int lane = threadIdx.x % 32;
+    const int along_m = 1 << s.log_cluster_m;
+    releases_ = lane < peers_;
+    const int peer = ClusterCoord::rank(s, lane < along_m ? lane : place.m,
+                                        place.n ^ max(lane - along_m + 1, 0), place.k);
+    to_peer_ = ptx::map_to_block(barriers_, releases_ ? peer : blockIdx.x) - barriers_;
+  }
+
+  /// The first free address after the barriers.
+  __device__ unsigned end() const { return barriers_ + 16 * stages_; }
+
   __device__ unsigned a(int k_block) const {
-    return memory_ + (stage_ * Config::kKBlocks + k_block) * (a_bytes_ + b_bytes_);
+    return memory_ + (stage_ * Config::kKBlocks + k_block) * k_block_bytes_;
   }
   __device__ unsigned b(int k_block) const { return a(k_block) + a_bytes_; }
   __device__ unsigned full_barrier() const { return barriers_ + 16 * stage_; }
   __device__ unsigned empty_barrier() const { return full_barrier() + 8; }
-  __device__ bool multicasts() const { return multicasts_; }
+  __device__ bool multicasts() const { return peers_ > 1; }
 
   __device__ void producer_acquire() const { ptx::mbarrier_wait(empty_barrier(), phase_ ^ 1); }
   __device__ void consumer_wait() const { ptx::mbarrier_wait(full_barrier(), phase_); }
-  /// If `condition` holds, tells each producer that writes to this block that the warp is done with
+  /// If `condition` holds, tells each peer that the warp is done with
   /// the stage whose empty barrier is given.
-  __device__ void consumer_release(unsigned barrier, int lane, bool condition = true) const {
-    ptx::mbarrier_arrive_if(condition && lane < (multicasts_ ? 2 : 1),
-                            ptx::map_to_block(barrier, multicasts_ ? lane % 2 : blockIdx.x));
+  __device__ void consumer_release(unsigned barrier, bool condition = true) const {
+    ptx::mbarrier_arrive_if(condition && releases_, barrier + to_peer_);
   }
 
   __device__ void advance() {
@@ -60,8 +72,11 @@ class PipelineState {
   }
 
  private:
-  unsigned memory_, barriers_, a_bytes_, b_bytes_, stages_;
-  bool multicasts_;
+  unsigned memory_, barriers_, a_bytes_, k_block_bytes_, stages_;
+  /// The blocks that write to this one's stages: those of its row and its column in the cluster.
+  int peers_;
+  bool releases_ = false;
+  unsigned to_peer_ = 0;
   unsigned stage_ = 0;
   unsigned phase_ = 0;
 };

@@ -1,7 +1,8 @@
-// The producer warp, which fills the pipeline's stages by TMA.
+// The producer warps, which fill the pipeline's stages by TMA.
 //
-// One lane issues the copies, but all run the loops, so that the addresses stay in the uniform
-// registers that a copy reads. This code's speed limits narrow tiles.
+// Their instructions' latency delays a kernel's start, and limits narrow tiles. So each matrix has
+// a warp of its own. One lane issues the copies, but all run the loops, so that the addresses stay
+// in the uniform registers that a copy reads.
 #pragma once
 
 #include <kernlet/gemm/mainloop/pipeline.cuh>
@@ -10,83 +11,120 @@
 
 namespace kernlet::gemm {
 
-/// Loads one matrix's part of one tile. With `multicast`, each block loads half of it for both.
-template <bool kKMajor, int kMostRows>
-class TileLoader {
- public:
-  __device__ TileLoader(const KernletHopperParams& params, const KernletTensorMap (*maps)[2],
-                        int matrix, int batch, int start, bool multicast)
-      : batch_(batch * params.batch_steps[matrix]),
-        half_(multicast ? blockIdx.x : 0),
-        multicast_(multicast) {
-    const KernletTiledAxis& axis = matrix == 0 ? params.a : params.b;
-    // A cluster's second tile may lie past the end.
-    rows_ = start < axis.last_start ? axis.rows : start == axis.last_start ? axis.last_rows : 0;
-    alone_ = !multicast && rows_ > 0;
-    map_ = &maps[matrix][rows_ != axis.rows];
-    start_ = kKMajor ? start + half_ * rows_ / 2 : start;
+/// The blocks of a cluster that need the same tile of a matrix. Each loads one part for them all.
+struct Sharers {
+  __device__ static Sharers of_a(const KernletTileSchedule& s, const ClusterCoord& place) {
+    // Their ranks are a column's height apart.
+    const unsigned every = s.log_cluster_m == 0 ? 0xF : s.log_cluster_m == 1 ? 0x55 : 0x11;
+    const unsigned mask = every & ((1U << (1 << (s.log_cluster_m + s.log_cluster_n))) - 1);
+    return {s.log_cluster_n, place.n, mask << ClusterCoord::rank(s, place.m, 0, place.k)};
+  }
+  __device__ static Sharers of_b(const KernletTileSchedule& s, const ClusterCoord& place) {
+    const unsigned mask = (1U << (1 << s.log_cluster_m)) - 1;
+    return {s.log_cluster_m, place.m, mask << ClusterCoord::rank(s, 0, place.n, place.k)};
   }
 
-  /// That reach this block, for each k-block.
-  __device__ int bytes() const { return rows_ * kKBlockBytes; }
+  int log_count, part;
+  unsigned mask;
+};
 
-  __device__ __forceinline__ void load(int k, unsigned target, unsigned barrier) const {
-    if constexpr (kKMajor) {
-      ptx::tma_load(map_, {k, start_, batch_}, target + half_ * bytes() / 2, barrier, alone_,
-                    multicast_);
+/// Loads one matrix: A if `kIsA`, and else a B.
+template <class Config, bool kIsA>
+class TmaProducer {
+ public:
+  /// `maps` are those of the problem's `matrix`-th matrix.
+  __device__ TmaProducer(const KernletHopperParams& params, const KernletTensorMap* maps,
+                         int matrix, const PipelineState<Config>& pipeline)
+      : params_(params),
+        axis_(kIsA ? params.a : params.b),
+        maps_(maps),
+        matrix_(matrix),
+        pipeline_(pipeline) {}
+
+  /// Loads all of the block's work items. It calls `wait_to_start` just before the first copy, when
+  /// all that needs no barrier and no global memory is done.
+  template <class Scheduler, class Wait>
+  __device__ __forceinline__ void run(const Scheduler& scheduler, const Wait& wait_to_start) {
+    const KernletTileSchedule& s = params_.schedule;
+    if ((kIsA ? s.log_cluster_n : s.log_cluster_m) == 0) {
+      load_all<false>(scheduler, {}, wait_to_start);
     } else {
-#pragma unroll
-      for (int atom = 0; atom < kMostRows / 64; ++atom) {
-        ptx::tma_load(map_, {start_ + 64 * atom, k + 32 * half_, batch_},
-                      target + (2 * atom + half_) * kAtomBytes / 2, barrier, alone_, multicast_);
-      }
+      const ClusterCoord place(s, blockIdx.x);
+      load_all<true>(scheduler, kIsA ? Sharers::of_a(s, place) : Sharers::of_b(s, place),
+                     wait_to_start);
+    }
+    // Other blocks' consumers arrive on this block's barriers, so it must not exit before them.
+    if (kIsA && pipeline_.multicasts()) {
+#pragma unroll 1
+      for (int stage = 0; stage < params_.stages; ++stage, pipeline_.advance())
+        pipeline_.producer_acquire();
     }
   }
 
  private:
-  const KernletTensorMap* map_;
-  int batch_, half_, rows_, start_;
-  bool multicast_, alone_;
-};
+  static constexpr bool kKMajor = kIsA ? Config::kAKMajor : Config::kBKMajor;
+  /// The copies for one k-block.
+  static constexpr int kBoxes = kKMajor ? 1 : ((kIsA ? Config::kM : Config::kN) + 63) / 64;
 
-/// Loads all of the block's tiles. `tile` is the first.
-template <class Config, class Scheduler>
-__device__ __forceinline__ void produce(const KernletHopperParams& params,
-                                        const KernletTensorMap (*maps)[2],
-                                        const Scheduler& scheduler, PipelineState<Config> pipeline,
-                                        TileCoord tile) {
-  constexpr int kItemsPerKBlock = kKBlockBytes / Config::kItemBytes;
-  using BLoader = TileLoader<Config::kBKMajor, Config::kN>;
-  const bool shares_b = params.multicast == KernletMulticast::B;
-  for (unsigned index = scheduler.first(); scheduler.is_valid(index); index += scheduler.stride()) {
-    if (index != scheduler.first()) tile = scheduler.tile(index);
-    const TileLoader<Config::kAKMajor, Config::kM> a(params, maps, 0, tile.batch, tile.row,
-                                                     params.multicast == KernletMulticast::A);
-    const BLoader b(params, maps, 1, tile.batch, tile.column, shares_b);
-    const BLoader b2(params, maps, Config::kWeights, tile.batch, tile.column, shares_b);
-    if (index == scheduler.first()) ptx::wait_for_previous_grid();
+  template <bool kMulticast, class Scheduler, class Wait>
+  __device__ __forceinline__ void load_all(const Scheduler& scheduler, const Sharers& sharers,
+                                           const Wait& wait_to_start) {
+    unsigned index = scheduler.first();
+    do {
+      const WorkItem work = scheduler.work(index);
+      const int batch = work.tile.batch * params_.batch_steps[matrix_];
+      // A cluster's later tiles may lie past the end. Sharers then load the last tile again, since
+      // waiting for each other's data is what keeps their barriers' phases together.
+      int start = kIsA ? work.tile.row : work.tile.column;
+      if (kMulticast) start = min(start, axis_.last_start);
+      const int rows = start < axis_.last_start    ? axis_.rows
+                       : start == axis_.last_start ? axis_.last_rows
+                                                   : 0;
+      const KernletTensorMap* map = maps_ + (kKMajor && rows != axis_.rows);
+      // Sharers divide a K-major tile by its rows, and an MN-major one by K.
+      const int line = sharers.part * ((kKMajor ? rows : 64) >> sharers.log_count);
+      const int offset = (line + (matrix_ == 2 ? Config::kN : 0)) * kKBlockBytes;
+      if (index == scheduler.first()) wait_to_start();
+
+      int k = work.first_k_tile * Config::kKBlocks * kItemsPerKBlock;
 #pragma unroll 1
-    for (int k_tile = 0; k_tile < scheduler.k_tiles(); ++k_tile, pipeline.advance()) {
-      pipeline.producer_acquire();
-      if (!ptx::elect_one()) continue;
-      const unsigned full = pipeline.full_barrier();
-      ptx::mbarrier_expect_tx(full, Config::kKBlocks * (a.bytes() + Config::kWeights * b.bytes()));
+      for (int left = work.k_tiles; left > 0; --left, pipeline_.advance()) {
+        const int k_blocks =
+            Config::kSkipsKBlock && work.ends_short && left == 1 ? 1 : Config::kKBlocks;
+        pipeline_.producer_acquire();
+        if (ptx::elect_one()) {
+          const unsigned full = pipeline_.full_barrier();
+          ptx::mbarrier_expect_tx(full, k_blocks * rows * kKBlockBytes);
 #pragma unroll
-      for (int i = 0; i < Config::kKBlocks; ++i) {
-        const int k =
-            ((scheduler.first_k_tile() + k_tile) * Config::kKBlocks + i) * kItemsPerKBlock;
-        b.load(k, pipeline.b(i), full);
-        if (Config::kWeights == 2) b2.load(k, pipeline.b(i) + Config::kN * kKBlockBytes, full);
-        a.load(k, pipeline.a(i), full);
+          for (int i = 0; i < Config::kKBlocks * kBoxes; ++i) {
+            const int k_block = i / kBoxes;
+            const int atom = i % kBoxes;
+            if (k_block >= k_blocks || 64 * atom >= rows) continue;
+            const int depth = k + k_block * kItemsPerKBlock;
+            const int3 at = kKMajor ? int3{depth, start + line, batch}
+                                    : int3{start + 64 * atom, depth + line, batch};
+            const unsigned target =
+                (kIsA ? pipeline_.a(k_block) : pipeline_.b(k_block)) + offset + atom * kAtomBytes;
+            if constexpr (kMulticast) {
+              ptx::tma_multicast(map, at, target, full, sharers.mask);
+            } else {
+              ptx::tma_load(map, at, target, full);
+            }
+          }
+        }
+        k += Config::kKBlocks * kItemsPerKBlock;
       }
-    }
+      index += scheduler.stride();
+    } while (scheduler.is_valid(index));
   }
-  // The other block's consumers arrive on this block's barriers, so it must not exit before them.
-  if (pipeline.multicasts()) {
-#pragma unroll 1
-    for (int stage = 0; stage < params.stages; ++stage, pipeline.advance())
-      pipeline.producer_acquire();
-  }
-}
+
+  static constexpr int kItemsPerKBlock = kKBlockBytes / Config::kItemBytes;
+
+  const KernletHopperParams& params_;
+  const KernletTiledAxis& axis_;
+  const KernletTensorMap* maps_;
+  int matrix_;
+  PipelineState<Config> pipeline_;
+};
 
 }  // namespace kernlet::gemm

@@ -10,13 +10,12 @@ template <class Config>
 class Fp8Mainloop : public Accumulators<Config> {
  public:
   /// The warpgroup's rows start at `top` in the tile.
-  __device__ Fp8Mainloop(const KernletHopperParams&, int top)
-      : a_offset_(top * kKBlockBytes), lane_(threadIdx.x % 32) {}
+  __device__ Fp8Mainloop(const KernletHopperParams&, int top) : a_offset_(top * kKBlockBytes) {}
 
-  __device__ __forceinline__ void start(PipelineState<Config>& pipeline, int k_tiles) {
+  __device__ __forceinline__ void start(PipelineState<Config>& pipeline, const WorkItem& work) {
     this->clear();
 #pragma unroll 1
-    for (int k_tile = 0; k_tile < k_tiles; ++k_tile, pipeline.advance()) {
+    for (int k_tile = 0; k_tile < work.k_tiles; ++k_tile, pipeline.advance()) {
       pipeline.consumer_wait();
       add_stage(pipeline);
     }
@@ -45,8 +44,7 @@ class Fp8Mainloop : public Accumulators<Config> {
       }
       ptx::wgmma_commit();
       ptx::wgmma_wait<0>();
-      if (i + 1 == Config::kBands * kPieces)
-        pipeline.consumer_release(pipeline.empty_barrier(), lane_);
+      if (i + 1 == Config::kBands * kPieces) pipeline.consumer_release(pipeline.empty_barrier());
 #pragma unroll
       for (auto& sums : partial) {
         ptx::fence_registers<kPerPiece>(sums);
@@ -56,7 +54,7 @@ class Fp8Mainloop : public Accumulators<Config> {
     }
   }
 
-  int a_offset_, lane_;
+  int a_offset_;
 };
 
 }  // namespace kernlet::gemm

@@ -2,56 +2,69 @@
 #pragma once
 
 #include <kernlet/gemm/mainloop/accumulators.cuh>
-#include <kernlet/gemm/scheduler/tile_scheduler.cuh>
 #include <kernlet/ptx/thread.cuh>
 
 namespace kernlet::gemm {
 
-/// Each warp's rows are added up by one block, always in the same order. This gives whether that is
-/// the calling block. The partial sums pass through `stages`, which must stay as they are until the
-/// cluster's next barrier.
+/// Each warp's rows are owned by one block, which adds the others' sums in the order of their
+/// ranks. This gives whether that is the calling block. Warps that store together have the same
+/// owner.
+///
+/// The others push their sums into the owner's `stages`, and its `barrier` for this warp counts the
+/// bytes. That takes no fence, and no block must wait for another to exit.
 template <class Config>
 __device__ __forceinline__ bool split_k_reduce(const KernletHopperParams& params,
                                                Accumulators<Config>& accumulators, float4* stages,
-                                               int warp, bool has_rows) {
-  constexpr int kPerBand = Config::kPerBand;
-  constexpr int kFragments = Config::kBands * kPerBand / 4;
-  const int split = params.split_k.value;
-  const bool owns = warp - quotient(warp, params.split_k) * split == blockIdx.x;
-  float4* mine = stages + warp * kFragments * 32 + threadIdx.x % 32;
-  const auto fragment = [&](int i) {
-    return &accumulators.items[4 * i / kPerBand][4 * i % kPerBand];
-  };
-  // In runs of 32 columns, so that several reads are in flight.
-  const auto used = [&](int i) {
-    return !Config::kSwapped || 8 * i % Config::kMmaN / 32 * 32 < Config::columns(params);
-  };
-  ptx::named_barrier_sync(1, 32 * Config::kConsumerWarps);
-  if (has_rows && !owns) {
-#pragma unroll
-    for (int i = 0; i < kFragments; ++i) {
-      const float* x = fragment(i);
-      if (used(i)) mine[32 * i] = {x[0], x[1], x[2], x[3]};
-    }
-  }
-  ptx::cluster_arrive();
+                                               unsigned barrier, int warp, bool has_rows) {
+  constexpr int kGroups = Config::kMmaN / 8;
+  constexpr int kPerWarp = Config::kBands * kGroups * 32;
+  constexpr int kTeam = Config::kStoresByWarpgroup ? 4 : 1;
+  const KernletTileSchedule& s = params.schedule;
+  const ClusterCoord place(s, blockIdx.x);
+  const int others = s.split_k.value - 1;
+  const int earlier_teams = quotient(warp / kTeam, s.split_k);
+  const int owner = warp / kTeam - earlier_teams * s.split_k.value;
+  float4* slots = stages + (earlier_teams * kTeam + warp % kTeam) * others * kPerWarp;
+  slots += threadIdx.x % 32;
+
+  // After this, no block's MMAs still read its stages.
+  ptx::cluster_arrive_relaxed();
   ptx::cluster_wait();
-#pragma unroll 1
-  for (int other = 0; other < (has_rows && owns ? split - 1 : 0); ++other) {
-    const unsigned theirs =
-        ptx::map_to_block(ptx::shared_address(mine), other + (other >= blockIdx.x));
+  if (!has_rows) return owner == place.k;
+
+  if (owner != place.k) {
+    const int rank = ClusterCoord::rank(s, place.m, place.n, owner);
+    const unsigned slot = ptx::map_to_block(
+        ptx::shared_address(slots + (place.k - (place.k > owner)) * kPerWarp), rank);
+    const unsigned theirs = ptx::map_to_block(barrier, rank);
 #pragma unroll
-    for (int i = 0; i < kFragments; ++i) {
-      if (!used(i)) continue;
-      const float4 v = ptx::load_from_cluster(theirs + 32 * i * sizeof(float4));
-      float* x = fragment(i);
-      x[0] += v.x;
-      x[1] += v.y;
-      x[2] += v.z;
-      x[3] += v.w;
+    for (int i = 0; i < Config::kBands * kGroups; ++i) {
+      if (accumulators.uses(params, i % kGroups)) {
+        ptx::store_async(slot + 32 * i * sizeof(float4),
+                         accumulators.fragment(i / kGroups, i % kGroups), theirs);
+      }
+    }
+    return false;
+  }
+
+  const int groups = Config::kSwapped ? (Config::columns(params) + 31) / 32 * 4 : kGroups;
+  if (ptx::elect_one())
+    ptx::mbarrier_expect_tx(barrier, others * Config::kBands * groups * 32 * sizeof(float4));
+  ptx::mbarrier_wait(barrier, 0);
+#pragma unroll 1
+  for (int other = 0; other < others; ++other, slots += kPerWarp) {
+#pragma unroll
+    for (int i = 0; i < Config::kBands * kGroups; ++i) {
+      if (!accumulators.uses(params, i % kGroups)) continue;
+      const float4 theirs = slots[32 * i];
+      float* x = accumulators.fragment(i / kGroups, i % kGroups);
+      x[0] += theirs.x;
+      x[1] += theirs.y;
+      x[2] += theirs.z;
+      x[3] += theirs.w;
     }
   }
-  return owns;
+  return true;
 }
 
 }  // namespace kernlet::gemm

@@ -1,0 +1,61 @@
+#include "gemm/explain.h"
+
+#include <set>
+
+#include "base/text.h"
+
+namespace kernlet::detail {
+namespace {
+
+gemm::Plan public_form(const GemmPlan& plan) {
+  const Tiling& tiling = plan.tiling;
+  const bool swapped = tiling.tile.swapped;
+  return {.engine = is_cutlass(plan.family)               ? "cutlass"
+                    : plan.family == KernelFamily::Hopper ? "hopper"
+                                                          : "portable",
+          .tile = {swapped ? tiling.columns : tiling.rows, swapped ? tiling.rows : tiling.columns},
+          .cluster = {tiling.sharing_b(), tiling.sharing_a(), tiling.split_k},
+          .scheduler = tiling.k_slices > 1  ? "sliced-K"
+                       : tiling.split_k > 1 ? "split-K"
+                                            : "data-parallel",
+          .k_parts = tiling.k_slices * tiling.split_k,
+          .swapped = swapped,
+          .ping_pong = tiling.tile.ping_pong};
+}
+
+}  // namespace
+
+gemm::Plan explain_gemm(GemmRunner& runner, const GemmProblem& problem,
+                        const gemm::Options& options, const GpuInfo& gpu) {
+  std::optional<gemm::Plan> main;
+  std::set<std::string> copies;
+  runner.for_each_gemm(problem, options, gpu, [&](GemmRunner& planner, const GemmProblem& part) {
+    const GemmPlan plan = planner.expected_plan(part, options, gpu);
+    const bool is_first_pass = &planner != &runner;
+    if (is_first_pass) copies.insert("a @ b2");
+    if (!is_first_pass && !main) main = public_form(plan);
+    for (const StagedMatrix& copy : plan.staging) {
+      copies.insert(copy.index == 0          ? "a"
+                    : problem.weights() == 1 ? "b"
+                                             : cat('b', copy.index + is_first_pass));
+    }
+  });
+  gemm::Plan result = std::move(main).value_or(gemm::Plan{});
+  result.copies.assign(copies.begin(), copies.end());
+  return result;
+}
+
+}  // namespace kernlet::detail
+
+namespace kernlet::gemm {
+
+std::string Plan::to_string() const {
+  using detail::cat;
+  using detail::join;
+  return cat(engine, " engine, ", join(tile, " x "), " tiles", swapped ? " (swapped)" : "",
+             ping_pong ? " (ping-pong)" : "", ", ", join(cluster, " x "), " clusters, ", scheduler,
+             " scheduler", k_parts > 1 ? cat(" in ", k_parts, " parts") : "",
+             copies.empty() ? ", no copies" : ", copies of " + join(copies, " and "));
+}
+
+}  // namespace kernlet::gemm

@@ -1,0 +1,69 @@
+#include "gemm/hopper/shared_memory.h"
+
+#include <algorithm>
+
+#include "kernlet/launch/launch_config.h"
+
+namespace kernlet::detail {
+namespace {
+
+constexpr int kStagingTileBytes = 16 * kKBlockBytes;
+constexpr int kBarrierBytes = 8;
+constexpr int kMostStages = 16;
+/// Of weights on their way to a multiprocessor, to keep DRAM busy.
+constexpr int kEnoughInFlight = 56 * 1024;
+
+int round_up(std::int64_t size, int unit) { return static_cast<int>(cdiv(size, unit) * unit); }
+
+/// What the other blocks push into the one that owns the most warps.
+int reduction_bytes(const Tiling& tiling) {
+  const TileConfig& tile = tiling.tile;
+  const int teams = tile.stores_by_warpgroup() ? tile.warpgroups : 4 * tile.warpgroups;
+  const auto owned = static_cast<int>(cdiv(teams, tiling.split_k));
+  return owned * (tiling.split_k - 1) * (4 * tile.m * tile.n / teams);
+}
+
+}  // namespace
+
+SharedMemoryLayout::SharedMemoryLayout(const Tiling& tiling, const GemmProblem& problem,
+                                       const GpuInfo& gpu) {
+  const TileConfig& tile = tiling.tile;
+  const int warps = 4 * tile.warpgroups;
+  const int a_rows =
+      round_up(std::min<std::int64_t>(tiling.rows, problem.m()), problem.a().k_major ? 8 : 64);
+  const int b_rows = round_up(tiling.columns, problem.b().k_major ? 8 : 64);
+  a_bytes = a_rows * kKBlockBytes;
+  k_block_bytes = (a_rows + b_rows) * kKBlockBytes;
+  const int stage_bytes = k_block_bytes * tile.k_blocks;
+  const auto rest = [&](int tiles) { return warps * (tiles * kStagingTileBytes + kBarrierBytes); };
+  const auto stages_in = [&](int budget, int tiles) {
+    return std::min((budget - rest(tiles)) / (stage_bytes + 2 * kBarrierBytes), kMostStages);
+  };
+  // Where DRAM is the limit, room for a block of the next kernel is worth more than more stages.
+  // The driver keeps 1 KiB for each block.
+  const int half = (gpu.shared_bytes - 1024) / 2;
+  const int in_flight = stages_in(half, 1) * (tile.swapped ? tiling.rows : tiling.columns) *
+                        kKBlockBytes * tile.k_blocks;
+  const bool read_once = tile.swapped ? problem.n() <= tiling.columns : problem.m() <= tiling.rows;
+  const bool leaves_room = tile.warpgroups == 1 && read_once && in_flight >= kEnoughInFlight;
+  const int budget = leaves_room ? half : gpu.shared_bytes;
+
+  stages = stages_in(budget, 1);
+  // Each stage's barriers lengthen the start.
+  if (TileCounts(tiling, problem, gpu).waves == 1) {
+    const std::int64_t needed =
+        cdiv(k_tiles_of(tile, problem), std::int64_t{tiling.split_k} * tiling.k_slices);
+    stages = static_cast<int>(std::clamp<std::int64_t>(needed, 2, stages));
+  }
+  staging_offset = std::max(stages * stage_bytes, reduction_bytes(tiling));
+  const auto total = [&](int tiles) {
+    return staging_offset + rest(tiles) + stages * 2 * kBarrierBytes;
+  };
+  // One staging tile also pads the last stage, whose MMAs read a whole tile's rows.
+  staging_tiles = tile.stores_from_registers(problem.weights()) ? 1 : 4;
+  while (staging_tiles > 1 && total(staging_tiles) > budget) staging_tiles /= 2;
+  barrier_offset = staging_offset + warps * staging_tiles * kStagingTileBytes;
+  bytes = total(staging_tiles);
+}
+
+}  // namespace kernlet::detail

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "gemm/plan/tiling.h"
+#include "kernlet/gemm/hopper/abi.h"
+
+// A tiling as the parameter of kernlet/gemm/scheduler/tile_scheduler.cuh. Problems are oriented for
+// the tile.
+namespace kernlet::detail {
+
+/// The height of a strip, in cluster tiles, with which those that run together form a square.
+int square_strip_height(const Tiling& tiling, const TileCounts& counts);
+
+KernletTileSchedule schedule_tiles(const Tiling& tiling, const GemmProblem& problem,
+                                   const TileCounts& counts, int strip_height);
+
+}  // namespace kernlet::detail
