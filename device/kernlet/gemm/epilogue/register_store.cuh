@@ -33,7 +33,8 @@ class RegisterStore {
       __builtin_assume(__isGlobal(next_));
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
-        Out* target = static_cast<Out*>(next_) + i / 2 * 8 * out_.strides[1] + i % 2 * out_.strides[2];
+        Out* target =
+            static_cast<Out*>(next_) + i / 2 * 8 * out_.strides[1] + i % 2 * out_.strides[2];
         if (i / 2 * 8 < rows_ && i % 2 < columns_) *target = Out(fragment.items[i]);
       }
       next_ = static_cast<Out*>(next_) + 8 * out_.strides[2];
