@@ -15,7 +15,7 @@ from support.gemm import check_nvfp4, from_nvfp4, matrix, on_gpu
 from support.gemm_cases import CASES, compile_jobs, doubled
 from support.kernels import slow_fill
 
-pytestmark = pytest.mark.filterwarnings("error:Products run on the portable engine")
+pytestmark = pytest.mark.filterwarnings("error:GEMMs run on the portable engine")
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -13,7 +13,6 @@ import kernlet as kl
 from kernlet import gemm
 from support import resident_bytes
 from support.gemm import Case, on_gpu
-from support.hopper_cases import PAIRED, PING_PONG, SPLIT
 from support.kernels import add, axpy, copy, slow_fill
 
 
@@ -116,7 +115,7 @@ def test_clusters_and_a_cooperative_grid_survive_an_update():
 @pytest.mark.parametrize(
     "case",
     [
-        *(Case(size) for size in (SPLIT[1], PAIRED[2], PING_PONG[0], (70, 131, 37))),
+        *(Case(size) for size in [(21, 1000, 2112), (1109, 648, 1552), (70, 131, 37)]),
         Case((72, 104, 208), engine="cutlass"),
         Case((72, 104, 208), b2="C", engine="cutlass-sm80"),
     ],

@@ -1,5 +1,7 @@
 """Rules of the source tree."""
 
+import ast
+import importlib
 import re
 import sys
 
@@ -40,6 +42,19 @@ def test_a_layer_includes_only_those_below_it():
             used = layer_of(header)
             assert used == layer or height[used] < height[layer], f"{file} includes {header}"
             assert top == "src" or header.startswith("kernlet/"), f"{file} includes {header}"
+
+
+def test_what_the_gpu_tests_import_from_support_exists():
+    """They cannot be collected with no GPU, so a stale name would show only on one."""
+    imports = [
+        (node.module, alias.name)
+        for file in ROOT.glob("tests/gpu/*.py")
+        for node in ast.walk(ast.parse(file.read_text()))
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("support")
+        for alias in node.names
+    ]
+    assert len(imports) > 20
+    assert [x for x in imports if not hasattr(importlib.import_module(x[0]), x[1])] == []
 
 
 def test_the_stubs_match_the_extension():
