@@ -9,6 +9,8 @@
 #include "kernlet/compile/toolchain.h"
 #include "kernlet/cuda/device.h"
 #include "kernlet/cuda/device_array.h"
+#include "kernlet/gemm/chain.h"
+#include "kernlet/gemm/derivative.h"
 #include "kernlet/gemm/gemm.h"
 #include "kernlet/gemm/nvfp4.h"
 #include "kernlet/launch/kernel.h"

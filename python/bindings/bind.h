@@ -9,6 +9,7 @@ void bind_array_spec(nb::module_& module);
 void bind_auto(nb::module_& module);
 void bind_cache(nb::module_& module);
 void bind_epilogue(nb::module_& module);
+void bind_derivative(nb::module_& module);
 void bind_gemm(nb::module_& module);
 void bind_gemm_planning(nb::module_& module);
 void bind_hooks();

@@ -61,6 +61,7 @@ NB_MODULE(_core, module) {
   bind_array_spec(module);
   bind_cache(module);
   bind_epilogue(module);
+  bind_derivative(module);
   bind_gemm(module);
   bind_gemm_planning(module);
   bind_sequence(module);

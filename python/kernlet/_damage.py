@@ -10,12 +10,12 @@ from kernlet._errors import ArgumentValueError, Error
 
 
 @contextlib.contextmanager
-def refusing_damage(noun: str, version: int = 1) -> Iterator[None]:
+def refusing_damage(noun: str, version: int = 1, newest: int = 1) -> Iterator[None]:
     try:
-        if version > 1:
+        if version > newest:
             raise ArgumentValueError(
-                f"This {noun} was saved in format {version}, and this kernlet reads up to 1. "
-                "Upgrade kernlet."
+                f"This {noun} was saved in format {version}, and this kernlet reads up to "
+                f"{newest}. Upgrade kernlet."
             )
         yield
     except Error:

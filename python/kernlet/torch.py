@@ -1,19 +1,19 @@
 """Kernels and GEMMs as torch operators, which torch.compile can trace and capture."""
 
 import inspect
-import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from kernlet import _core
-from kernlet._errors import ArgumentTypeError, ArgumentValueError
+from kernlet._errors import ArgumentTypeError
 from kernlet._torch import inputs
-from kernlet._torch.definitions import define
-from kernlet.gemm._functions import Fused, GemmFunction
+from kernlet._torch.cross_entropy import linear_cross_entropy
+from kernlet._torch.definitions import define, schema_of
+from kernlet._torch.products import product_op
 
-__all__ = ["kernel_op", "product_op"]
+__all__ = ["kernel_op", "linear_cross_entropy", "product_op"]
 
 _SCHEMA_TYPES = {
     "pointer": "Tensor?",
@@ -95,7 +95,7 @@ def kernel_op(
     declared = {i: f"{_SCHEMA_TYPES[kind]} arg{i}" for i, (_, kind, *_) in enumerate(parameters)}
     if outputs is None:
         declared |= {i: f"Tensor(a{i}!)? arg{i}" for i in written}
-        schema, mutated = _schema(declared.values(), "()"), [f"arg{i}" for i in written]
+        schema, mutated = schema_of(declared.values(), "()"), [f"arg{i}" for i in written]
         return define(name, lambda *x: launch(readable(x)), lambda *x: None, schema, mutated, None)
 
     def allocate(args: list[object]) -> Any:
@@ -121,93 +121,9 @@ def kernel_op(
         return allocate(readable(args, is_fake=True))
 
     returns = "Tensor" if len(written) == 1 else f"({', '.join(['Tensor'] * len(written))})"
-    return define(name, compute, fake, _schema([declared[i] for i in taken], returns), (), outputs)
-
-
-def product_op(
-    name: str,
-    product: GemmFunction,
-    *,
-    numbers: str | Iterable[str] = (),
-    out_dtype: object = None,
-    engine: str = "auto",
-    tf32: bool = False,
-) -> Any:
-    """An operator, named as "library::name", from a GEMM's inputs to its result.
-
-    Operands are tensors, but for those that `numbers` names and those whose default is a number.
-    """
-    if not isinstance(product, GemmFunction):
-        raise ArgumentTypeError(
-            "product_op takes gemm.matmul or a gemm.fused function, got a "
-            f"{type(product).__name__}."
-        )
-    parameters = product._inputs.parameters
-    numbers = {numbers} if isinstance(numbers, str) else set(numbers)
-    if not numbers <= set(parameters):
-        raise ArgumentValueError(
-            f"{name}: numbers takes names among {', '.join(parameters)}, got "
-            f"{', '.join(sorted(numbers))}."
-        )
-    dtype = None if out_dtype is None else getattr(torch, _core._dtype_name(out_dtype))
-
-    def declare(parameter: inspect.Parameter) -> str:
-        if parameter.kind == parameter.VAR_POSITIONAL:
-            raise ArgumentTypeError(
-                f"{name}: an operator cannot take {parameter}. Name the operands one by one."
-            )
-        if isinstance(parameter.default, (int, float)):
-            if not math.isfinite(parameter.default):  # A schema has no way to write it.
-                return f"float? {parameter.name}=None"
-            return f"float {parameter.name}={float(parameter.default)}"
-        return f"{'float' if parameter.name in numbers else 'Tensor'} {parameter.name}"
-
-    options: dict[str, Any] = {"out_dtype": dtype, "engine": engine, "tf32": tf32}
-
-    def readable(args: tuple[Any, ...]) -> tuple[Any, ...]:
-        given = [
-            p.default if x is None else x for p, x in zip(parameters.values(), args, strict=False)
-        ]
-        if not isinstance(product, Fused):
-            return tuple(inputs.for_nvfp4(*given))
-        matrices = 1 + product._weights
-        return *map(inputs.for_matrix, given[:matrices]), *given[matrices:]
-
-    def compute(*args: object) -> Any:
-        return product(*readable(args), **options)
-
-    def fake(a: Any, b: Any, *operands: object) -> Any:
-        _check_example(product, (a, b, *operands), options)
-        shape = (*torch.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
-        return a.new_empty(shape, dtype=dtype or (a.dtype if a.itemsize > 1 else torch.bfloat16))
-
-    schema = _schema(map(declare, parameters.values()), "Tensor")
-    return define(name, compute, fake, schema, (), dtype)
-
-
-def _check_example(product: GemmFunction, args: tuple[Any, ...], options: dict[str, Any]) -> None:
-    """Runs the real checks on the sizes that are being traced. It fixes no symbolic size."""
-    examples: list[object] = []
-    for position, x in enumerate(args):
-        if not isinstance(x, torch.Tensor):
-            examples.append(0.0)
-            continue
-        shape = [size if isinstance(size, int) else size.node.hint for size in x.shape]
-        if None in shape:  # It depends on data, so only the run can check it.
-            return
-        # The operator would copy a tensor of another layout into this one.
-        by_columns = position == 1 and len(shape) == 2
-        examples.append(_core._ArraySpec(shape, x.dtype, [1, shape[0]] if by_columns else []))
-    _core._check_gemm(*product._bind(tuple(examples), {}), options)
-    if len(devices := {str(x.device) for x in args if isinstance(x, torch.Tensor)}) > 1:
-        raise ArgumentValueError(
-            f"{product.__name__}: a launch runs on one device, but the tensors are on "
-            f"{' and '.join(sorted(devices))}. Move them to one place."
-        )
-
-
-def _schema(parameters: Iterable[str], returns: str) -> str:
-    return f"({', '.join(parameters)}) -> {returns}"
+    return define(
+        name, compute, fake, schema_of([declared[i] for i in taken], returns), (), outputs
+    )
 
 
 def _require_arity(what: str, function: object, count: int, which: str) -> None:

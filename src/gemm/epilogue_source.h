@@ -18,11 +18,12 @@ std::string kernel_name(const gemm::Epilogue& epilogue, std::string_view suffix)
 /// The start of a kernel's source. `header` is under kernlet/gemm, and its kernel gets `name`.
 std::string include_kernel(std::string_view header, const std::string& name);
 
-/// Defines, in the global namespace, the type Fused: the epilogue with these operands and output.
-/// <kernlet/gemm/epilogue/epilogue.cuh> must come before it.
+/// Defines, in the global namespace, the type Fused: the epilogue with these operands and outputs.
+/// epilogue/epilogue.cuh, or for a compound one epilogue/compound.cuh, must come before it.
 std::string epilogue_source(const gemm::Epilogue& epilogue, const GemmTypes& types);
 
-/// A value of that type: the output, and then at least one operand.
+/// A value of that type: the outputs, and then at least one operand. A compound epilogue has the
+/// accumulator's sizes before them, and the partial results between.
 class EpilogueParameter {
  public:
   /// With `swapped`, each tensor is transposed.
@@ -32,7 +33,7 @@ class EpilogueParameter {
   std::span<const std::byte> bytes() const { return std::as_bytes(std::span(tensors_)); }
 
  private:
-  InlineVector<TensorArg, kMostOutputs + kMostOperands> tensors_;
+  InlineVector<TensorArg, 1 + kMostOutputs + kMostReductions + kMostOperands> tensors_;
 };
 
 }  // namespace kernlet::detail

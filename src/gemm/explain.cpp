@@ -29,15 +29,22 @@ gemm::Plan explain_gemm(GemmRunner& runner, const GemmProblem& problem,
                         const gemm::Options& options, const GpuInfo& gpu) {
   std::optional<gemm::Plan> main;
   std::set<std::string> copies;
+  const auto name = [&](std::size_t index) {
+    return index == 0 ? "a" : problem.weights() == 1 ? "b" : cat('b', index);
+  };
   runner.for_each_gemm(problem, options, gpu, [&](GemmRunner& planner, const GemmProblem& part) {
     const GemmPlan plan = planner.expected_plan(part, options, gpu);
-    const bool is_first_pass = &planner != &runner;
-    if (is_first_pass) copies.insert("a @ b2");
-    if (!is_first_pass && !main) main = public_form(plan);
+    const bool is_apart = &planner != &runner;
+    // A simple epilogue's kernel still multiplies the first weight.
+    const std::size_t first = problem.is_compound() ? 1 : 2;
+    for (std::size_t i = first; is_apart && i < problem.matrices.size(); ++i)
+      copies.insert("a @ " + name(i));
+    if (!is_apart && !main) main = public_form(plan);
     for (const StagedMatrix& copy : plan.staging) {
-      copies.insert(copy.index == 0          ? "a"
-                    : problem.weights() == 1 ? "b"
-                                             : cat('b', copy.index + is_first_pass));
+      const bool is_weight_apart = is_apart && copy.index > 0;
+      for (std::size_t i = first; is_weight_apart && i < problem.matrices.size(); ++i)
+        copies.insert(name(i));
+      if (!is_weight_apart) copies.insert(name(copy.index));
     }
   });
   gemm::Plan result = std::move(main).value_or(gemm::Plan{});

@@ -6,9 +6,9 @@
 #include "gemm/explain.h"
 #include "gemm/precompile.h"
 #include "gemm/runner.h"
+#include "gemm/traced_call.h"
 #include "gemm/tuning.h"
 #include "kernlet/base/error.h"
-#include "launch/call_tracer.h"
 
 namespace kernlet::gemm {
 
@@ -32,54 +32,53 @@ Gemm Gemm::with_runner(std::shared_ptr<detail::GemmRunner> runner) {
 
 const Epilogue& Gemm::epilogue() const { return runner_->epilogue(); }
 
-void Gemm::operator()(Arguments inputs, const Argument& out, const Options& options) const {
+void Gemm::operator()(Arguments inputs, Arguments outs, const Options& options) const {
+  Argument joined[detail::kMostMatrices + detail::kMostOperands + detail::kMostOutputs];
+  // No epilogue takes that many, so this says what is wrong.
+  if (inputs.size() + outs.size() > std::size(joined)) runner_->describe(inputs).set_outputs(outs);
+  const Arguments all(joined, std::ranges::copy(outs, std::ranges::copy(inputs, joined).out).out);
   detail::CallTracer* tracer = detail::TracingScope::current();
   if (!tracer) [[likely]] {
-    runner_->call(inputs, out, options, nullptr);
+    runner_->call(all, outs.size(), options, nullptr);
     return;
   }
-  std::vector<Argument> all(inputs.begin(), inputs.end());
-  all.push_back(out);
-  tracer->trace(epilogue().name(), {.stream = options.stream}, all,
-                [runner = runner_, options, written = static_cast<std::uint32_t>(inputs.size())](
-                    const LaunchConfig& where, Arguments x, detail::LaunchRecorder* recorder) {
-                  Options now = options;
-                  now.stream = where.stream;
-                  runner->call(x.first(written), x.back(), now, recorder);
-                  return detail::WrittenArguments(&written, 1);
-                });
+  trace_gemm(*tracer, epilogue().name(), all, outs.size(), options,
+             [runner = runner_, count = outs.size()](Arguments now, const Options& there,
+                                                     detail::LaunchRecorder* recorder) {
+               runner->call(now, count, there, recorder);
+             });
 }
 
-Result Gemm::result(Arguments inputs) const { return result_of(runner_->describe(inputs)); }
+std::vector<Result> Gemm::results(Arguments inputs) const { return runner_->describe(inputs).results(); }
 
-std::shared_ptr<const CompiledKernel> Gemm::compile(Arguments inputs, const Output& out,
+std::shared_ptr<const CompiledKernel> Gemm::compile(Arguments inputs, Outputs outs,
                                                     const Options& options,
                                                     const std::string& arch) const {
-  const detail::GemmProblem problem = runner_->describe(inputs, out);
+  const detail::GemmProblem problem = runner_->describe(inputs, outs);
   const auto context = detail::LaunchContext::for_compiling(epilogue().name(), inputs, arch);
   runner_->run(problem, options, context);
   return context.needed().back();
 }
 
-std::size_t Gemm::precompile(Arguments inputs, const Output& out,
+std::size_t Gemm::precompile(Arguments inputs, Outputs outs,
                              std::span<const std::int64_t> rows, const Options& options,
                              const std::string& arch) const {
-  detail::GemmProblem example = runner_->describe(inputs);
-  assume_output(epilogue(), example, out);
-  return precompile_gemm(*runner_, example, rows, options,
+  detail::GemmCall example = runner_->describe(inputs);
+  example.assume_outputs(outs);
+  return precompile_gemm(*runner_, example.first_batch(), rows, options,
                          detail::LaunchContext::for_compiling(epilogue().name(), inputs, arch));
 }
 
-Plan Gemm::plan(Arguments inputs, const Output& out, const Options& options,
+Plan Gemm::plan(Arguments inputs, Outputs outs, const Options& options,
                 const std::string& arch) const {
-  const detail::GemmProblem problem = runner_->describe(inputs, out);
+  const detail::GemmProblem problem = runner_->describe(inputs, outs);
   return explain_gemm(*runner_, problem, options,
                       detail::LaunchContext::for_compiling(epilogue().name(), inputs, arch).gpu());
 }
 
-std::vector<Trial> Gemm::tune(Arguments inputs, const Output& out, const Options& options) const {
+std::vector<Trial> Gemm::tune(Arguments inputs, Outputs outs, const Options& options) const {
   detail::refuse_while_tracing("Tuning");
-  const detail::GemmProblem problem = runner_->describe(inputs, out);
+  const detail::GemmProblem problem = runner_->describe(inputs, outs);
   return detail::tune_gemm(*runner_, problem, options,
                            detail::LaunchContext(epilogue().name(), inputs, options.stream));
 }

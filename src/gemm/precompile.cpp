@@ -29,8 +29,9 @@ GemmProblem with_rows(GemmProblem problem, std::int64_t rows, bool contiguous) {
     if (tensor.sizes[kRow] > 1 || (problem.m() == 1 && tensor.strides[kBatch] != 0))
       set_rows(tensor, rows, true, contiguous);
   }
-  for (TensorArg& output : problem.outputs)
-    set_rows(output, rows, output.strides[kColumn] == 1, contiguous);
+  problem.sizes[kRow] = rows;
+  for (auto& [output, shape] : problem.outputs)
+    set_rows(output, shape.rows(rows), shape.is_reduced() || output.strides[kColumn] == 1, contiguous);
   Matrix& a = problem.matrices[0];
   a.k_major |= contiguous && rows == 1;
   set_rows(a.values, rows, a.k_major, contiguous);

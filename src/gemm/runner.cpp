@@ -6,6 +6,7 @@
 #include "gemm/cutlass/library.h"
 #include "gemm/fixup.h"
 #include "gemm/plan/planner.h"
+#include "gemm/reductions.h"
 #include "gemm/staging_copies.h"
 #include "gemm/tuned_plans.h"
 #include "kernlet/base/error.h"
@@ -22,58 +23,60 @@ GemmRunner& plain_runner() {
   return plain;
 }
 
-bool takes_two_passes(const GemmProblem& problem, const gemm::Options& options,
-                      const GpuInfo& gpu) {
-  return problem.weights() > 1 && !takes_several_weights(choose_family(problem, options, gpu));
+/// Whether the last weight is multiplied first, by a kernel of its own. Only the Hopper engine has
+/// two accumulators, or a compound epilogue, in the kernel that multiplies.
+bool takes_weight_apart(const GemmProblem& problem, const gemm::Options& options, const GpuInfo& gpu) {
+  return problem.weights() > (problem.is_compound() ? 0 : 1) &&
+         choose_family(problem, options, gpu) != KernelFamily::Hopper;
 }
 
-/// The first pass stores A times the second B in `sums`, as float32. That becomes the epilogue's
-/// first operand, which is where its function takes the second accumulator.
-struct TwoPasses {
-  TwoPasses(const GemmProblem& problem, void* sums)
-      : first(describe_matrices(plain_runner().epilogue(), {problem.a(), problem.matrices[2]}, {})),
-        second(problem) {
-    assume_output(plain_runner().epilogue(), first, DType::Float32);
-    first.outputs[0].data = sums;
-    second.matrices.pop_back();
-    second.operands.push_back({first.out(), Role::PerItem});
-    std::ranges::rotate(second.operands, second.operands.end() - 1);
-  }
-
-  GemmProblem first, second;
-};
+/// Makes the last weight's accumulator the first operand, which is the same input of the epilogue's
+/// function. With K = 0 that is the number 0. Otherwise this gives the problem that stores it.
+std::optional<GemmProblem> take_last_weight(GemmProblem& problem, void* sums) {
+  std::optional<GemmProblem> product;
+  if (problem.k() > 0) product = plain_product(problem, problem.weights() - 1, sums);
+  problem.matrices.pop_back();
+  problem.operands.push_back(product ? EpilogueOperand{product->out(), Role::PerItem}
+                                     : EpilogueOperand{{}, Role::Number});
+  std::ranges::rotate(problem.operands, problem.operands.end() - 1);
+  return product;
+}
 
 }  // namespace
 
-GemmProblem GemmRunner::describe(Arguments inputs, const gemm::Output& out) const {
-  GemmProblem problem = describe(inputs);
-  assume_output(epilogue_, problem, out);
-  fold_batch(problem);
-  return problem;
+GemmProblem GemmRunner::describe(Arguments inputs, std::span<const gemm::Output> outs) const {
+  GemmCall call = describe(inputs);
+  call.assume_outputs(outs);
+  return call.first_problem();
 }
 
-void GemmRunner::call(Arguments inputs, const Argument& out, const gemm::Options& options,
+void GemmRunner::call(Arguments all, std::size_t outputs, const gemm::Options& options,
                       LaunchRecorder* recorder) {
-  GemmProblem problem = describe(inputs);
-  describe_output(epilogue_, problem, out);
-  fold_batch(problem);
-  Argument all[kMostMatrices + kMostOperands + kMostOutputs];
-  *std::ranges::copy(inputs, all).out = out;
-  const LaunchContext context(epilogue_.name(), {all, inputs.size() + 1}, options.stream, recorder);
-  run(problem, options, context);
+  GemmCall call = describe(all.first(all.size() - outputs));
+  call.set_outputs(all.last(outputs));
+  const LaunchContext context(epilogue_.name(), all, options.stream, recorder);
+  run(call, options, context);
   context.finish();
+}
+
+void GemmRunner::run(GemmCall& call, const gemm::Options& options, const LaunchContext& context) {
+  const auto visit = [&](const GemmProblem& problem) { run(problem, options, context); };
+  call.for_each_problem(std::ref(visit));
 }
 
 void GemmRunner::run(const GemmProblem& problem, const gemm::Options& options,
                      const LaunchContext& context) {
   check_engine(epilogue_.name(), problem, options, context.gpu());
-  if (is_empty(problem.out()) && !context.only_compiles()) return;
-  if (takes_two_passes(problem, options, context.gpu())) {
+  // A reduction over no items still has a result.
+  if (problem.is_empty() && !context.only_compiles() && epilogue_.expression().graph.reductions().empty())
+    return;
+  if (takes_weight_apart(problem, options, context.gpu())) {
     const std::shared_ptr<void> sums =
-        context.workspace(4 * problem.batch() * problem.m() * problem.n());
-    const TwoPasses passes(problem, sums.get());
-    plain_runner().run(passes.first, options, context);
-    run(passes.second, options, context);
+        context.workspace(problem.k() > 0 ? 4 * problem.batch() * problem.m() * problem.n() : 0);
+    GemmProblem rest = problem;
+    if (const auto product = take_last_weight(rest, sums.get()))
+      plain_runner().run(*product, options, context);
+    run(rest, options, context);
     return;
   }
   for_each_part(problem, [&](const GemmProblem& part) {
@@ -95,10 +98,11 @@ void GemmRunner::for_each_gemm(const GemmProblem& problem, const gemm::Options& 
                                const GpuInfo& gpu,
                                const std::function<void(GemmRunner&, const GemmProblem&)>& visit) {
   check_engine(epilogue_.name(), problem, options, gpu);
-  if (takes_two_passes(problem, options, gpu)) {
-    const TwoPasses passes(problem, nullptr);
-    plain_runner().for_each_gemm(passes.first, options, gpu, visit);
-    for_each_gemm(passes.second, options, gpu, visit);
+  if (takes_weight_apart(problem, options, gpu)) {
+    GemmProblem rest = problem;
+    if (const auto product = take_last_weight(rest, nullptr))
+      plain_runner().for_each_gemm(*product, options, gpu, visit);
+    for_each_gemm(rest, options, gpu, visit);
   } else {
     for_each_part(problem, [&](const GemmProblem& part) { visit(*this, part); });
   }
@@ -126,11 +130,21 @@ PreparedLaunch GemmRunner::prepare(const GemmPlan& plan, const GemmProblem& prob
   if (plan.tiling.k_slices > 1) {
     const GemmTypes types(problem);
     fixup = &fixups_.get(types, [&] { return fixup_kernel(epilogue_, types); });
-    // It is compiled now, so that a failure comes before any launch.
+    // A second kernel is compiled now, so that a failure comes before any launch.
     context.need(fixup->compile({}, main.compiled()->arch()));
   }
+  const Kernel* finish = nullptr;
+  if (!epilogue_.expression().graph.reductions().empty()) {
+    const GemmTypes types(problem);
+    finish = &finishers_.get(types, [&] { return finish_kernel(epilogue_, types); });
+    context.need(finish->compile({}, main.compiled()->arch()));
+  }
   context.need(main.compiled());
-  return context.only_compiles() ? nullptr : main.prepare(plan, problem, fixup, context);
+  if (context.only_compiles()) return nullptr;
+  PreparedLaunch launch = main.prepare(plan, problem, fixup, context);
+  if (!finish) return launch;
+  const int columns = plan.tiling.columns / std::max(problem.weights(), 1);
+  return with_reductions(std::move(launch), epilogue_, *finish, columns);
 }
 
 GemmPlan GemmRunner::installed_plan(const GemmProblem& problem, gemm::Options options,

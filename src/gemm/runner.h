@@ -16,27 +16,26 @@ namespace kernlet::detail {
 class GemmRunner {
  public:
   /// Checks a call's inputs. Each way of passing matrices has one.
-  using Describe = GemmProblem (*)(const gemm::Epilogue&, Arguments inputs);
+  using Describe = GemmCall (*)(const gemm::Epilogue&, Arguments inputs);
 
   explicit GemmRunner(gemm::Epilogue epilogue, Describe describer = describe_dense)
       : epilogue_(std::move(epilogue)), describe_(describer) {}
 
   const gemm::Epilogue& epilogue() const { return epilogue_; }
 
-  /// The output has its sizes and default dtype, and no memory.
-  GemmProblem describe(Arguments inputs) const { return describe_(epilogue_, inputs); }
+  GemmCall describe(Arguments inputs) const { return describe_(epilogue_, inputs); }
   /// For work that is about a call and does not make it.
-  GemmProblem describe(Arguments inputs, const gemm::Output& out) const;
+  GemmProblem describe(Arguments inputs, std::span<const gemm::Output> outs) const;
 
-  /// A whole call. With a recorder, its launches go there.
-  void call(Arguments inputs, const Argument& out, const gemm::Options& options,
-            LaunchRecorder* recorder);
+  /// A whole call, whose last arguments are its `outputs`. With a recorder, its launches go there.
+  void call(Arguments all, std::size_t outputs, const gemm::Options& options, LaunchRecorder* recorder);
 
-  /// The last three steps.
+  /// The last three steps, for each of the call's problems.
+  void run(GemmCall& call, const gemm::Options& options, const LaunchContext& context);
   void run(const GemmProblem& problem, const gemm::Options& options, const LaunchContext& context);
 
   /// Calls `visit` for each kernel's worth of the problem, with the runner that plans it. There are
-  /// several if the problem is cut into parts, or takes two passes.
+  /// several if the problem is cut into parts, or stores accumulators first.
   void for_each_gemm(const GemmProblem& problem, const gemm::Options& options, const GpuInfo& gpu,
                      const std::function<void(GemmRunner&, const GemmProblem&)>& visit);
 
@@ -57,6 +56,10 @@ class GemmRunner {
                          const LaunchContext& context);
 
  private:
+  static GemmCall describe_dense(const gemm::Epilogue& epilogue, Arguments inputs) {
+    return {epilogue, inputs};
+  }
+
   struct Prepared {
     Staging staging;
     PreparedLaunch launch;
@@ -72,6 +75,7 @@ class GemmRunner {
   const Describe describe_;
   OnceMap<KernelKey, std::unique_ptr<const GemmKernel>> kernels_;
   OnceMap<GemmTypes, Kernel> fixups_;
+  OnceMap<GemmTypes, Kernel> finishers_;
   /// Whether each could be built, so that a machine with no nvcc looks for it only once.
   OnceMap<KernelKey, bool> installed_;
 

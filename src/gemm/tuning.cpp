@@ -25,7 +25,7 @@ std::int64_t bytes_spanned(const TensorArg& tensor) {
   return (last + 1) * size_of(dtype_of(tensor));
 }
 
-/// A problem with an output of its own, and with copies of B to rotate through. In a real program
+/// A problem with outputs of its own, and with copies of B to rotate through. In a real program
 /// the weights seldom wait in L2.
 class Rotation {
  public:
@@ -33,11 +33,10 @@ class Rotation {
     const auto allocate = [&](const TensorArg& tensor) {
       return memory_.emplace_back(context.workspace(bytes_spanned(tensor))).get();
     };
-    TensorArg& out = problem.outputs[0];
-    out.strides[kBatch] = problem.m() * problem.n();
-    out.strides[kRow] = problem.n();
-    out.strides[kColumn] = 1;
-    out.data = allocate(out);
+    for (auto& [out, shape] : problem.outputs) {
+      out = row_major(out.sizes[kBatch], out.sizes[kRow], out.sizes[kColumn], dtype_of(out));
+      out.data = allocate(out);
+    }
 
     const std::int64_t bytes = problem.weights() * bytes_spanned(problem.b().values);
     problems_.resize(std::min(cdiv(kRotatedBytes, bytes), kMostRotations), problem);
@@ -78,7 +77,7 @@ std::vector<gemm::Trial> tune_gemm(GemmRunner& runner, const GemmProblem& proble
                                    const gemm::Options& options, const LaunchContext& context) {
   const std::string& name = runner.epilogue().name();
   check_tunable(name, problem, options, context);
-  if (is_empty(problem.out()) || problem.k() == 0) return {};
+  if (problem.is_empty() || problem.k() == 0) return {};
   std::vector<GemmProblem> parts;
   for_each_part(problem, [&](const GemmProblem& part) { parts.push_back(part); });
   std::vector<GemmPlan> plans = rank_plans(parts.front(), options, context.gpu());

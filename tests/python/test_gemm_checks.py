@@ -26,8 +26,10 @@ def read_only(array):
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
-        ({"a": ones(4)}, TypeError, r"a: expected a matrix.*x\[None, :\]"),
-        ({"a": ones(1, 1, 3, 4)}, TypeError, "Reshape"),
+        ({"a": ones()}, TypeError, r"a: expected a vector, a matrix.*x\[None\]"),
+        ({"a": ones(*[1] * 7, 3, 4)}, TypeError, "at most 8 axes.*Reshape"),
+        ({"a": ones(4)}, ValueError, r"out: expected the shape \(5,\)"),
+        ({"a": None}, TypeError, "a: expected an array"),
         ({"a": [[1.0]]}, TypeError, "a: expected an array, got a list"),
         ({"a": ones(3, 4, dtype="float64")}, TypeError, "expected float16.*got a float64"),
         ({"b": ones(4, 5, dtype="float16")}, TypeError, "b: expected float32, as a is"),
@@ -43,7 +45,7 @@ def read_only(array):
             r"bias: expected a shape that broadcasts to \(3, 5\).*\(3, 1\)",
         ),
         ({"bias": ones(2, 3, 5)}, ValueError, "broadcasts"),
-        ({"bias": None}, TypeError, "a real number or an array"),
+        ({"bias": "x"}, TypeError, "a real number or an array"),
         ({"bias": 1j}, TypeError, "a real number or an array"),
         ({"bias": ones(5, dtype="complex64")}, TypeError, "real numbers"),
         ({"bias": torch_array(5)}, ValueError, "(?i)host|cpu"),

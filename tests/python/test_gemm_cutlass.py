@@ -106,7 +106,7 @@ def test_nvfp4_falls_back_without_the_headers(tmp_path, cache):
     assert "portable" in run_python(code, CUTLASS_PATH=tmp_path)
 
 
-@pytest.mark.filterwarnings("ignore:Products run on the portable engine")
+@pytest.mark.filterwarnings("ignore:GEMMs run on the portable engine")
 def test_weights_expanded_over_a_batch_need_no_larger_workspace(driver, tmp_path, monkeypatch):
     monkeypatch.setenv("CUTLASS_PATH", str(tmp_path))
     w = torch_array((8, 16)).expand(5, 8, 16)

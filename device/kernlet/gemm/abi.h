@@ -11,7 +11,6 @@ struct TensorArg {
   void* data;
   long long sizes[3];
   long long strides[3];
-  unsigned char rank;   ///< As the caller gave it.
   unsigned char dtype;  ///< A kernlet::DType.
   float value;          ///< Of a number.
 };

@@ -6,79 +6,25 @@
 #include <memory>
 #include <span>
 #include <string>
-#include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
-namespace kernlet::detail::expr {
-class Graph;
+#include "kernlet/gemm/value.h"
+
+namespace kernlet::detail {
+struct Expression;
 }
 
 namespace kernlet::gemm {
-
-/// A float32 inside an epilogue. Using it computes nothing, and records a step of an expression.
-/// A comparison gives 1 or 0, and any value but 0 counts as true.
-class Value {
- public:
-  /// A constant.
-  Value(double constant);
-
-  /// An operation by its name, such as "add" or "relu". Throws ArgumentValueError for an unknown
-  /// one.
-  static Value apply(std::string_view operation, std::vector<Value> inputs);
-
-  friend Value operator+(const Value& a, const Value& b) { return apply("add", {a, b}); }
-  friend Value operator-(const Value& a, const Value& b) { return apply("subtract", {a, b}); }
-  friend Value operator*(const Value& a, const Value& b) { return apply("multiply", {a, b}); }
-  friend Value operator/(const Value& a, const Value& b) { return apply("divide", {a, b}); }
-  friend Value operator-(const Value& a) { return apply("negative", {a}); }
-  friend Value operator<(const Value& a, const Value& b) { return apply("less", {a, b}); }
-  friend Value operator<=(const Value& a, const Value& b) { return apply("less_equal", {a, b}); }
-  friend Value operator>(const Value& a, const Value& b) { return b < a; }
-  friend Value operator>=(const Value& a, const Value& b) { return b <= a; }
-  friend Value operator==(const Value& a, const Value& b) { return apply("equal", {a, b}); }
-  friend Value operator!=(const Value& a, const Value& b) { return !(a == b); }
-  friend Value operator&&(const Value& a, const Value& b) { return apply("and", {a, b}); }
-  friend Value operator||(const Value& a, const Value& b) { return apply("or", {a, b}); }
-  friend Value operator!(const Value& a) { return a == 0; }
-
- private:
-  friend class Epilogue;
-  struct Node;
-
-  explicit Value(std::shared_ptr<const Node> node) : node_(std::move(node)) {}
-
-  std::shared_ptr<const Node> node_;
-};
-
-inline Value where(const Value& condition, const Value& a, const Value& b) {
-  return Value::apply("where", {condition, a, b});
-}
-inline Value minimum(const Value& a, const Value& b) { return Value::apply("minimum", {a, b}); }
-inline Value maximum(const Value& a, const Value& b) { return Value::apply("maximum", {a, b}); }
-inline Value clamp(const Value& x, const Value& low, const Value& high) {
-  return minimum(maximum(x, low), high);
-}
-inline Value pow(const Value& x, const Value& exponent) {
-  return Value::apply("power", {x, exponent});
-}
-inline Value abs(const Value& x) { return Value::apply("abs", {x}); }
-inline Value exp(const Value& x) { return Value::apply("exp", {x}); }
-inline Value log(const Value& x) { return Value::apply("log", {x}); }
-inline Value sqrt(const Value& x) { return Value::apply("sqrt", {x}); }
-inline Value rsqrt(const Value& x) { return Value::apply("rsqrt", {x}); }
-inline Value tanh(const Value& x) { return Value::apply("tanh", {x}); }
-inline Value sigmoid(const Value& x) { return Value::apply("sigmoid", {x}); }
-inline Value relu(const Value& x) { return Value::apply("relu", {x}); }
-inline Value silu(const Value& x) { return Value::apply("silu", {x}); }
-inline Value gelu(const Value& x) { return Value::apply("gelu", {x}); }
-inline Value gelu_tanh(const Value& x) { return Value::apply("gelu_tanh", {x}); }
 
 /// What becomes of each item of a GEMM's result: an expression of the accumulator and some
 /// operands.
 class Epilogue {
  public:
   static constexpr std::size_t kMostOperands = 16;
+  static constexpr std::size_t kMostResults = 8;
+  static constexpr std::size_t kMostReductions = 8;
 
   /// One step of the expression. Its inputs are earlier steps.
   struct Step {
@@ -94,8 +40,13 @@ class Epilogue {
   /// operand. `name` and `operands` are for messages.
   Epilogue(std::string name, std::vector<std::string> operands,
            const std::function<Value(std::span<const Value>)>& function, int weights = 1);
+  /// The same with several results.
+  Epilogue(std::string name, std::vector<std::string> operands,
+           const std::function<std::vector<Value>(std::span<const Value>)>& function,
+           int weights = 1);
 
   /// From a function of Values: [](Value acc, Value bias) { return gelu(acc + bias); }
+  /// It may also give a tuple, pair or array of them.
   template <class Function>
     requires(!std::same_as<Function, Epilogue>)
   explicit Epilogue(const Function& function, int weights = 1)
@@ -105,13 +56,20 @@ class Epilogue {
   const std::vector<std::string>& operands() const { return operands_; }
   /// How many matrices A is multiplied by.
   int weights() const { return weights_; }
-  /// The last is the result. Equal steps appear once, and unused ones not at all.
+  std::size_t result_count() const;
+  /// Equal steps appear once, and unused ones not at all. With one result, that is the last.
   const std::vector<Step>& steps() const { return steps_; }
-  /// As a device function, float apply(float x0, ...), which every engine compiles.
+  /// As the device code that every engine compiles. For one pointwise result that is a function,
+  /// float apply(float x0, ...).
   std::string device_function() const;
   /// Roughly what a multiprocessor spends to compute and store an item. It weighs on the choice of
   /// tile.
   double clocks_per_item() const { return clocks_per_item_; }
+
+  /// Internal: its graph. An epilogue that kernlet derives may have more operands and results.
+  const detail::Expression& expression() const { return *expression_; }
+  Epilogue(std::string name, std::vector<std::string> operands, int weights,
+           std::shared_ptr<const detail::Expression> expression);
 
  private:
   template <class Result, class... Inputs>
@@ -119,11 +77,18 @@ class Epilogue {
     static_assert(sizeof...(Inputs) > 0, "an epilogue takes the accumulator first");
     return {"epilogue", unnamed_operands(sizeof...(Inputs), weights),
             [&](std::span<const Value> inputs) {
-              return [&]<std::size_t... kIndices>(std::index_sequence<kIndices...>) -> Value {
-                return function(inputs[kIndices]...);
+              return [&]<std::size_t... kIndices>(std::index_sequence<kIndices...>) {
+                return listed(function(inputs[kIndices]...));
               }(std::index_sequence_for<Inputs...>{});
             },
             weights};
+  }
+  static std::vector<Value> listed(const Value& result) { return {result}; }
+  static std::vector<Value> listed(std::vector<Value> results) { return results; }
+  template <class Tuple>
+    requires(std::tuple_size<Tuple>::value > 0)
+  static std::vector<Value> listed(const Tuple& results) {
+    return std::apply([](const auto&... result) { return std::vector<Value>{result...}; }, results);
   }
   static std::vector<std::string> unnamed_operands(std::size_t inputs, int weights);
 
@@ -132,7 +97,7 @@ class Epilogue {
   int weights_ = 1;
   std::vector<Step> steps_;
   double clocks_per_item_ = 0;
-  std::shared_ptr<const detail::expr::Graph> graph_;
+  std::shared_ptr<const detail::Expression> expression_;
 };
 
 }  // namespace kernlet::gemm

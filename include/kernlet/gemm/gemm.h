@@ -48,15 +48,19 @@ struct Options {
   std::optional<Stream> stream{};
 };
 
-/// The output that a call needs.
+/// An output that a call needs.
 struct Result {
   std::vector<std::int64_t> shape;
-  /// The default: that of the inputs, or bfloat16 if they are narrower.
+  /// The default: that of the inputs, or bfloat16 if they are narrower. It is float32 for a reduced
+  /// result, and int64 for one that is made of indices.
   DType dtype;
 };
 
 /// For compiling: an example of the output, or the dtype of a row-major one.
 using Output = std::variant<DType, Argument>;
+
+/// One for each of an epilogue's results.
+using Outputs = std::span<const Output>;
 
 /// One way to run a GEMM, as tuning measured it.
 struct Trial {
@@ -71,36 +75,63 @@ class Gemm {
 
   explicit Gemm(Epilogue epilogue = {});
 
-  /// `inputs` are A, a B for each of the epilogue's weights, and its operands. Everything is
-  /// checked first.
-  void operator()(Arguments inputs, const Argument& out, const Options& options = {}) const;
-  void operator()(std::initializer_list<Argument> inputs, const Argument& out,
+  /// `inputs` are A, a B for each of the epilogue's weights, and its operands. There is one of
+  /// `outs` for each result. Everything is checked first.
+  void operator()(Arguments inputs, Arguments outs, const Options& options = {}) const;
+  void operator()(std::initializer_list<Argument> inputs, std::initializer_list<Argument> outs,
                   const Options& options = {}) const {
-    (*this)(Arguments(inputs.begin(), inputs.size()), out, options);
+    (*this)(Arguments(inputs.begin(), inputs.size()), Arguments(outs.begin(), outs.size()), options);
   }
 
-  Result result(Arguments inputs) const;
+  std::vector<Result> results(Arguments inputs) const;
 
   /// Compiles all that such a call needs, for `arch` or else for where it would run, and gives the
   /// main kernel. With `arch` it needs no GPU, and the inputs may be host arrays.
-  std::shared_ptr<const CompiledKernel> compile(Arguments inputs, const Output& out,
+  std::shared_ptr<const CompiledKernel> compile(Arguments inputs, Outputs outs,
                                                 const Options& options = {},
                                                 const std::string& arch = {}) const;
 
   /// Compiles, side by side, every kernel that calls like this one need where M is any of `rows`,
   /// and gives their number. With `arch`, that is for every GPU of that architecture.
-  std::size_t precompile(Arguments inputs, const Output& out, std::span<const std::int64_t> rows,
+  std::size_t precompile(Arguments inputs, Outputs outs, std::span<const std::int64_t> rows,
                          const Options& options = {}, const std::string& arch = {}) const;
 
   /// What such a call would do. It compiles nothing. With `arch`, it is for a GPU of that
   /// architecture with an H100 SXM's sizes.
-  Plan plan(Arguments inputs, const Output& out, const Options& options = {},
+  Plan plan(Arguments inputs, Outputs outs, const Options& options = {},
             const std::string& arch = {}) const;
 
   /// Measures the Hopper engine's likeliest plans for such a call, and gives them fastest first.
   /// The winner is kept in the cache for calls of these sizes on this kind of GPU. It waits for the
-  /// GPU, and leaves `out` as it was.
-  std::vector<Trial> tune(Arguments inputs, const Output& out, const Options& options = {}) const;
+  /// GPU, and leaves `outs` as they were.
+  std::vector<Trial> tune(Arguments inputs, Outputs outs, const Options& options = {}) const;
+
+  // The same, for an epilogue with one result.
+
+  void operator()(Arguments inputs, const Argument& out, const Options& options = {}) const {
+    (*this)(inputs, Arguments(&out, 1), options);
+  }
+  void operator()(std::initializer_list<Argument> inputs, const Argument& out,
+                  const Options& options = {}) const {
+    (*this)(Arguments(inputs.begin(), inputs.size()), out, options);
+  }
+  Result result(Arguments inputs) const { return results(inputs).front(); }
+  std::shared_ptr<const CompiledKernel> compile(Arguments inputs, const Output& out,
+                                                const Options& options = {},
+                                                const std::string& arch = {}) const {
+    return compile(inputs, Outputs(&out, 1), options, arch);
+  }
+  std::size_t precompile(Arguments inputs, const Output& out, std::span<const std::int64_t> rows,
+                         const Options& options = {}, const std::string& arch = {}) const {
+    return precompile(inputs, Outputs(&out, 1), rows, options, arch);
+  }
+  Plan plan(Arguments inputs, const Output& out, const Options& options = {},
+            const std::string& arch = {}) const {
+    return plan(inputs, Outputs(&out, 1), options, arch);
+  }
+  std::vector<Trial> tune(Arguments inputs, const Output& out, const Options& options = {}) const {
+    return tune(inputs, Outputs(&out, 1), options);
+  }
 
   const Epilogue& epilogue() const;
 

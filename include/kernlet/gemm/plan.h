@@ -24,7 +24,7 @@ struct Plan {
   int k_parts;
   /// Whether the kernel multiplies the transposes, and whether its warpgroups take turns at tiles.
   bool swapped, ping_pong;
-  /// What is first written to a workspace: "a", "b", "b1" or "b2", or the product "a @ b2".
+  /// What is first written to a workspace: "a", "b", "b1" or "b2", or a product such as "a @ b2".
   std::vector<std::string> copies;
 };
 

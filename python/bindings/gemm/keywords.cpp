@@ -6,6 +6,22 @@
 #include "sequence/placeholder.h"
 
 namespace kernlet::python {
+namespace {
+
+/// The keyword's entry for a result, or null for the default.
+PyObject* entry_for(const PyGemm& function, std::string_view keyword, nb::handle given, std::size_t index) {
+  if (!given.is_valid() || !function.gives_tuple) return given.ptr();
+  const std::size_t count = function.gemm.epilogue().result_count();
+  if (!PyTuple_Check(given.ptr()) || tuple_items(given).size() != count) {
+    throw ArgumentTypeError(cat(function.name(), ", ", keyword, ": expected a tuple of ", count,
+                                ", one for each result, got ", describe(given),
+                                ". Put None where the default will do."));
+  }
+  PyObject* entry = tuple_items(given)[index];
+  return entry == Py_None ? nullptr : entry;
+}
+
+}  // namespace
 
 GemmKeywords::GemmKeywords(PyObject* given) {
   PyObject* name = nullptr;
@@ -16,7 +32,7 @@ GemmKeywords::GemmKeywords(PyObject* given) {
     if (key == "out") {
       out = present;
     } else if (key == "out_dtype") {
-      if (present.is_valid()) out_dtype = to_item_type(present).dtype;
+      out_dtype = present;
     } else if (key == "engine") {
       options.engine = gemm::engine_named(to_name(value, "the engine"));
     } else if (key == "tf32") {
@@ -29,14 +45,31 @@ GemmKeywords::GemmKeywords(PyObject* given) {
   }
 }
 
-void GemmKeywords::check_out_dtype(const gemm::Gemm& function, const Argument& array) const {
+OutputKeywords::OutputKeywords(const PyGemm& function, const GemmKeywords& keywords)
+    : function_(function) {
+  for (std::size_t i = 0; i < function.gemm.epilogue().result_count(); ++i) {
+    outs_.push_back(entry_for(function, "out", keywords.out, i));
+    PyObject* dtype = entry_for(function, "out_dtype", keywords.out_dtype, i);
+    dtypes_.push_back(dtype ? std::optional(to_item_type(dtype).dtype) : std::nullopt);
+  }
+}
+
+void OutputKeywords::check_dtype(std::size_t index, const Argument& array) const {
+  const std::optional<DType>& dtype = dtypes_[index];
+  if (!dtype) return;
   const detail::PlaceholderState* placeholder = detail::placeholder_in(array);
   const ArrayView* view = placeholder ? placeholder->layout() : array.array();
-  if (!out_dtype || !view || *out_dtype == view->dtype()) return;
-  throw ArgumentTypeError(cat(function.epilogue().name(), ": out_dtype is ", name_of(*out_dtype),
-                              ", but out is ",
+  if (!view || *dtype == view->dtype()) return;
+  throw ArgumentTypeError(cat(function_.name(), ": out_dtype is ", name_of(*dtype), ", but out is ",
                               Argument(*view, placeholder ? "array" : array.origin()).describe(),
                               ". Pass only one of them."));
+}
+
+DType OutputKeywords::dtype(std::size_t index, DType usual) const {
+  if (dtypes_[index] || !is_integral(usual)) return dtypes_[index].value_or(usual);
+  throw ArgumentTypeError(cat(function_.name(), ": ", function_.gives_tuple ? cat("result ", index) : "the result",
+                              " is an integer made of indices, which A's dtype would round. Give "
+                              "it an out_dtype, such as int32."));
 }
 
 }  // namespace kernlet::python

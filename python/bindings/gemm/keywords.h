@@ -3,8 +3,8 @@
 #include <optional>
 #include <span>
 
-#include "bindings/objects.h"
-#include "kernlet/gemm/gemm.h"
+#include "bindings/gemm/traced.h"
+#include "gemm/problem/problem.h"
 
 namespace kernlet::python {
 
@@ -13,19 +13,33 @@ struct GemmKeywords {
   /// `given` may be null.
   explicit GemmKeywords(PyObject* given);
 
-  /// Throws ArgumentTypeError if `out_dtype` disagrees with `out`, which was read as `array`.
-  void check_out_dtype(const gemm::Gemm& function, const Argument& array) const;
-
   nb::handle out;
-  std::optional<DType> out_dtype;
+  nb::handle out_dtype;
   gemm::Options options;
   /// Whether some keyword is none of these, and so names an operand or is wrong.
   bool has_others = false;
 };
 
-inline std::span<PyObject* const> tuple_items(nb::handle tuple) {
-  return {PySequence_Fast_ITEMS(tuple.ptr()),
-          static_cast<std::size_t>(PyTuple_GET_SIZE(tuple.ptr()))};
-}
+/// What `out` and `out_dtype` say of each result.
+class OutputKeywords {
+ public:
+  OutputKeywords(const PyGemm& function, const GemmKeywords& keywords);
+
+  std::size_t size() const { return outs_.size(); }
+  /// Null where the call makes a new array.
+  PyObject* out(std::size_t index) const { return outs_[index]; }
+  bool has_all_outs() const { return std::ranges::count(outs_, nullptr) == 0; }
+  bool has_an_out() const { return std::cmp_less(std::ranges::count(outs_, nullptr), size()); }
+
+  /// Throws ArgumentTypeError if a dtype disagrees with its `out`, which was read as `array`.
+  void check_dtype(std::size_t index, const Argument& array) const;
+  /// Of a new array, whose default is `usual`.
+  DType dtype(std::size_t index, DType usual) const;
+
+ private:
+  const PyGemm& function_;
+  detail::InlineVector<PyObject*, detail::kMostOutputs> outs_;
+  detail::InlineVector<std::optional<DType>, detail::kMostOutputs> dtypes_;
+};
 
 }  // namespace kernlet::python

@@ -13,36 +13,42 @@
 namespace kernlet::python {
 namespace {
 
-/// Calls `use` with the inputs, output and options of such a call, and without the GIL.
+/// Calls `use` with the inputs, outputs and options of such a call, and without the GIL.
 template <class Use>
-auto with_call(const gemm::Gemm& function, const nb::tuple& inputs, const nb::dict& given,
+auto with_call(const PyGemm& function, const nb::tuple& inputs, const nb::dict& given,
                const Use& use, bool launches = false) {
   const GemmKeywords keywords(given.ptr());
   const LaunchConfig config{.stream = keywords.options.stream};
   const Call call(tuple_items(inputs).data(), inputs.size(), launches ? &config : nullptr);
-  PyObject* out = keywords.out.ptr();
-  const Call read_out(&out, out ? 1 : 0);
-  if (out) keywords.check_out_dtype(function, read_out.arguments()[0]);
-  const gemm::Output output =
-      out ? gemm::Output(read_out.arguments()[0])
-          : keywords.out_dtype.value_or(function.result(call.arguments()).dtype);
-  return without_gil([&] { return use(call.arguments(), output, keywords.options); });
+  const OutputKeywords given_outputs(function, keywords);
+  const std::vector<gemm::Result> results = function.gemm.results(call.arguments());
+  std::vector<PyObject*> outs;
+  for (std::size_t i = 0; i < results.size(); ++i)
+    outs.push_back(given_outputs.out(i) ? given_outputs.out(i) : Py_None);
+  const Call read_outs(outs.data(), outs.size());
+  std::vector<gemm::Output> outputs;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const Argument& out = read_outs.arguments()[i];
+    given_outputs.check_dtype(i, out);
+    outputs.push_back(given_outputs.out(i) ? gemm::Output(out) : given_outputs.dtype(i, results[i].dtype));
+  }
+  return without_gil([&] { return use(call.arguments(), gemm::Outputs(outputs), keywords.options); });
 }
 
 std::string to_arch(nb::handle arch) {
   return arch.is_none() ? "" : to_name(arch, "arch, such as \"sm_90a\"");
 }
 
-PyCompiledKernel compile_gemm(const gemm::Gemm& function, const nb::tuple& inputs,
+PyCompiledKernel compile_gemm(const PyGemm& function, const nb::tuple& inputs,
                               const nb::dict& given, nb::handle arch) {
   return {with_call(function, inputs, given, [&, target = to_arch(arch)](const auto&... call) {
-    return function.compile(call..., target);
+    return function.gemm.compile(call..., target);
   })};
 }
 
-std::vector<std::int64_t> to_rows(const gemm::Gemm& function, nb::handle rows) {
+std::vector<std::int64_t> to_rows(const PyGemm& function, nb::handle rows) {
   const auto refuse = [&](nb::handle given) {
-    throw ArgumentTypeError(cat(function.epilogue().name(), ", rows: expected integers, got ",
+    throw ArgumentTypeError(cat(function.name(), ", rows: expected integers, got ",
                                 nb::inst_name(given).c_str(),
                                 ". Pass the values of M, such as range(1, 8193) or [1, 64]."));
   };
@@ -58,20 +64,20 @@ std::vector<std::int64_t> to_rows(const gemm::Gemm& function, nb::handle rows) {
   return all;
 }
 
-std::size_t precompile(const gemm::Gemm& function, const nb::tuple& inputs, const nb::dict& given,
+std::size_t precompile(const PyGemm& function, const nb::tuple& inputs, const nb::dict& given,
                        nb::handle rows, nb::handle arch) {
   const auto build = [&, all = to_rows(function, rows), target = to_arch(arch)](
-                         Arguments arguments, const gemm::Output& out,
+                         Arguments arguments, gemm::Outputs outs,
                          const gemm::Options& options) {
-    return function.precompile(arguments, out, all, options, target);
+    return function.gemm.precompile(arguments, outs, all, options, target);
   };
   return with_call(function, inputs, given, build);
 }
 
-gemm::Plan plan(const gemm::Gemm& function, const nb::tuple& inputs, const nb::dict& given,
+gemm::Plan plan(const PyGemm& function, const nb::tuple& inputs, const nb::dict& given,
                 nb::handle arch) {
   return with_call(function, inputs, given, [&, target = to_arch(arch)](const auto&... call) {
-    return function.plan(call..., target);
+    return function.gemm.plan(call..., target);
   });
 }
 
@@ -106,8 +112,8 @@ void bind_plan(nb::module_& module) {
   type.attr("__module__") = "kernlet.gemm";
 }
 
-nb::list tune(const gemm::Gemm& function, const nb::tuple& inputs, const nb::dict& given) {
-  const auto measure = [&](const auto&... call) { return function.tune(call...); };
+nb::list tune(const PyGemm& function, const nb::tuple& inputs, const nb::dict& given) {
+  const auto measure = [&](const auto&... call) { return function.gemm.tune(call...); };
   nb::list trials;
   for (const auto& [plan, time] : with_call(function, inputs, given, measure, true))
     trials.append(nb::make_tuple(to_text(plan), time));
@@ -170,15 +176,15 @@ struct PyPlans {
   std::vector<detail::GemmPlan> plans;
 };
 
-PyPlans list_plans(const gemm::Gemm& function, const nb::tuple& inputs, const nb::dict& given,
+PyPlans list_plans(const PyGemm& function, const nb::tuple& inputs, const nb::dict& given,
                    nb::handle arch) {
-  const auto list = [&, target = to_arch(arch)](Arguments arguments, const gemm::Output& out,
+  const auto list = [&, target = to_arch(arch)](Arguments arguments, gemm::Outputs outs,
                                                 const gemm::Options& options) {
-    const std::string& name = function.epilogue().name();
-    const detail::GemmProblem problem = function.runner().describe(arguments, out);
+    const std::string& name = function.name();
+    const detail::GemmProblem problem = function.gemm.runner().describe(arguments, outs);
     const detail::GpuInfo gpu = detail::LaunchContext::for_compiling(name, arguments, target).gpu();
     check_engine(name, problem, options, gpu);
-    return PyPlans{function, problem, gpu, rank_plans(problem, options, gpu)};
+    return PyPlans{function.gemm, problem, gpu, rank_plans(problem, options, gpu)};
   };
   return with_call(function, inputs, given, list);
 }

@@ -18,6 +18,8 @@ from kernlet._errors import ArgumentValueError
 _MARK = "|kernlet:"
 # For each name, what every one of its definitions in this process has added.
 _descriptions: dict[str, list[str]] = {}
+# By an operator's name and a layer of the dispatcher, the kernels that override() has put there.
+_overrides: dict[tuple[str, str], Any] = {}
 
 
 def define(
@@ -34,6 +36,8 @@ def define(
         raise ArgumentValueError(f'An operator\'s name is like "my_library::scale", got {name!r}.')
     if name in _descriptions and "torch._dynamo" in sys.modules:
         torch.compiler.reset()  # Code that is compiled already calls the operator by its name.
+    for layer in ("Autograd", "Autocast"):
+        _drop_override(name, layer)
     operator = torch.library.custom_op(name, function, mutates_args=mutated, schema=schema)
 
     def tagging_fake(*args: object) -> Any:
@@ -50,6 +54,27 @@ def define(
     operator.register_autograd = tagging_register_autograd
     _add_description(name, schema, decided_by)
     return operator
+
+
+def override(operator: Any, name: str, layer: str, kernel: Callable[..., Any]) -> None:
+    """Gives the operator a kernel for "Autograd" or "Autocast", until the user registers one."""
+    namespace, _, own_name = name.partition("::")
+    library = _overrides[name, layer] = torch.library.Library(namespace, "FRAGMENT")
+    for device in ("CPU", "CUDA"):
+        library.impl(own_name, kernel, layer + device)
+    method = f"register_{layer.lower()}"
+    register = getattr(operator, method)
+
+    def replacing(*args: Any, **keywords: Any) -> Any:
+        _drop_override(name, layer)
+        return register(*args, **keywords)
+
+    setattr(operator, method, replacing)
+
+
+def _drop_override(name: str, layer: str) -> None:
+    if library := _overrides.pop((name, layer), None):
+        library._destroy()
 
 
 def _add_description(name: str, *values: object) -> None:
@@ -91,3 +116,7 @@ def _tag_caches() -> None:
 
     digest = _digest(sorted(_descriptions.items()))
     config.cache_key_tag = config.cache_key_tag.partition(_MARK)[0] + _MARK + digest
+
+
+def schema_of(parameters: Iterable[str], returns: str) -> str:
+    return f"({', '.join(parameters)}) -> {returns}"

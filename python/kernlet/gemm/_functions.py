@@ -1,7 +1,11 @@
 """The callables. The core takes a call by itself once `_bind` has seen one of its kind."""
 
+import contextlib
 import functools
 import inspect
+import itertools
+import sys
+import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, overload
 
@@ -13,14 +17,33 @@ from kernlet.gemm._values import Value, apply, to_node
 OPTIONS = ("out", "out_dtype", "engine", "tf32", "stream")
 Parameter = inspect.Parameter
 Bound = tuple[_core._Gemm, tuple[object, ...]]
+# For each operand, whether it is None. A function is traced once for each of these.
+Absent = tuple[bool, ...]
+# A pickle holds a trace for each way to make this many of the operands None.
+MOST_OPTIONAL = 6
+
+# torch.compile can hold a string as a constant, and finds the function again by it.
+by_token: "weakref.WeakValueDictionary[str, Fused]" = weakref.WeakValueDictionary()
+_serials = itertools.count()
+
+
+def is_compiling() -> bool:
+    """Whether torch.compile is reading the caller's bytecode."""
+    return "torch" in sys.modules and bool(sys.modules["torch"].compiler.is_dynamo_compiling())
 
 
 class GemmFunction(_core._GemmFunction):
     __name__: str
     _inputs: inspect.Signature
 
-    def _traced(self, inputs: int) -> _core._Gemm:
-        """The core's GEMM, for a call with that many inputs."""
+    def _traced(self, inputs: tuple[object, ...]) -> Bound:
+        """The core's GEMM for these inputs, and those of them that it takes."""
+        raise NotImplementedError
+
+    def _call_torch(
+        self, traced: _core._Gemm, inputs: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> Any:
+        """The core hands over a call that autograd, autocast or a tracer has a say in."""
         raise NotImplementedError
 
     def _bind(self, args: tuple[object, ...], keywords: dict[str, object]) -> Bound:
@@ -33,7 +56,7 @@ class GemmFunction(_core._GemmFunction):
                 f"{self.__name__}{self._inputs}: {error}. The options are {', '.join(OPTIONS)}."
             ) from None
         bound.apply_defaults()
-        return self._traced(len(bound.args)), bound.args
+        return self._traced(bound.args)
 
     def compile(
         self, *args: object, arch: str | None = None, **keywords: object
@@ -79,7 +102,9 @@ class Fused(GemmFunction):
         self.__name__ = type(function).__name__
         functools.update_wrapper(self, function, updated=())
         self._function, self._weights = function, weights
-        self._by_count: dict[int, _core._Gemm] = {}
+        self._traces: dict[Absent, _core._Gemm] = {}
+        self._token = str(next(_serials))
+        by_token[self._token] = self
         # A keyword-only parameter keeps its default, and is no operand.
         parameters = inspect.signature(function).parameters.values()
         self._parameters = [
@@ -115,24 +140,49 @@ class Fused(GemmFunction):
             [*(Parameter(prefix + name, kind) for name in matrices), *operands]
         )
 
-    def _traced(self, inputs: int) -> _core._Gemm:
-        def trace(nodes: list[_core._Node]) -> _core._Node:
-            result = self._function(*map(Value, nodes))
-            if result is None or isinstance(result, (tuple, list)):
-                raise ArgumentTypeError(
-                    f"{self.__name__} must return one value, and gave {result!r}."
-                )
-            return to_node(result)
+    def _traced(self, inputs: tuple[object, ...]) -> Bound:
+        matrices, operands = inputs[: 1 + self._weights], inputs[1 + self._weights :]
+        traced = self._trace(tuple(x is None for x in operands))
+        return traced, (*matrices, *(x for x in operands if x is not None))
 
-        count = inputs - 1 - self._weights
-        if count not in self._by_count:
+    def _trace(self, absent: Absent) -> _core._Gemm:
+        def call(nodes: tuple[_core._Node, ...]) -> _core._Node | tuple[_core._Node, ...]:
+            values = map(Value, nodes)
+            inputs = [None if x else next(values) for x in (False,) * self._weights + absent]
+            result = self._function(*inputs)
+            results = result if isinstance(result, tuple) else (result,)
+            if any(x is None or isinstance(x, (tuple, list)) for x in results):
+                raise ArgumentTypeError(
+                    f"{self.__name__} must return one value or a tuple of them, and gave {result!r}."
+                )
+            return tuple(map(to_node, results)) if isinstance(result, tuple) else to_node(result)
+
+        if absent not in self._traces:
             named = [
                 p.name for p in self._parameters[self._weights :] if p.kind != p.VAR_POSITIONAL
             ]
-            names = named + [f"operand {i + 1}" for i in range(len(named), count)]
-            traced = _core._trace(self.__name__, names, trace, self._weights)
-            self._by_count.setdefault(count, traced)
-        return self._by_count[count]
+            names = named + [f"operand {i + 1}" for i in range(len(named), len(absent))]
+            present = [name for name, x in zip(names, absent, strict=True) if not x]
+            self._traces.setdefault(
+                absent, _core._trace(self.__name__, present, call, self._weights)
+            )
+        return self._traces[absent]
+
+    def __call__(self, *args: object, **keywords: object) -> Any:
+        if is_compiling():
+            from kernlet._torch import compiling
+
+            if (results := compiling.call((self._token,), (args,), keywords)) is not None:
+                return results
+        return _core._GemmFunction.__call__(self, *args, **keywords)
+
+    def _call_torch(
+        self, traced: _core._Gemm, inputs: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> Any:
+        from kernlet._torch.calls import call
+
+        results = call(traced, inputs, keywords)
+        return results if traced.gives_tuple else results[0]
 
     def tune(self, *args: object, **keywords: object) -> list[tuple[str, float]]:
         """Measures plans for the same call, and gives them with their microseconds, fastest first.
@@ -150,12 +200,28 @@ class Fused(GemmFunction):
             )
         names = [p.name for p in self._parameters]
         defaults = {p.name: p.default for p in self._parameters if p.default is not p.empty}
-        steps = self._traced(len(names) + 1).steps()
-        parts = map(Checksummed, (names, defaults, steps, self._weights))
-        return load_fused, (1, self.__name__, *parts)
+        parts = map(Checksummed, (names, defaults, self._outlines(), self._weights))
+        return load_fused, (2, self.__name__, *parts)
+
+    def _outlines(self) -> dict[Absent, object]:
+        """The traces so far, and any others that a later call may need and that succeed."""
+        operands = self._parameters[self._weights :]
+        likeliest = sorted(range(len(operands)), key=lambda i: operands[i].default is not None)
+        optional = likeliest[:MOST_OPTIONAL]
+        for flags in itertools.product((False, True), repeat=len(optional)):
+            chosen = set(itertools.compress(optional, flags))
+            # The function is the user's, and may fail in any way on a None that it does not expect.
+            with contextlib.suppress(Exception):
+                self._trace(tuple(i in chosen for i in range(len(operands))))
+        if not self._traces:
+            self._trace((False,) * len(operands))
+        return {absent: traced.outline() for absent, traced in self._traces.items()}
 
     def __repr__(self) -> str:
         return f"<kernlet.gemm.Fused {self.__name__}{self._inputs}>"
+
+
+_core._call_directly(Fused)
 
 
 def load_fused(
@@ -163,21 +229,32 @@ def load_fused(
     name: str,
     names: list[str],
     defaults: dict[str, Any],
-    steps: list[Any],
+    stored: Any,
     weights: int = 1,
 ) -> Fused:
-    def replay(*inputs: Value) -> object:
+    """`stored` is a list of steps in version 1, and the outline of each trace in version 2."""
+
+    def replay(*inputs: Value | None) -> object:
+        if version > 1:
+            absent = [name for name, x in zip(names, inputs, strict=True) if x is None]
+            raise ArgumentTypeError(
+                f"{name} was unpickled, and holds no trace for None as "
+                f"{' and '.join(absent) or 'no operand'}. Make such a call before pickling it."
+            )
         # Dicts, in which a negative index is an error.
-        values: dict[int, object] = {}
+        values: dict[int, Any] = {}
         by_position = dict(enumerate(inputs))
-        for step, (operation, indices, number) in enumerate(steps):
+        for step, (operation, indices, number) in enumerate(stored):
+            operands = [values[index] for index in indices]
             if operation in ("input", "constant"):
                 values[step] = by_position[number] if operation == "input" else number
+            elif operation == "add" and [x is None for x in operands] in ([0, 1], [1, 0]):
+                values[step] = next(x for x in operands if x is not None)
             else:
-                values[step] = apply(operation, *(values[index] for index in indices))
-        return values[len(steps) - 1]
+                values[step] = apply(operation, *operands)
+        return values[len(stored) - 1]
 
-    with refusing_damage("epilogue", version):
+    with refusing_damage("epilogue", version, newest=2):
         if not set(defaults) <= set(names):
             raise ValueError("A default has no parameter.")
         kind = Parameter.POSITIONAL_OR_KEYWORD
@@ -185,7 +262,10 @@ def load_fused(
         replay.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         replay.__name__ = replay.__qualname__ = name
         loaded = Fused(replay, weights)
-        loaded._traced(len(names) + 1)
+        if version == 1:
+            loaded._trace((False,) * (len(names) - weights))
+        else:
+            loaded._traces = {key: _core._from_outline(outline) for key, outline in stored.items()}
         return loaded
 
 
@@ -201,8 +281,15 @@ class Nvfp4Matmul(GemmFunction):
         self._inputs = inspect.signature(lambda a, b, a_scale, b_scale, alpha=1.0: None)
         self.__signature__ = self._inputs
 
-    def _traced(self, inputs: int) -> _core._Gemm:
-        return _core._nvfp4_gemm()
+    def _traced(self, inputs: tuple[object, ...]) -> Bound:
+        return _core._nvfp4_gemm(), inputs
+
+    def _call_torch(
+        self, traced: _core._Gemm, inputs: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> Any:
+        from kernlet._torch.calls import call_nvfp4
+
+        return call_nvfp4(traced, inputs, keywords)
 
     def __reduce__(self) -> str:
         return self.__name__
@@ -217,6 +304,7 @@ def fused(
 ) -> Fused | Callable[[Callable[..., object]], Fused]:
     """Decorates f(acc, *operands), which is traced at the first call and applied to each item.
 
+    It returns a value or a tuple of them. It is traced again where other operands are None.
     With weights=2 it is f(acc1, acc2, *operands), and is called as f(a, b1, b2, *operands).
     """
     return (

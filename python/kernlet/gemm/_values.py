@@ -36,11 +36,11 @@ class Value:
     def __init__(self, node: _core._Node) -> None:
         self._node = node
 
-    def __add__(self, other: Operand) -> Value:
-        return apply("add", self, other)
+    def __add__(self, other: Operand | None) -> Value:
+        return self if other is None else apply("add", self, other)
 
-    def __radd__(self, other: Operand) -> Value:
-        return apply("add", other, self)
+    def __radd__(self, other: Operand | None) -> Value:
+        return self if other is None else apply("add", other, self)
 
     def __sub__(self, other: Operand) -> Value:
         return apply("subtract", self, other)
@@ -156,6 +156,11 @@ def to_node(x: Any) -> _core._Node:
         x = x[()]
     if isinstance(x, (numbers.Real, _core.Scalar)) or is_numpy_real(x):
         return _core._Node(float(x))
+    if x is None:
+        raise ArgumentTypeError(
+            "An epilogue can add None to a value, and can do nothing else with it. Test for it "
+            "with `if operand is None`, or pass a number."
+        )
     raise ArgumentTypeError(
         f"An epilogue works with its own values and with real numbers, and met a "
         f"{type(x).__name__}. Pass arrays as operands, after the accumulator."
@@ -189,8 +194,8 @@ def maximum(a: Operand, b: Operand) -> Value:
 
 def clamp(x: Operand, min: Operand | None = None, max: Operand | None = None) -> Value:
     """`x`, kept between the bounds that are given."""
-    raised = Value(to_node(x)) if min is None else maximum(x, min)
-    return raised if max is None else minimum(raised, max)
+    raised = Value(to_node(x)) if min is None else apply("clamp_min", x, min)
+    return raised if max is None else apply("clamp_max", raised, max)
 
 
 def abs(x: Operand) -> Value:
@@ -243,3 +248,48 @@ def gelu(x: Operand, *, approximate: str = "none") -> Value:
     if approximate not in ("none", "tanh"):
         raise ArgumentValueError(f'gelu: approximate is "none" or "tanh", got {approximate!r}.')
     return apply("gelu" if approximate == "none" else "gelu_tanh", x)
+
+
+def exp2(x: Operand) -> Value:
+    """2 to the power of x."""
+    return apply("exp2", x)
+
+
+def log1p(x: Operand) -> Value:
+    """log(1 + x), which stays accurate for small x."""
+    return apply("log1p", x)
+
+
+def sin(x: Operand) -> Value:
+    """The sine of an angle in radians."""
+    return apply("sin", x)
+
+
+def cos(x: Operand) -> Value:
+    """The cosine of an angle in radians."""
+    return apply("cos", x)
+
+
+def erf(x: Operand) -> Value:
+    """The error function."""
+    return apply("erf", x)
+
+
+def floor(x: Operand) -> Value:
+    """The largest whole number that is not above x."""
+    return apply("floor", x)
+
+
+def round(x: Operand) -> Value:
+    """The nearest whole number. Halves go to the even one."""
+    return apply("round", x)
+
+
+def softplus(x: Operand, beta: float = 1.0, threshold: float = 20.0) -> Value:
+    """log(1 + exp(beta * x)) / beta, or x where beta * x is above the threshold."""
+    return Value(_core._softplus(to_node(x), float(beta), float(threshold)))
+
+
+def cast(x: Operand, dtype: object) -> Value:
+    """`x` as that dtype would hold it. FP8 and integers saturate, and integers round toward 0."""
+    return Value(_core._cast(to_node(x), dtype))

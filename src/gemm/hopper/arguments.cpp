@@ -42,7 +42,7 @@ void encode_map(KernletTensorMap& map, const TensorArg& tensor, int axis, int li
   const cuuint32_t steps[] = {1, 1, 1};
   const CUtensorMapDataType type = item == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
                                    : item == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
-                                               : CU_TENSOR_MAP_DATA_TYPE_UINT32;
+                                   : item == 4 ? CU_TENSOR_MAP_DATA_TYPE_UINT32 : CU_TENSOR_MAP_DATA_TYPE_UINT64;
   // A staged copy has no memory yet. Each launch replaces the address.
   alignas(256) static std::byte nowhere;
   check(encode_tensor_map(reinterpret_cast<CUtensorMap*>(&map), type, 3,
@@ -58,6 +58,16 @@ void set_address(KernletTensorMap& map, const TensorArg& tensor) {
 }
 
 }  // namespace
+
+template <class Visit>
+void HopperArguments::for_each_output_map(const GemmProblem& problem, const Visit& visit) {
+  int stored = 0;
+  for (const auto& [out, shape] : problem.outputs) {
+    if (shape.is_reduced() || stored > kKernletMoreMaps) continue;
+    visit(1 << stored, stored == 0 ? params.out : all.maps[2 * problem.weights() + 1 + stored], out);
+    ++stored;
+  }
+}
 
 HopperArguments::HopperArguments(const Tiling& tiling, const GemmProblem& problem,
                                  const GpuInfo& gpu) {
@@ -88,26 +98,32 @@ HopperArguments::HopperArguments(const Tiling& tiling, const GemmProblem& proble
     const KernletTiledAxis& axis = i == 0 ? params.a : params.b;
     const int sharers = i == 0 ? tiling.cluster_n : tiling.cluster_m;
     params.batch_steps[i] = matrix.values.strides[kBatch] != 0;
-    encode_map(inputs.maps[i][0], matrix.values, matrix.dense_axis(),
+    encode_map(all.maps[2 * i], matrix.values, matrix.dense_axis(),
                (matrix.k_major ? axis.rows : 64) / sharers);
     if (matrix.k_major && axis.last_rows != axis.rows)
-      encode_map(inputs.maps[i][1], matrix.values, kColumn, axis.last_rows / sharers);
+      encode_map(all.maps[2 * i + 1], matrix.values, kColumn, axis.last_rows / sharers);
   }
-  const TensorArg out = tile.swapped ? transposed(problem.out()) : problem.out();
-  params.tma_store = !tile.stores_from_registers(problem.weights()) && out.strides[kColumn] == 1 &&
-                     alignment_of(out, kColumn) == 16;
-  if (params.tma_store) encode_map(params.out, out, kColumn, kStagingRows);
+  params.tma_store = 0;
+  if (tile.stores_from_registers(problem.weights())) return;
+  for_each_output_map(problem, [&](int bit, KernletTensorMap& map, const TensorArg& given) {
+    const TensorArg out = tile.swapped ? transposed(given) : given;
+    if (out.strides[kColumn] != 1 || alignment_of(out, kColumn) != 16) return;
+    params.tma_store |= bit;
+    encode_map(map, out, kColumn, kStagingRows);
+  });
 }
 
 void HopperArguments::set_addresses(const GemmProblem& problem, bool swapped) {
   for (int i = 0; i <= problem.weights(); ++i) {
     const Matrix& matrix = problem.matrices[swapped ? 1 - i : i];
     const KernletTiledAxis& axis = i == 0 ? params.a : params.b;
-    set_address(inputs.maps[i][0], matrix.values);
+    set_address(all.maps[2 * i], matrix.values);
     if (matrix.k_major && axis.last_rows != axis.rows)
-      set_address(inputs.maps[i][1], matrix.values);
+      set_address(all.maps[2 * i + 1], matrix.values);
   }
-  if (params.tma_store) set_address(params.out, problem.out());
+  for_each_output_map(problem, [&](int bit, KernletTensorMap& map, const TensorArg& out) {
+    if ((params.tma_store & bit) != 0) set_address(map, out);
+  });
 }
 
 }  // namespace kernlet::detail

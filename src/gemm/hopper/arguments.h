@@ -15,9 +15,14 @@ struct HopperArguments {
   void set_addresses(const GemmProblem& problem, bool swapped);
 
   KernletHopperParams params{};
-  /// A kernel for one weight takes only the start of this.
-  KernletHopperInputs<2> inputs{};
+  /// Most kernels take only the start of this.
+  KernletHopperMaps<2, true> all{};
   LaunchConfig config;
+
+ private:
+  /// Calls `visit(bit, map, tensor)` for each output that has room for a map.
+  template <class Visit>
+  void for_each_output_map(const GemmProblem& problem, const Visit& visit);
 };
 
 }  // namespace kernlet::detail

@@ -26,7 +26,7 @@ class HopperKernel final : public GemmKernel {
           const std::shared_ptr<void> partials = fixup.workspace(context);
           arguments.params.partials = partials.get();
           EpilogueParameter epilogue(problem, swapped);
-          void* parameters[] = {&arguments.params, &arguments.inputs, epilogue.data()};
+          void* parameters[] = {&arguments.params, &arguments.all, epilogue.data()};
           context.launch(executable, arguments.config, parameters, partials != nullptr);
           fixup.launch(partials.get(), problem, context);
         };

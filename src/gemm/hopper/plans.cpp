@@ -68,7 +68,7 @@ constexpr int kMostUnused = 56;
 int multiple_of_eight(std::int64_t size) { return static_cast<int>(cdiv(size, 8) * 8); }
 
 bool can_swap(const GemmProblem& problem) {
-  return problem.weights() == 1 && problem.a().k_major && problem.item_bytes() == 2 &&
+  return problem.weights() == 1 && !problem.is_compound() && problem.a().k_major && problem.item_bytes() == 2 &&
          size_of(dtype_of(problem.out())) == 2;
 }
 
@@ -93,6 +93,12 @@ bool suits(const TileConfig& tile, const GemmProblem& problem) {
   if (tile.m > 64 && problem.m() <= tile.m - 64) return false;
   return tile.n % (problem.weights() * (problem.b().k_major || problem.weights() == 1 ? 32 : 64)) ==
          0;
+}
+
+/// A compound epilogue holds more in registers, and would spill beside the most accumulators.
+bool leaves_registers(const TileConfig& tile, const GemmProblem& problem) {
+  const int accumulators = tile.m * tile.n / (tile.ping_pong ? 128 : 128 * tile.warpgroups);
+  return !problem.is_compound() || accumulators <= (tile.warpgroups == 3 ? 64 : 128);
 }
 
 /// Adds each way to divide K, and the way that does not.
@@ -167,7 +173,7 @@ std::vector<GemmPlan> hopper_plans(const GemmProblem& problem, const GpuInfo& gp
   const auto add = [&](std::span<const Tile> tiles) {
     const GemmProblem seen = oriented(tiles.front().config, problem);
     for (const auto& [tile, kinds] : tiles) {
-      const bool is_extra = (kinds & kind_of(problem)) == 0;
+      const bool is_extra = (kinds & kind_of(problem)) == 0 || !leaves_registers(tile, problem);
       if (is_extra && !for_tuning) continue;
       for (const Tiling& tiling : tilings_with(tile, seen, gpu)) {
         GemmPlan& plan = plans.emplace_back(KernelFamily::Hopper, tiling);

@@ -164,8 +164,9 @@ class Estimate {
                         wave_ / wave_height_ * tiling_.cluster_n * b_.rows;
     const double by_waves = real(counts_.all) / wave_ * wave * line / real(problem_.batch());
     const double again = std::max(by_waves - a - b, 0.0) * std::min((a + b) / kCachedBytes, 1.0);
-    const double result = real(problem_.batch() * problem_.m() * problem_.n() *
-                               static_cast<std::int64_t>(size_of(dtype_of(problem_.out()))));
+    double result = 0;
+    for (const auto& [out, shape] : problem_.outputs)
+      result += real(out.sizes[kBatch] * out.sizes[kRow] * out.sizes[kColumn] * size_of(dtype_of(out)));
     return c_.dram * (once + c_.dram_again * again + c_.dram_result * result) /
            gpu_.dram_bytes_per_clock;
   }

@@ -22,7 +22,6 @@ inline bool is_cutlass(KernelFamily family) { return family >= KernelFamily::Cut
 /// How a problem is to run. It is plain data.
 struct GemmPlan {
   KernelFamily family;
-  /// The portable kernel has its own, and ignores this.
   Tiling tiling{};
   Staging staging{};
   /// Of the pipeline, for the cost model.

@@ -32,7 +32,8 @@ std::vector<GemmPlan> list_plans(const GemmProblem& problem, const gemm::Options
   // This one reads scales, and is chosen only for layouts that it takes.
   if (family == KernelFamily::CutlassSm100) return {{family, {{128, 128, 1}}}};
   const Staging staging = plan_staging(problem, demands_of(family, problem));
-  if (family == KernelFamily::Portable) return {{family, {{64, 64, 2}}, staging}};
+  if (family == KernelFamily::Portable)
+    return {{family, {{64, problem.is_compound() ? 128 : 64, 2}}, staging}};
 
   const GemmProblem seen = staged(problem, staging);
   std::vector<GemmPlan> plans = family == KernelFamily::Hopper ? hopper_plans(seen, gpu, for_tuning)
@@ -56,6 +57,12 @@ void check_engine(std::string_view name, const GemmProblem& problem, const gemm:
             ": the hopper engine takes 16-bit and FP8 inputs on a GPU of capability 9.0, and got ",
             name_of(problem.a().dtype()), " for ", gpu.arch, ". Pass engine=\"auto\"."));
   }
+  const bool is_cutlass = engine != Engine::Auto && engine != Engine::Portable && engine != Engine::Hopper;
+  if (is_cutlass && problem.is_compound() && !problem.is_derived) {
+    throw ArgumentValueError(cat(name, ": the CUTLASS engines do not take an epilogue with ",
+                                 problem.compound_feature,
+                                 ". Pass engine=\"auto\", \"hopper\" or \"portable\"."));
+  }
   const int needed = engine == Engine::CutlassSm89 ? 89 : 80;
   if (engine != Engine::Auto && engine != Engine::Portable && gpu.capability < needed) {
     throw ArgumentValueError(cat(name, ": this engine needs a GPU of capability ", needed / 10, '.',
@@ -67,12 +74,12 @@ void check_engine(std::string_view name, const GemmProblem& problem, const gemm:
 KernelFamily choose_family(const GemmProblem& problem, const gemm::Options& options,
                            const GpuInfo& gpu) {
   const Engine engine = options.engine;
-  if (engine == Engine::Portable || gpu.capability < 80 || is_empty(problem.out()) ||
-      problem.k() == 0)
+  if (engine == Engine::Portable || gpu.capability < 80 || problem.is_empty() ||
+      problem.k() == 0 || problem.weights() == 0)
     return KernelFamily::Portable;
   if ((engine == Engine::Auto || engine == Engine::Hopper) && suits_hopper(problem, gpu))
     return KernelFamily::Hopper;
-  return cutlass_family(problem, options, gpu);
+  return problem.is_compound() ? KernelFamily::Portable : cutlass_family(problem, options, gpu);
 }
 
 std::vector<GemmPlan> rank_plans(const GemmProblem& problem, const gemm::Options& options,

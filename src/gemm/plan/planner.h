@@ -17,8 +17,7 @@ void check_engine(std::string_view name, const GemmProblem& problem, const gemm:
 KernelFamily choose_family(const GemmProblem& problem, const gemm::Options& options,
                            const GpuInfo& gpu);
 
-/// Whether one kernel of the family multiplies A by several matrices.
-inline bool takes_several_weights(KernelFamily family) { return family == KernelFamily::Hopper; }
+
 
 /// Every valid plan, the fastest first. Their tilings all differ.
 std::vector<GemmPlan> rank_plans(const GemmProblem& problem, const gemm::Options& options,

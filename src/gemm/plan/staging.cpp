@@ -14,7 +14,6 @@ TensorArg packed_layout(const TensorArg& original, DType dtype, std::int64_t k) 
   return {nullptr,
           {batch, rows, k},
           {batch > 1 ? rows * pitch : 0, pitch, 1},
-          original.rank,
           static_cast<unsigned char>(dtype),
           0};
 }
@@ -25,7 +24,6 @@ TensorArg dequantized_layout(const TensorArg& values) {
   return {nullptr,
           {1, values.sizes[kRow], k},
           {0, k, 1},
-          2,
           static_cast<unsigned char>(DType::BFloat16),
           0};
 }

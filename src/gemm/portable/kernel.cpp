@@ -27,10 +27,38 @@ class PortableKernel final : public GemmKernel {
   Kernel kernel_;
 };
 
+/// A compound epilogue, once other kernels have stored its accumulators.
+class PointwiseKernel final : public GemmKernel {
+ public:
+  PointwiseKernel(Kernel kernel, const std::string& arch)
+      : GemmKernel(kernel.compile({}, arch)), kernel_(std::move(kernel)) {}
+
+  PreparedLaunch prepare(const GemmPlan& plan, const GemmProblem&, const Kernel*,
+                         const LaunchContext&) const override {
+    return [this, tile = plan.tiling.tile](const GemmProblem& problem, const LaunchContext& context) {
+      if (problem.is_empty()) return;
+      const Dim3 grid(cdiv(problem.n(), tile.n), std::min<std::int64_t>(cdiv(problem.m(), tile.m), 65535),
+                      problem.batch());
+      const EpilogueParameter epilogue(problem);
+      context.launch(kernel_, {.grid = grid, .block = 128}, {Argument::bytes(epilogue.bytes())});
+    };
+  }
+
+ private:
+  Kernel kernel_;
+};
+
 }  // namespace
 
 std::unique_ptr<const GemmKernel> compile_portable(const gemm::Epilogue& epilogue,
                                                    const KernelKey& key) {
+  if (key.types.is_compound) {
+    const std::string name = kernel_name(epilogue, "pointwise_" + key.tile.name());
+    return std::make_unique<PointwiseKernel>(
+        Kernel(include_kernel("pointwise.cuh", name) + epilogue_source(epilogue, key.types),
+               cat("kernlet::gemm::", name, "<Fused, ", key.tile.n, '>')),
+        key.arch);
+  }
   const std::string name = kernel_name(epilogue, "portable_64x64");
   return std::make_unique<PortableKernel>(
       Kernel(include_kernel("portable.cuh", name) + epilogue_source(epilogue, key.types),

@@ -2,24 +2,71 @@
 
 #include <initializer_list>
 
-#include "gemm/problem/problem.h"
+#include "gemm/problem/leading_axes.h"
 #include "kernlet/gemm/gemm.h"
 
-// Checks a call's arguments, and describes them as a GemmProblem. Every error names its argument.
 namespace kernlet::detail {
 
-/// From A, each B and the operands. The output has its sizes and default dtype, and no memory yet.
-GemmProblem describe_dense(const gemm::Epilogue& epilogue, Arguments inputs);
+/// Checks a call's arguments, and describes them as GemmProblems. Every error names its argument.
+/// It refers to the epilogue and the inputs.
+///
+/// The constructors are in describe_inputs.cpp, and the rest is in describe_outputs.cpp.
+class GemmCall {
+ public:
+  /// From A, each B and the operands.
+  GemmCall(const gemm::Epilogue& epilogue, Arguments inputs);
+  /// For two matrices that the caller has made of the first inputs, and has checked.
+  GemmCall(const gemm::Epilogue& epilogue, Arguments inputs, const Matrix& a, const Matrix& b);
 
-/// The same, for matrices that the caller has checked.
-GemmProblem describe_matrices(const gemm::Epilogue& epilogue,
-                              std::initializer_list<Matrix> matrices, Arguments operands);
+  /// With their default dtypes.
+  std::vector<gemm::Result> results() const;
 
-/// Checks the output against the problem and its inputs.
-void describe_output(const gemm::Epilogue& epilogue, GemmProblem& problem, const Argument& out);
-/// The same, or from a dtype alone a row-major output with no memory.
-void assume_output(const gemm::Epilogue& epilogue, GemmProblem& problem, const gemm::Output& out);
+  // One of these two comes next.
 
-gemm::Result result_of(const GemmProblem& problem);
+  void set_outputs(Arguments outs);
+  /// A dtype stands for a contiguous array with no memory.
+  void assume_outputs(std::span<const gemm::Output> outs);
+
+  // And then one of these three, once.
+
+  void for_each_problem(const std::function<void(const GemmProblem&)>& visit);
+  /// For work that is about a call and does not make it.
+  GemmProblem first_problem();
+  /// The same, with a batch that has not been folded into the rows.
+  GemmProblem first_batch();
+
+ private:
+  using Shape = InlineVector<std::int64_t, ArrayView::kMaxRank>;
+
+  void read_matrices();
+  void read_operands();
+  EpilogueOperand read_operand(std::size_t index);
+  void check_sizes() const;
+  void choose_outputs();
+
+  NamedArgument named_input(std::size_t position) const;
+  /// Of a value of that shape in this call.
+  MatrixAxes axes_of(const expr::Shape& shape) const;
+  Shape sizes_of(const expr::Shape& shape) const;
+  std::string shape_text(const expr::Shape& shape) const;
+
+  void check_count(std::size_t count) const;
+  /// What an output's dtype must be if it may not be `dtype`, or else nothing.
+  std::string_view expected_dtype(std::size_t index, DType dtype) const;
+  void set_output(std::size_t index, const Argument& argument);
+  void check_overlap(const NamedArgument& out, std::size_t index) const;
+
+  const gemm::Epilogue& epilogue_;
+  const expr::Usage& usage_ = epilogue_.expression().usage;
+  Arguments inputs_;
+  std::size_t first_operand_ = inputs_.size() - epilogue_.operands().size();
+  GemmProblem problem_;
+  LeadingAxes leading_;
+  /// Of the accumulator, which lacks one if A or B is a vector.
+  MatrixAxes axes_;
+  /// A bit for each of the expression's inputs that holds integers.
+  std::uint64_t integers_ = 0;
+  InlineVector<const ArrayView*, kMostOutputs> outs_;
+};
 
 }  // namespace kernlet::detail

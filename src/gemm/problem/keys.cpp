@@ -11,18 +11,18 @@ PlanKey::Layout layout_of(const TensorArg& tensor, const void* scales) {
 
 }  // namespace
 
-GemmTypes::GemmTypes(const GemmProblem& problem) {
+GemmTypes::GemmTypes(const GemmProblem& problem) : is_compound(problem.is_compound()) {
   for (const Matrix& matrix : problem.matrices)
     matrices.push_back({matrix.dtype(), matrix.k_major});
   for (const auto& [tensor, role] : problem.operands) operands.push_back({dtype_of(tensor), role});
-  for (const TensorArg& output : problem.outputs) outputs.push_back(dtype_of(output));
+  for (const GemmOutput& output : problem.outputs) outputs.push_back(dtype_of(output.tensor));
 }
 
 PlanKey::PlanKey(const GemmProblem& problem, const gemm::Options& options, Device where)
-    : types(problem), engine(options.engine), tf32(options.tf32), device(where) {
+    : types(problem), sizes(problem.sizes), engine(options.engine), tf32(options.tf32), device(where) {
   for (const Matrix& matrix : problem.matrices)
     layouts.push_back(layout_of(matrix.values, matrix.scales ? matrix.scales->data : nullptr));
-  for (const TensorArg& output : problem.outputs) layouts.push_back(layout_of(output, nullptr));
+  for (const GemmOutput& output : problem.outputs) layouts.push_back(layout_of(output.tensor, nullptr));
 }
 
 std::size_t PlanKey::Hash::operator()(const PlanKey& key) const {

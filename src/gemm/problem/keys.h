@@ -27,6 +27,7 @@ struct GemmTypes {
   InlineVector<OfMatrix, kMostMatrices> matrices;
   InlineVector<OfOperand, kMostOperands> operands;
   InlineVector<DType, kMostOutputs> outputs;
+  bool is_compound;
 };
 
 /// All that a plan and its launch depend on. Calls with equal keys differ only in their addresses,
@@ -46,6 +47,7 @@ struct PlanKey {
   bool operator==(const PlanKey&) const = default;
 
   GemmTypes types;
+  std::array<std::int64_t, 3> sizes;
   /// Of the matrices, and then the outputs.
   InlineVector<Layout, kMostMatrices + kMostOutputs> layouts;
   gemm::Engine engine;

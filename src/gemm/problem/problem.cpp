@@ -5,10 +5,23 @@
 
 namespace kernlet::detail {
 
+GemmProblem plain_product(const GemmProblem& problem, int weight, void* sums) {
+  static const double clocks = gemm::Epilogue().clocks_per_item();
+  GemmProblem product;
+  product.sizes = problem.sizes;
+  product.matrices.push_back(problem.a());
+  product.matrices.push_back(problem.matrices[1 + weight]);
+  product.outputs.push_back({row_major(problem.batch(), problem.m(), problem.n(), DType::Float32)});
+  product.outputs[0].tensor.data = sums;
+  product.epilogue_clocks = clocks;
+  return product;
+}
+
 void fold_batch(GemmProblem& problem) {
-  if (problem.batch() <= 1 || is_empty(problem.out()) || !problem.a().k_major) return;
+  if (problem.batch() <= 1 || problem.is_empty() || !problem.a().k_major || problem.couples_rows) return;
   GemmProblem folded = problem;
   const std::int64_t rows = problem.m();
+  folded.sizes = {1, problem.batch() * rows, problem.n()};
   bool possible = true;
   for (Matrix& b : std::span(folded.matrices).subspan(1)) {
     possible &= b.values.strides[kBatch] == 0;
@@ -23,16 +36,17 @@ void fold_batch(GemmProblem& problem) {
   };
   fold(folded.matrices[0].values);
   for (EpilogueOperand& operand : folded.operands) fold(operand.tensor);
-  for (TensorArg& output : folded.outputs) {
+  for (auto& [output, shape] : folded.outputs) {
     fold(output);
-    possible &= is_dense_along(output, kColumn);
+    possible &= shape.is_reduced() || is_dense_along(output, kColumn);
   }
   if (possible && is_dense_along(folded.a().values, kColumn)) problem = std::move(folded);
 }
 
 GemmProblem transposed(GemmProblem problem) {
   std::swap(problem.matrices[0], problem.matrices[1]);
-  for (TensorArg& output : problem.outputs) output = transposed(output);
+  std::swap(problem.sizes[kRow], problem.sizes[kColumn]);
+  problem.outputs[0].tensor = transposed(problem.out());
   for (auto& [tensor, role] : problem.operands) {
     tensor = transposed(tensor);
     role = role == Role::PerRow ? Role::PerColumn : role == Role::PerColumn ? Role::PerRow : role;
@@ -52,7 +66,8 @@ GemmProblem slice(GemmProblem problem, int axis, std::int64_t first, std::int64_
     cut(matrix.values, std::min(axis, kRow));
     if (matrix.scales) cut(*matrix.scales, std::min(axis, kRow));
   }
-  for (TensorArg& output : problem.outputs) cut(output, axis);
+  problem.sizes[axis] = count;
+  for (GemmOutput& output : problem.outputs) cut(output.tensor, axis);
   for (EpilogueOperand& operand : problem.operands) cut(operand.tensor, axis);
   return problem;
 }

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
 
 #include "base/inline_vector.h"
+#include "gemm/expression.h"
 #include "gemm/problem/tensors.h"
-#include "kernlet/gemm/epilogue.h"
 
 // The first step of a GEMM describes its arguments as a GemmProblem. The later steps see only that.
 namespace kernlet::detail {
@@ -33,49 +34,70 @@ struct EpilogueOperand {
   Role role;
 };
 
-inline constexpr std::size_t kMostMatrices = 3;
-inline constexpr std::size_t kMostOperands = gemm::Epilogue::kMostOperands;
-inline constexpr std::size_t kMostOutputs = 1;
+struct GemmOutput {
+  /// A reduced axis has size 1.
+  TensorArg tensor;
+  expr::Shape shape{};
+};
 
-/// A call that has passed its checks.
+inline constexpr std::size_t kMostMatrices = 3;
+
+/// A call that has passed its checks, or one batch of it if its leading axes make several.
 struct GemmProblem {
   const Matrix& a() const { return matrices[0]; }
   /// The first B. Any other has its shape and dtype.
   const Matrix& b() const { return matrices[1]; }
+  /// It is 0 once other kernels have stored the accumulators, as the first operands.
   int weights() const { return static_cast<int>(matrices.size()) - 1; }
-  const TensorArg& out() const { return outputs[0]; }
+  /// Unless the problem is compound, this is the only one, and has the accumulator's sizes.
+  const TensorArg& out() const { return outputs[0].tensor; }
 
-  std::int64_t batch() const { return out().sizes[kBatch]; }
-  std::int64_t m() const { return out().sizes[kRow]; }
-  std::int64_t n() const { return out().sizes[kColumn]; }
+  std::int64_t batch() const { return sizes[kBatch]; }
+  std::int64_t m() const { return sizes[kRow]; }
+  std::int64_t n() const { return sizes[kColumn]; }
   std::int64_t k() const { return a().values.sizes[kColumn]; }
+  bool is_empty() const { return batch() == 0 || m() == 0 || n() == 0; }
   /// Of an item of A or B.
   int item_bytes() const { return static_cast<int>(size_of(a().dtype())); }
+  bool is_compound() const { return !compound_feature.empty(); }
 
+  /// Of the accumulator.
+  std::array<std::int64_t, 3> sizes{};
   /// A, and then a B for each of the epilogue's weights.
   InlineVector<Matrix, kMostMatrices> matrices;
   InlineVector<EpilogueOperand, kMostOperands> operands;
-  InlineVector<TensorArg, kMostOutputs> outputs;
-  /// As Epilogue::clocks_per_item().
+  InlineVector<GemmOutput, kMostOutputs> outputs;
+  /// For each reduction, where the kernel leaves its partial results. Only a launch sets them.
+  InlineVector<TensorArg, kMostReductions> partials;
+
+  /// What the call needs that a simple epilogue lacks, such as "a reduction", or nothing.
+  std::string_view compound_feature;
+  /// These three are the epilogue's.
   double epilogue_clocks = 0;
+  bool couples_rows = false;
+  bool is_derived = false;
 };
+
+/// A times one of its weights, as a problem of its own that stores float32 sums at `sums`.
+GemmProblem plain_product(const GemmProblem& problem, int weight, void* sums);
 
 /// Makes a batch that shares B one taller GEMM, where the strides allow it.
 void fold_batch(GemmProblem& problem);
 
-/// For one B: the GEMM of the transposes. It writes the same memory, with M and N exchanged.
+/// For one B and a simple epilogue: the GEMM of the transposes. It writes the same memory, with M and N exchanged.
 GemmProblem transposed(GemmProblem problem);
 
 /// The part with `count` places from `first` along one axis of the output. `first` is a multiple of
 /// 128 if that axis has scales.
 GemmProblem slice(GemmProblem problem, int axis, std::int64_t first, std::int64_t count);
 
-/// Cuts the output into parts that one launch's grid and 32-bit coordinates can surely reach.
+/// Cuts the output into parts that one launch's grid and 32-bit coordinates can surely reach. The
+/// engines that take a compound problem reach all of its rows and columns.
 template <class Visit>
 void for_each_part(const GemmProblem& problem, const Visit& visit) {
   constexpr std::int64_t kLongest[] = {65535, 1 << 26, 1 << 24};
-  for (int axis = 0; axis < 3; ++axis) {
-    const std::int64_t size = problem.out().sizes[axis];
+  for (int axis = 0; axis < (problem.is_compound() ? 1 : 3); ++axis) {
+    const std::int64_t size = problem.sizes[axis];
     if (size <= kLongest[axis]) continue;
     for (std::int64_t first = 0; first < size; first += kLongest[axis])
       for_each_part(slice(problem, axis, first, std::min(kLongest[axis], size - first)), visit);

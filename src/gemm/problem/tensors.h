@@ -18,6 +18,10 @@ inline constexpr int kColumn = 2;
 
 inline DType dtype_of(const TensorArg& tensor) { return static_cast<DType>(tensor.dtype); }
 
+inline constexpr std::string_view kGemmDtypes =
+    "float16, bfloat16, float32, float8_e4m3fn or float8_e5m2";
+inline bool is_gemm_dtype(DType dtype) { return is_real_float(dtype) && dtype != DType::Float64; }
+
 /// An argument, with the names that its errors need.
 struct NamedArgument {
   std::string_view function;
@@ -32,9 +36,22 @@ struct NamedArgument {
   const ArrayView& array() const;
 };
 
-/// Of an array of numbers with up to three axes, which are taken as the last ones. Axes of size 1
-/// get stride 0.
-TensorArg to_tensor(const NamedArgument& named);
+/// Which of a matrix's axes an array's last axes are. A vector lacks one of them.
+struct MatrixAxes {
+  int count() const { return int{rows} + int{columns}; }
+
+  bool rows = true;
+  bool columns = true;
+};
+
+/// The first matrix of an array of numbers. Axes that it lacks get size 1, and those of size 1 get
+/// stride 0.
+TensorArg to_tensor(const NamedArgument& named, MatrixAxes axes = {});
+
+/// With no gaps, and no memory yet.
+inline TensorArg row_major(std::int64_t batch, std::int64_t rows, std::int64_t columns, DType dtype) {
+  return {nullptr, {batch, rows, columns}, {rows * columns, columns, 1}, static_cast<unsigned char>(dtype), 0};
+}
 
 inline bool is_empty(const TensorArg& tensor) {
   return tensor.sizes[kBatch] == 0 || tensor.sizes[kRow] == 0 || tensor.sizes[kColumn] == 0;
@@ -48,6 +65,9 @@ inline bool is_dense_along(const TensorArg& tensor, int axis) {
           (tensor.sizes[other] == 1 || tensor.strides[other] >= tensor.sizes[axis])) ||
          is_empty(tensor);
 }
+
+/// The axis that it is dense along, with `preferred` if both will do. It refuses any other layout.
+int dense_axis(const NamedArgument& named, const TensorArg& tensor, int preferred);
 
 /// An axis of size 1 may have any stride. This gives it one that TMA accepts for a tensor that is
 /// dense along `axis`.
@@ -72,10 +92,5 @@ inline int alignment_of(const TensorArg& tensor, int axis) {
       reinterpret_cast<std::int64_t>(tensor.data) | items * size_of(dtype_of(tensor)) | 16;
   return items < 0 ? 0 : static_cast<int>(bytes & -bytes);
 }
-
-/// Whether two items of the tensor are in the same place.
-bool overlaps_itself(const TensorArg& tensor);
-/// False only if they surely share no byte.
-bool may_overlap(const TensorArg& first, const TensorArg& second);
 
 }  // namespace kernlet::detail

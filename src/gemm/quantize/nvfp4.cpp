@@ -34,7 +34,6 @@ TensorArg to_bytes(const NamedArgument& named, DType dtype,
   return {array.data(),
           {1, shape[0], shape[1]},
           {0, shape[1], 1},
-          2,
           static_cast<unsigned char>(dtype),
           0};
 }

@@ -22,7 +22,7 @@ TensorArg to_values(const NamedArgument& named, int k_axis, std::string_view lay
   return k_axis == kColumn ? tensor : transposed(tensor);
 }
 
-GemmProblem describe_nvfp4(const gemm::Epilogue& epilogue, Arguments inputs) {
+GemmCall describe_nvfp4(const gemm::Epilogue& epilogue, Arguments inputs) {
   const std::string& name = epilogue.name();
   const NamedArgument first{name, "a", inputs[0]};
   const NamedArgument second{name, "b", inputs[1]};
@@ -38,11 +38,9 @@ GemmProblem describe_nvfp4(const gemm::Epilogue& epilogue, Arguments inputs) {
                         "For weights stored as (N, K / 2), pass w.T.");
   if (alpha.argument.array() && alpha.argument.array()->count() != 1)
     alpha.refuse_value("a number, or an array of one", "Pass the product of the two factors.");
-  return describe_matrices(
-      epilogue,
-      {{a, true, to_nvfp4_scales({name, "a_scale", inputs[2]}, a.sizes[kRow], k)},
-       {b, true, to_nvfp4_scales({name, "b_scale", inputs[3]}, b.sizes[kRow], k)}},
-      inputs.last(1));
+  return {epilogue, inputs,
+          {a, true, to_nvfp4_scales({name, "a_scale", inputs[2]}, a.sizes[kRow], k)},
+          {b, true, to_nvfp4_scales({name, "b_scale", inputs[3]}, b.sizes[kRow], k)}};
 }
 
 std::array<Argument, 5> listed(const gemm::Nvfp4Inputs& inputs) {

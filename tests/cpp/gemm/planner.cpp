@@ -19,12 +19,13 @@ using detail::KernelFamily;
 GemmProblem linear(std::int64_t m, std::int64_t n, std::int64_t k, DType dtype = DType::BFloat16) {
   const auto matrix = [&](std::int64_t rows) {
     return detail::Matrix{
-        {nullptr, {1, rows, k}, {0, k, 1}, 2, static_cast<unsigned char>(dtype), 0}, true};
+        {nullptr, {1, rows, k}, {0, k, 1}, static_cast<unsigned char>(dtype), 0}, true};
   };
   const gemm::Epilogue plain;
-  GemmProblem problem = detail::describe_matrices(plain, {matrix(m), matrix(n)}, {});
-  detail::assume_output(plain, problem, DType::BFloat16);
-  return problem;
+  detail::GemmCall call(plain, {}, matrix(m), matrix(n));
+  const gemm::Output out = DType::BFloat16;
+  call.assume_outputs({&out, 1});
+  return call.first_problem();
 }
 
 GemmPlan plan_for(const GemmProblem& problem, const std::string& arch, gemm::Options options = {}) {

@@ -46,6 +46,10 @@ struct Epilogue {
   using Out = OutType;
   using Roles = RoleList<RoleTypes...>;
   static constexpr int kOperands = sizeof...(RoleTypes);
+  static constexpr bool kIsCompound = false;
+
+  /// A tensor with the accumulator's sizes.
+  __device__ const TensorArg& extent() const { return out; }
 
   /// Computes and stores one item, if it is inside the output.
   __device__ void finish(const Coord& place, float accumulator) const {

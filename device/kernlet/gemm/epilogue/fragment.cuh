@@ -9,6 +9,8 @@
 namespace kernlet::gemm {
 
 constexpr int kBandRows = 16;
+/// An operand with a value for each item is fetched this many groups at a time.
+constexpr int kFetchedGroups = 4;
 
 /// A thread's share of a group: the upper row's two items, then the lower's.
 struct Fragment {
@@ -27,6 +29,14 @@ struct WarpRegion {
   __device__ void limit(int most_rows, int most_columns) {
     rows = min(rows, most_rows);
     columns = min(columns, most_columns);
+  }
+
+  /// The same part of a value that has `lanes` items for each two columns.
+  __device__ WarpRegion with_lanes(int lanes) const {
+    WarpRegion scaled = *this;
+    scaled.origin.column = origin.column / 2 * lanes;
+    scaled.columns = columns * lanes / 2;
+    return lanes == 2 ? *this : scaled;
   }
 
   __device__ bool empty() const { return rows <= 0 || columns <= 0; }

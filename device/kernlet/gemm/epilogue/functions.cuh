@@ -39,4 +39,28 @@ __device__ inline float gelu_tanh(float x) {
   return x * reciprocal_of_one_plus_exp2(x * (kLinear + kLinear * 0.044715F * (x * x)));
 }
 
+/// x / pi, less a multiple of 2. sinf has a slow path for large angles that is too long to
+/// inline once for each of a thread's items, so this one is a short loop.
+__device__ inline float half_turns(float x) {
+  if (fabsf(x) < 0x1p20F) {
+    constexpr float kHigh = 0x1.45f306p-2F;
+    constexpr float kLow = 0x1.b9391p-27F;
+    const float even = 2 * rintf(x * (0.5F * kHigh));
+    return fmaf(x, kLow, fmaf(x, kHigh, -even));
+  }
+  // 1 / pi in pieces of 28 bits, so that each product is exact.
+  static constexpr double kPieces[] = {0x1.45f306cp-2,  0x1.c9c8828p-30,  0x1.29fc274p-57,
+                                       0x1.7d1f534p-85, 0x1.bb81b6cp-114, 0x1.4acc9ep-144};
+  double sum = 0;
+#pragma unroll 1
+  for (const double piece : kPieces) {
+    const double product = x * piece;
+    sum += product - 2 * rint(0.5 * product);
+  }
+  return static_cast<float>(sum - 2 * rint(0.5 * sum));
+}
+
+__device__ inline float sine(float x) { return sinpif(half_turns(x)); }
+__device__ inline float cosine(float x) { return cospif(half_turns(x)); }
+
 }  // namespace kernlet::gemm

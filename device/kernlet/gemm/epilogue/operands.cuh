@@ -6,9 +6,6 @@
 
 namespace kernlet::gemm {
 
-/// An operand with a value for each item is fetched this many groups at a time.
-constexpr int kFetchedGroups = 4;
-
 template <class T>
 struct alignas(2 * sizeof(T)) Pair {
   T items[2];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kernlet/gemm/epilogue/fragment.cuh>
+#include <kernlet/gemm/epilogue/items.cuh>
 
 namespace kernlet::gemm {
 
@@ -20,10 +21,11 @@ struct alignas(16) StagingTile {
     return reinterpret_cast<T*>(&bytes[row * kRowBytes + (byte ^ (row % 8) << 4)]);
   }
 
+#ifndef KERNLET_CPU
   /// Rounds two neighbouring groups, and puts them in.
   template <class Out>
   __device__ __forceinline__ void put(int group, const Fragment (&fragments)[2], int lane) {
-    decltype(round(Out{}, {})) pairs[4];
+    decltype(round_two(Out{}, {})) pairs[4];
 #pragma unroll
     for (int i = 0; i < 4; ++i) pairs[i] = round_pair<Out>(fragments, i);
     if constexpr (kHasStmatrix && sizeof(Out) == 2) {
@@ -38,7 +40,7 @@ struct alignas(16) StagingTile {
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
         const int column = (group + i / 2) * 8 + lane % 4 * 2;
-        *at<decltype(round(Out{}, {}))>(lane / 4 + i % 2 * 8, column * sizeof(Out)) = pairs[i];
+        *at<decltype(round_two(Out{}, {}))>(lane / 4 + i % 2 * 8, column * sizeof(Out)) = pairs[i];
       }
     }
   }
@@ -60,21 +62,14 @@ struct alignas(16) StagingTile {
                  "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
                  : "memory");
   }
+#endif
 
   unsigned char bytes[kBandRows * kRowBytes];
 
  private:
-  __device__ static float2 round(float, float2 v) { return v; }
-  __device__ static __half2 round(__half, float2 v) { return __float22half2_rn(v); }
-  __device__ static __nv_bfloat162 round(__nv_bfloat16, float2 v) {
-    return __float22bfloat162_rn(v);
-  }
-  __device__ static __nv_fp8x2_e4m3 round(__nv_fp8_e4m3, float2 v) { return __nv_fp8x2_e4m3(v); }
-  __device__ static __nv_fp8x2_e5m2 round(__nv_fp8_e5m2, float2 v) { return __nv_fp8x2_e5m2(v); }
-
   template <class Out>
   __device__ static auto round_pair(const Fragment (&fragments)[2], int i) {
-    return round(Out{}, {fragments[i / 2].items[i % 2 * 2], fragments[i / 2].items[i % 2 * 2 + 1]});
+    return round_two(Out{}, {fragments[i / 2].items[i % 2 * 2], fragments[i / 2].items[i % 2 * 2 + 1]});
   }
 };
 

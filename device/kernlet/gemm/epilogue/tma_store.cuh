@@ -19,12 +19,11 @@ __device__ __forceinline__ void wait_for_staging_tile(const KernletHopperParams&
   }
 }
 
-template <class Out>
-class TmaStore {
+/// A warp has 1, 2 or 4 staging tiles, and fills them in turn.
+class StagingTiles {
  public:
-  /// The warp has 1, 2 or 4 staging tiles, and fills them in turn.
-  __device__ TmaStore(const KernletHopperParams& params, const TensorArg& out, StagingTile* staging)
-      : params_(params), out_(out), staging_(staging) {}
+  __device__ StagingTiles(const KernletHopperParams& params, StagingTile* staging)
+      : params_(params), staging_(staging) {}
 
   __device__ __forceinline__ StagingTile& begin() {
     wait_for_staging_tile(params_);
@@ -33,28 +32,63 @@ class TmaStore {
     return staging_[turn_];
   }
 
-  __device__ __forceinline__ void end(const WarpRegion& region, int top, int left, int width) {
+ protected:
+  /// With `has_map`, `map` describes `out`.
+  template <class Out>
+  __device__ __forceinline__ void send(const KernletTensorMap* map, bool has_map, const TensorArg& out,
+                                       const WarpRegion& region, int top, int left, int width) {
     // TMA would write all of a narrower staging tile, over the next tile's columns.
-    if (width * sizeof(Out) == StagingTile::kRowBytes && params_.tma_store) {
+    if (width * sizeof(Out) == StagingTile::kRowBytes && has_map) {
       ptx::fence_proxy_async();
       __syncwarp();
       const Coord& origin = region.origin;
       if (ptx::elect_one()) {
-        ptx::tma_store(&params_.out,
-                       {int(origin.column) + left, int(origin.row) + top, int(origin.batch)},
+        ptx::tma_store(map, {int(origin.column) + left, int(origin.row) + top, int(origin.batch)},
                        ptx::shared_address(&staging_[turn_]));
       }
     } else {
-      DirectStore<Out>(out_, staging_[turn_]).end(region, top, left, width);
+      DirectStore<Out>(out, staging_[turn_]).end(region, top, left, width);
     }
     ptx::tma_store_commit();
   }
 
- private:
   const KernletHopperParams& params_;
-  const TensorArg& out_;
+
+ private:
   StagingTile* staging_;
   int turn_ = 0;
+};
+
+template <class Out>
+class TmaStore : public StagingTiles {
+ public:
+  __device__ TmaStore(const KernletHopperParams& params, const TensorArg& out, StagingTile* staging)
+      : StagingTiles(params, staging), out_(out) {}
+
+  __device__ __forceinline__ void end(const WarpRegion& region, int top, int left, int width) {
+    send<Out>(&params_.out, params_.tma_store, out_, region, top, left, width);
+  }
+
+ private:
+  const TensorArg& out_;
+};
+
+/// For a compound epilogue. `more` has the maps of the results after the first.
+class CompoundTmaStore : public StagingTiles {
+ public:
+  __device__ CompoundTmaStore(const KernletHopperParams& params, const KernletTensorMap* more,
+                              StagingTile* staging)
+      : StagingTiles(params, staging), more_(more) {}
+
+  template <class Out>
+  __device__ __forceinline__ void end(int stored, const TensorArg& out, const WarpRegion& region,
+                                      int top, int left, int width) {
+    const bool has_map = stored <= kKernletMoreMaps && (params_.tma_store >> stored & 1) != 0;
+    send<Out>(stored == 0 ? &params_.out : more_ + (stored - 1), has_map, out, region, top, left, width);
+  }
+
+ private:
+  const KernletTensorMap* more_;
 };
 
 }  // namespace kernlet::gemm

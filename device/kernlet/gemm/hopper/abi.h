@@ -20,11 +20,15 @@ struct KernletTiledAxis {
   int last_start, last_rows;
 };
 
-/// For A and each B, the maps of a whole tile and of a shorter last one. A launch costs the host
-/// more for each byte of parameters, so a kernel declares only those that it reads.
-template <int kWeights>
-struct KernletHopperInputs {
-  KernletTensorMap maps[1 + kWeights][2];
+/// TMA stores this many results after the first. Any others are stored directly.
+constexpr int kKernletMoreMaps = 4;
+
+/// For A and each B, the maps of a whole tile and of a shorter last one. Those of a compound
+/// epilogue's further results follow. A launch costs the host more for each byte of parameters, so
+/// a kernel declares only those that it may read.
+template <int kWeights, bool kIsCompound>
+struct KernletHopperMaps {
+  KernletTensorMap maps[2 * (1 + kWeights) + (kIsCompound ? kKernletMoreMaps : 0)];
 };
 
 /// Which tiles each block computes, and which part of K.
@@ -69,7 +73,7 @@ struct KernletHopperParams {
   int staging_offset, staging_tiles;
   /// How many of a tile's last stages a warpgroup leaves until the one before it has finished.
   int stagger;
-  /// Whether `out` describes the output.
+  /// A bit for each unreduced result that has a map. `out` is the first one's.
   int tma_store;
   /// The workspace for the partial sums of sliced tiles.
   void* partials;

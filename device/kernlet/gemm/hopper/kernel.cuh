@@ -2,6 +2,7 @@
 // an epilogue: producer warps load, and the consumer warpgroups multiply and store.
 #pragma once
 
+#include <kernlet/gemm/epilogue/compound_warp.cuh>
 #include <kernlet/gemm/epilogue/register_store.cuh>
 #include <kernlet/gemm/epilogue/transposing_store.cuh>
 #include <kernlet/gemm/epilogue/warp_epilogue.cuh>
@@ -22,17 +23,30 @@ __device__ __forceinline__ auto make_mainloop(const KernletHopperParams& params,
   }
 }
 
-template <class Config, class Out>
-__device__ __forceinline__ auto make_store(const KernletHopperParams& params, const TensorArg& out,
-                                           char* memory, int warp) {
+template <class Config, class Fused>
+__device__ __forceinline__ auto make_store(const KernletHopperParams& params, const Fused& fused,
+                                           const KernletTensorMap* maps, char* memory, int warp) {
   auto* staging = reinterpret_cast<StagingTile*>(memory + params.staging_offset);
-  if constexpr (Config::kStoresByWarpgroup) {
-    return TransposingStore<Out>(params, out, staging, warp);
+  if constexpr (Fused::kIsCompound) {
+    return CompoundTmaStore(params, maps + 2 * (1 + Config::kWeights),
+                            staging + warp * params.staging_tiles);
+  } else if constexpr (Config::kStoresByWarpgroup) {
+    return TransposingStore<typename Fused::Out>(params, fused.out, staging, warp);
   } else if constexpr (Config::kStoresFromRegisters) {
     static_assert(Config::kBands == 1);
-    return RegisterStore<Out>(out);
+    return RegisterStore<typename Fused::Out>(fused.out);
   } else {
-    return TmaStore<Out>(params, out, staging + warp * params.staging_tiles);
+    return TmaStore<typename Fused::Out>(params, fused.out, staging + warp * params.staging_tiles);
+  }
+}
+
+template <class Config, class Fused>
+__device__ __forceinline__ auto make_epilogue(const Fused& fused, const WarpRegion& region) {
+  if constexpr (Fused::kIsCompound) {
+    static_assert(!Config::kSwapped);
+    return CompoundWarpEpilogue<Fused, Config::kBands, Config::kN>(fused, region);
+  } else {
+    return WarpEpilogue<Fused, Config::kBands, Config::kN, Config::kSwapped>(fused, region);
   }
 }
 
@@ -46,14 +60,15 @@ __device__ inline unsigned reduction_barrier(const PipelineState<Config>& pipeli
 template <class Config, class Scheduler, class Fused>
 __device__ __forceinline__ void consume(const KernletHopperParams& params,
                                         const Scheduler& scheduler, PipelineState<Config> pipeline,
-                                        const Fused& fused, char* memory, int warp) {
+                                        const Fused& fused, const KernletTensorMap* maps, char* memory, int warp) {
   constexpr bool kPingPong = Config::kPingPong;
   const int warpgroup = warp / 4;
   const int top = kPingPong ? 0 : warpgroup * Config::kBands * 64;
   const int turn = kPingPong ? warpgroup : 0;
-  if (warp == 0 && params.tma_store && ptx::elect_one()) ptx::prefetch_tensor_map(&params.out);
+  const bool has_map = Fused::kIsCompound ? params.tma_store & 1 : params.tma_store;
+  if (warp == 0 && has_map && ptx::elect_one()) ptx::prefetch_tensor_map(&params.out);
   pipeline.find_peers(params.schedule);
-  auto store = make_store<Config, typename Fused::Out>(params, fused.out, memory, warp);
+  auto store = make_store<Config>(params, fused, maps, memory, warp);
   WorkItem work = scheduler.work(scheduler.first());
   if (turn == 1) pipeline.advance(work.k_tiles);
   ptx::wait_for_previous_grid();
@@ -63,10 +78,10 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
     const bool follows_another = kPingPong && index != scheduler.first();
     if (follows_another) work = scheduler.work(index);
     const int down = top + warp % 4 * kBandRows;
-    WarpRegion region(fused.out, {work.tile.batch, work.tile.row + down, work.tile.column}, 64);
+    WarpRegion region(fused.extent(), {work.tile.batch, work.tile.row + down, work.tile.column}, 64);
     if (Config::kSwapped) region.limit(Config::rows(params) - down, Config::columns(params));
-    WarpEpilogue<Fused, Config::kBands, Config::kN, Config::kSwapped> epilogue(fused, region);
-    if constexpr (Config::kStoresFromRegisters) store.open(region);
+    auto epilogue = make_epilogue<Config>(fused, region);
+    if constexpr (Config::kStoresFromRegisters && !Fused::kIsCompound) store.open(region);
 
     // In ping-pong, each warpgroup's named barrier keeps the two mainloops in turn.
     auto mainloop = make_mainloop<Config>(params, top);
@@ -104,12 +119,12 @@ template <class Config, class Fused>
 __global__ void __launch_bounds__(Config::kThreads,
                                   Config::kWarpgroups == 1 && Config::kMmaN <= 128 ? 2 : 1)
     KERNLET_KERNEL_NAME(const __grid_constant__ KernletHopperParams params,
-                        const __grid_constant__ KernletHopperInputs<Config::kWeights> inputs,
+                        const __grid_constant__ KernletHopperMaps<Config::kWeights, Fused::kIsCompound> all,
                         const __grid_constant__ Fused fused) {
   extern __shared__ __align__(1024) char memory[];
   // The shuffle tells the compiler that all lanes agree.
   const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
-  const TileScheduler<Config::kSlices> scheduler(params.schedule);
+  const TileScheduler<Config::kSlices && !Fused::kIsCompound> scheduler(params.schedule);
   const PipelineState<Config> pipeline(params, ptx::shared_address(memory));
   const bool splits = Config::kSplits && params.schedule.split_k.value > 1;
   const auto wait_for_barriers = [&] {
@@ -118,7 +133,7 @@ __global__ void __launch_bounds__(Config::kThreads,
   };
 
   if (const int matrix = warp - Config::kConsumerWarps; matrix >= 0) {
-    const KernletTensorMap* maps = inputs.maps[min(matrix, Config::kWeights)];
+    const KernletTensorMap* maps = all.maps + 2 * min(matrix, Config::kWeights);
     if (ptx::elect_one()) {
       ptx::prefetch_tensor_map(maps);
       const KernletTiledAxis& axis = matrix == 0 ? params.a : params.b;
@@ -162,7 +177,7 @@ __global__ void __launch_bounds__(Config::kThreads,
     wait_for_barriers();
     if constexpr (Config::kWarpgroups > 1)
       ptx::take_registers<Config::kWarpgroups == 2 ? 232 : 152>();
-    consume(params, scheduler, pipeline, fused, memory, warp);
+    consume(params, scheduler, pipeline, fused, all.maps, memory, warp);
   }
 }
 

@@ -1,0 +1,71 @@
+// A compound epilogue is one that has several results, reductions, indices, other widths than the
+// accumulator's, or integer results.
+//
+// Its function works on two neighbouring columns of the accumulator, which one thread has. A value
+// of N / 2, N or 2N columns then has 1, 2 or 4 items, its lanes. The function has these members:
+//
+// - `apply(sink, row, pair, x...)`. `pair` is half the first column, and each `x` has `x[lane]`.
+//   It calls `sink(Slot<i>{}, items)` for each unreduced result, and for each reduction's input.
+// - `finish(Slot<i>{}, total, operand)` gives a reduced result. `total(Slot<j>{})` is a whole
+//   reduction, and `operand(Slot<k>{})` is the function's input number k.
+#pragma once
+
+#include <kernlet/gemm/epilogue/epilogue.cuh>
+#include <kernlet/gemm/epilogue/reducers.cuh>
+
+namespace kernlet::gemm {
+
+template <int kIndex>
+struct Slot {};
+
+template <class... Types>
+struct List {};
+
+/// A number that is an integer. Its TensorArg holds it in place of an address.
+struct Integer : Number {};
+
+/// The `kIndex`-th operand.
+template <int kIndex, class Role, int kLanes>
+struct Operand {};
+
+/// An unreduced result, which is the `kStored`-th of those.
+template <int kSlot, int kStored, class Out, int kLanes>
+struct Stored {};
+
+enum class Axes { Rows, Columns, Both };
+
+/// A reduction over `kAxes`. Each warp writes partial results to its slot, as (batch, part, item),
+/// and a second kernel merges the parts. A part is a tile's columns, a band's rows, or both.
+template <int kSlot, class Reducer, Axes kAxes, int kLanes>
+struct Reduction {};
+
+/// A result that the second kernel writes.
+template <int kSlot, class Out, Axes kAxes>
+struct Reduced {};
+
+/// `Sinks` lists the Stored results and the Reductions, and `Finished` the Reduced results. The
+/// function's first `kAccumulatorCount` inputs are no operands.
+template <class Function, int kAccumulatorCount, class Operands, class Sinks, class Finished>
+struct CompoundEpilogue;
+
+template <class FunctionType, int kAccumulatorCount, class... OperandTypes, class... SinkTypes,
+          class... FinishedTypes>
+struct CompoundEpilogue<FunctionType, kAccumulatorCount, List<OperandTypes...>, List<SinkTypes...>,
+                        List<FinishedTypes...>> {
+  using Function = FunctionType;
+  using Operands = List<OperandTypes...>;
+  using Sinks = List<SinkTypes...>;
+  using Finished = List<FinishedTypes...>;
+  static constexpr bool kIsCompound = true;
+  static constexpr int kAccumulators = kAccumulatorCount;
+
+  __device__ const TensorArg& extent() const { return accumulator; }
+
+  /// It has only sizes.
+  TensorArg accumulator;
+  /// The results, and then each reduction's partial results.
+  TensorArg slots[sizeof...(SinkTypes) + sizeof...(FinishedTypes)];
+  TensorArg operands[sizeof...(OperandTypes) > 0 ? sizeof...(OperandTypes) : 1];
+};
+
+}  // namespace kernlet::gemm

@@ -1,0 +1,170 @@
+// Where a compound epilogue's values go: to a result, or into a reduction.
+//
+// A sink's `put` takes one row of one group, and its `advance` follows each group. It holds a few
+// groups in registers, so that it can send whole cache lines or share the cost of a shuffle.
+#pragma once
+
+#include <kernlet/gemm/epilogue/compound.cuh>
+#include <kernlet/gemm/epilogue/staging_tile.cuh>
+
+namespace kernlet::gemm {
+
+template <class Kind, int kGroups>
+struct Sink;
+
+template <int kSlot, int kStored, class Out, int kLanes, int kGroups>
+struct Sink<Stored<kSlot, kStored, Out, kLanes>, kGroups> {
+  /// The groups that fill a staging tile.
+  static constexpr int kPerPatch = StagingTile::kRowBytes / (4 * kLanes * sizeof(Out));
+  using Bits = PackedItems<Out, kLanes>;
+
+  template <class Value>
+  __device__ __forceinline__ void put(Slot<kSlot>, int group, int half,
+                                      const Items<Value, kLanes>& values) {
+    held[group % kPerPatch][half] = pack<Out>(values);
+  }
+
+  template <class Store>
+  __device__ __forceinline__ void advance(Store& store, const TensorArg* slots,
+                                          const WarpRegion& region, int band, int group) {
+    const int count = group % kPerPatch + 1;
+    if (count < kPerPatch && group + 1 < kGroups) return;
+    StagingTile& staging = store.begin();
+    // The swizzle moves pieces of 16 bytes.
+    using Piece = Words<sizeof(Bits) < 16 ? sizeof(Bits) : 16>;
+    constexpr int kPieces = (sizeof(Bits) + 15) / 16;
+#pragma unroll
+    for (int i = 0; i < 2 * kPerPatch; ++i) {
+      if (i / 2 >= count) continue;
+      const auto pieces = bits_as<Items<Piece, kPieces>>(held[i / 2][i % 2]);
+      const int byte = (i / 2 * 4 + region.lane % 4) * sizeof(Bits);
+#pragma unroll
+      for (int j = 0; j < kPieces; ++j)
+        *staging.at<Piece>(i % 2 * 8 + region.lane / 4, byte + 16 * j) = pieces[j];
+    }
+    store.template end<Out>(kStored, slots[kSlot], region.with_lanes(kLanes), band * region.band_step,
+                            4 * kLanes * (group + 1 - count), 4 * kLanes * count);
+  }
+
+  Bits held[kPerPatch][2];
+};
+
+/// Holds kFetchedGroups groups of a reduction's input.
+template <int kSlot, int kLanes>
+struct ReductionInput {
+  static constexpr int kItems = kFetchedGroups * kLanes;
+
+  __device__ __forceinline__ void put(Slot<kSlot>, int group, int half,
+                                      const Items<float, kLanes>& values) {
+#pragma unroll
+    for (int i = 0; i < kLanes; ++i) held[half][group % kFetchedGroups * kLanes + i] = values[i];
+  }
+
+  /// Of the thread's `item`-th, once `group` is the last that is held. It counts from the region.
+  __device__ static int column_of(int item, int group, int lane) {
+    return (4 * (group + 1 - kFetchedGroups + item / kLanes) + lane % 4) * kLanes + item % kLanes;
+  }
+
+  float held[2][kItems];
+};
+
+/// Over the columns, and with Axes::Both over a band's rows too.
+template <int kSlot, class Reducer, Axes kAxes, int kLanes, int kGroups>
+struct Sink<Reduction<kSlot, Reducer, kAxes, kLanes>, kGroups> : ReductionInput<kSlot, kLanes> {
+  using Input = ReductionInput<kSlot, kLanes>;
+
+  template <class Store>
+  __device__ __forceinline__ void advance(Store&, const TensorArg* slots, const WarpRegion& region,
+                                          int band, int group) {
+    if ((group + 1) % kFetchedGroups != 0) return;
+    const int columns = region.with_lanes(kLanes).columns;
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      float items[Input::kItems];
+#pragma unroll
+      for (int i = 0; i < Input::kItems; ++i) {
+        const bool is_inside = Input::column_of(i, group, region.lane) < columns;
+        items[i] = is_inside ? this->held[half][i] : Reducer::identity();
+      }
+      if (group < kFetchedGroups) {
+        rows[half] = Reducer::of(items);
+      } else {
+        rows[half].merge(Reducer::of(items));
+      }
+    }
+    if (group + 1 == kGroups) write(slots[kSlot], region, band * region.band_step);
+  }
+
+  __device__ __forceinline__ void write(const TensorArg& partials, const WarpRegion& region, int top) {
+    const Coord& origin = region.origin;
+    Reducer* part = address<Reducer>(partials, {origin.batch, origin.column / (8 * kGroups), 0});
+    const int row = top + region.lane / 4;
+    if constexpr (kAxes == Axes::Columns) {
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        rows[half].merge(shuffle_xor(rows[half], 1));
+        rows[half].merge(shuffle_xor(rows[half], 2));
+        if (region.lane % 4 == 0 && row + 8 * half < region.rows)
+          part[origin.row + row + 8 * half] = rows[half];
+      }
+    } else {
+      Reducer all = row < region.rows ? rows[0] : Reducer::empty();
+      all.merge(row + 8 < region.rows ? rows[1] : Reducer::empty());
+#pragma unroll
+      for (int mask = 1; mask < 32; mask *= 2) all.merge(shuffle_xor(all, mask));
+      if (region.lane == 0 && top < region.rows) part[(origin.row + top) / kBandRows] = all;
+    }
+  }
+
+  Reducer rows[2];
+};
+
+/// Over a band's rows. Eight lanes have each column, and at each of three steps a lane gives half
+/// of its columns to a partner and merges the partner's share of the rest.
+template <int kSlot, class Reducer, int kLanes, int kGroups>
+struct Sink<Reduction<kSlot, Reducer, Axes::Rows, kLanes>, kGroups> : ReductionInput<kSlot, kLanes> {
+  using Input = ReductionInput<kSlot, kLanes>;
+
+  template <class Store>
+  __device__ __forceinline__ void advance(Store&, const TensorArg* slots, const WarpRegion& tile,
+                                          int band, int group) {
+    if ((group + 1) % kFetchedGroups != 0) return;
+    const WarpRegion region = tile.with_lanes(kLanes);
+    const int lane = region.lane;
+    const int top = band * region.band_step;
+    Reducer columns[Input::kItems];
+#pragma unroll
+    for (int i = 0; i < Input::kItems; ++i) {
+      const float both[] = {top + lane / 4 < region.rows ? this->held[0][i] : Reducer::identity(),
+                            top + lane / 4 + 8 < region.rows ? this->held[1][i] : Reducer::identity()};
+      columns[i] = Reducer::of(both);
+    }
+    int first = 0;
+#pragma unroll
+    for (int step = 0; step < 3; ++step) {
+      const int mask = 16 >> step;
+      const int kept = Input::kItems >> (step + 1);
+      const bool keeps_last = (lane & mask) != 0;
+      if (kept == 0) columns[0].merge(shuffle_xor(columns[0], mask));
+#pragma unroll
+      for (int i = 0; i < Input::kItems / 2; ++i) {
+        if (i >= kept) continue;
+        const Reducer given = keeps_last ? columns[i] : columns[kept + i];
+        if (keeps_last) columns[i] = columns[kept + i];
+        columns[i].merge(shuffle_xor(given, mask));
+      }
+      first += keeps_last ? kept : 0;
+    }
+    // With one lane there were only four columns to share, so two threads have each.
+    if (top >= region.rows || (kLanes == 1 && (lane & 4) != 0)) return;
+    Reducer* part = address<Reducer>(
+        slots[kSlot], {region.origin.batch, (region.origin.row + top) / kBandRows, region.origin.column});
+#pragma unroll
+    for (int i = 0; i < (Input::kItems + 7) / 8; ++i) {
+      const int column = Input::column_of(first + i, group, lane);
+      if (column < region.columns) part[column] = columns[i];
+    }
+  }
+};
+
+}  // namespace kernlet::gemm

@@ -1,0 +1,89 @@
+// The second kernel of an epilogue with reductions. It merges their partial results in a fixed
+// order, and computes the reduced results.
+#pragma once
+
+#include <kernlet/gemm/epilogue/compound.cuh>
+
+namespace kernlet::gemm {
+
+constexpr int kFinishThreads = 256;
+
+/// A block finishes `kItems` items of one result, and its threads share out the parts.
+template <int kItems>
+struct Finisher {
+  static constexpr int kWays = kFinishThreads / kItems;
+
+  template <int kSlot, class Reducer, Axes kAxes, int kLanes>
+  __device__ float total(Slot<kSlot>, Reduction<kSlot, Reducer, kAxes, kLanes>,
+                         const TensorArg* slots) const {
+    __shared__ Reducer states[kFinishThreads];
+    const TensorArg& partials = slots[kSlot];
+    const Index items = kAxes == Axes::Both ? 1 : partials.sizes[2];
+    const Index parts = partials.sizes[1] * (kAxes == Axes::Both ? partials.sizes[2] : 1);
+    const Reducer* first = address<const Reducer>(partials, {blockIdx.z, 0, item});
+    Reducer state = Reducer::empty();
+#pragma unroll 4
+    for (Index part = threadIdx.x / kItems; item < items && part < parts; part += kWays)
+      state.merge(first[part * items]);
+    for (int distance = kFinishThreads / 2; distance >= kItems; distance /= 2) {
+      states[threadIdx.x] = state;
+      __syncthreads();
+      if (threadIdx.x < distance) state.merge(states[threadIdx.x + distance]);
+      __syncthreads();
+    }
+    return state.result();
+  }
+
+  Index item = Index{blockIdx.x} * kItems + threadIdx.x % kItems;
+};
+
+/// Finds a Reduction by its slot, and an Operand's role by its index.
+template <class... Types>
+struct Lookup : Types... {};
+
+template <int kSlot, class Reducer, Axes kAxes, int kLanes>
+__device__ auto reduction_in(Reduction<kSlot, Reducer, kAxes, kLanes> found) {
+  return found;
+}
+template <int kIndex, class Role, int kLanes>
+__device__ Role role_in(Operand<kIndex, Role, kLanes>) {
+  return {};
+}
+template <class... Types>
+__device__ Lookup<Types...> lookup(List<Types...>) {
+  return {};
+}
+
+template <class Fused, int kSlot, class Out, Axes kAxes>
+__device__ void finish_result(const Fused& fused, Reduced<kSlot, Out, kAxes>) {
+  constexpr int kItems = kAxes == Axes::Both ? 1 : 32;
+  const TensorArg& out = fused.slots[kSlot];
+  const Index items = out.sizes[1] * out.sizes[2];
+  if (Index{blockIdx.x} * kItems >= items) return;
+  const Finisher<kItems> finisher;
+  const float value = Fused::Function::finish(
+      Slot<kSlot>{},
+      [&]<int kReduction>(Slot<kReduction> slot) {
+        return finisher.total(slot, reduction_in<kReduction>(lookup(typename Fused::Sinks{})), fused.slots);
+      },
+      [&]<int kInput>(Slot<kInput>) {
+        constexpr int kIndex = kInput - Fused::kAccumulators;
+        return operand_at(role_in<kIndex>(lookup(typename Fused::Operands{})), fused.operands[kIndex],
+                          {blockIdx.z, 0, 0});
+      });
+  if (threadIdx.x >= kItems || finisher.item >= items) return;
+  const Index item = finisher.item;
+  *address<Out>(out, {blockIdx.z, kAxes == Axes::Columns ? item : 0, kAxes == Axes::Rows ? item : 0}) =
+      convert<Out>(value);
+}
+
+/// The grid's y is the result, and its z the batch.
+template <class Fused>
+__global__ void __launch_bounds__(kFinishThreads) KERNLET_KERNEL_NAME(const __grid_constant__ Fused fused) {
+  [&]<class... Results>(List<Results...>) {
+    unsigned index = 0;
+    ((blockIdx.y == index++ ? finish_result(fused, Results{}) : void()), ...);
+  }(typename Fused::Finished{});
+}
+
+}  // namespace kernlet::gemm

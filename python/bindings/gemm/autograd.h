@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+
+#include "bindings/objects.h"
+
+// Tells when torch must have a say in a GEMM's call. It never imports torch.
+namespace kernlet::python {
+
+/// Whether gradients are being recorded, and one of `inputs` is a tensor that needs one.
+bool needs_gradient(std::span<PyObject* const> inputs);
+
+/// Whether `a` is a tensor, and torch is in a mode that changes or watches what operators do:
+/// autocast, forward-mode differentiation, or a dispatch mode such as tracing.
+bool is_in_torch_mode(PyObject* a);
+bool is_tensor(PyObject* object);
+
+}  // namespace kernlet::python

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "bindings/objects.h"
+#include "kernlet/gemm/gemm.h"
+
+namespace kernlet::python {
+
+/// One trace of a Python function.
+struct PyGemm {
+  const std::string& name() const { return gemm.epilogue().name(); }
+
+  gemm::Gemm gemm;
+  /// Whether the function returned a tuple, which may be of one value.
+  bool gives_tuple = false;
+};
+
+inline std::span<PyObject* const> tuple_items(nb::handle tuple) {
+  return {PySequence_Fast_ITEMS(tuple.ptr()),
+          static_cast<std::size_t>(PySequence_Fast_GET_SIZE(tuple.ptr()))};
+}
+
+template <class Range, class Convert>
+nb::tuple tuple_of(const Range& items, const Convert& convert) {
+  nb::list all;
+  for (const auto& item : items) all.append(convert(item));
+  return nb::tuple(all);
+}
+
+}  // namespace kernlet::python

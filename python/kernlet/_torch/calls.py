@@ -1,0 +1,122 @@
+"""A GEMM's call as an ordinary torch function, which obeys autocast and records gradients."""
+
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+
+from kernlet import _core
+from kernlet._torch.derived import derive
+from kernlet._torch.recording import KernletGemm, NoDerivativeError
+from kernlet._torch.steps import (
+    Options,
+    Placeholder,
+    Step,
+    check,
+    is_traced,
+    result_dtypes,
+    result_shapes,
+)
+
+Tensors = tuple[Any, ...]
+_CASTABLE = (torch.float32, torch.float16, torch.bfloat16)
+
+
+def autocast(x: Any) -> Any:
+    """A or a B, as torch.matmul would take it."""
+    if isinstance(x, torch.Tensor) and x.dtype in _CASTABLE:
+        device = x.device.type
+        if torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device):
+            return x.to(torch.get_autocast_dtype(device))
+    return x
+
+
+def _prepare(traced: _core._Gemm, inputs: Tensors, matrices: int) -> Tensors:
+    inputs = tuple(
+        [
+            x
+            if isinstance(x, torch.Tensor) or not hasattr(x, "__dlpack__")
+            else torch.from_dlpack(x)
+            for x in inputs
+        ]
+    )
+    if forward_ad._current_level >= 0:
+        for x in inputs:
+            if isinstance(x, torch.Tensor) and forward_ad.unpack_dual(x).tangent is not None:
+                raise NoDerivativeError(
+                    f"{traced.name}: a GEMM has no forward-mode derivative. Use backward()."
+                )
+    if torch._C._is_any_autocast_enabled():
+        return (*map(autocast, inputs[:matrices]), *inputs[matrices:])
+    return inputs
+
+
+def _options(keywords: dict[str, Any]) -> Options:
+    return Options(keywords.get("engine", "auto"), bool(keywords.get("tf32")))
+
+
+def _are_matrices(arrays: Tensors) -> bool:
+    return all(isinstance(x, torch.Tensor) and x.dim() > 1 for x in arrays)
+
+
+def call(traced: _core._Gemm, inputs: Tensors, keywords: dict[str, Any]) -> Tensors:
+    matrices, out_dtype = 1 + traced.weights, keywords.get("out_dtype")
+    inputs = _prepare(traced, inputs, matrices)
+    if not _core._records_gradient(inputs):
+        if is_traced():
+            return Step(traced, result_dtypes(traced, inputs, out_dtype))(
+                inputs, _options(keywords)
+            )
+        results = _core._run_gemm(traced, inputs, keywords)
+        return results if traced.gives_tuple else (results,)  # type: ignore[no-any-return]
+    if _are_matrices(inputs[:matrices]):
+        derived = derive(traced, inputs, out_dtype)
+        outputs: Tensors = KernletGemm.apply((derived,), _options(keywords), *inputs)
+        return outputs[: derived.count]
+    check(traced, inputs, keywords)
+    results = call(traced, _with_both_axes(inputs, matrices), keywords)
+    return tuple(map(torch.Tensor.view, results, result_shapes(traced, *inputs[:2])))
+
+
+def _with_both_axes(inputs: Tensors, matrices: int) -> Tensors:
+    """The same call, with a vector as a matrix of one row or one column."""
+    a, *weights = inputs[:matrices]
+
+    def widen(x: Any) -> Any:
+        if not isinstance(x, torch.Tensor) or x.dim() == 0:
+            return x
+        x = x.unsqueeze(-1) if weights[0].dim() == 1 else x
+        return x.unsqueeze(-2) if a.dim() == 1 else x
+
+    return (
+        a[None] if a.dim() == 1 else a,
+        *(b[:, None] if b.dim() == 1 else b for b in weights),
+        *map(widen, inputs[matrices:]),
+    )
+
+
+def call_chain(
+    head: _core._Gemm, tail: _core._Gemm, first: Tensors, second: Tensors, keywords: dict[str, Any]
+) -> Tensors:
+    """`second` are the second's inputs after A."""
+    shared = {**keywords, "out": None, "out_dtype": None}
+    first, second = _prepare(head, first, 1 + head.weights), _prepare(tail, second, tail.weights)
+    is_joined = _are_matrices(first[: 1 + head.weights] + second[: tail.weights])
+    if not is_joined or not _core._records_gradient(first) or keywords.get("stream") is not None:
+        return call(tail, (*call(head, first, shared), *second), keywords)
+    one = derive(head, first, None)
+    (shape,) = result_shapes(head, *first[:2])
+    hidden = Placeholder(shape, getattr(torch, one.forward.dtypes[0]))
+    two = derive(tail, (hidden, *second), keywords.get("out_dtype"))
+    outputs: Tensors = KernletGemm.apply((one, two), _options(keywords), *first, *second)
+    return outputs[: two.count]
+
+
+def call_nvfp4(traced: _core._Gemm, inputs: Tensors, keywords: dict[str, Any]) -> Any:
+    """Packed values have no gradient, so only alpha can need one."""
+    *packed, alpha = inputs
+    if not _core._records_gradient((packed[0], alpha)):
+        return _core._run_gemm(traced, inputs, keywords)
+    (dtype,) = _core._check_gemm(traced, inputs, keywords)
+    sums = _core._run_gemm(traced, (*packed, 1.0), {**keywords, "out_dtype": "float32"})
+    return (sums * alpha.reshape(())).to(getattr(torch, dtype))

@@ -1,0 +1,130 @@
+"""What torch.compile traces in place of a GEMM's call.
+
+Dynamo cannot read the core, so the call becomes one operator with a constant that describes it. The
+operator decomposes into the eager call's own steps, from which torch builds both passes.
+"""
+
+import dataclasses
+import functools
+import json
+from typing import Any
+
+import torch
+
+from kernlet import _core
+from kernlet._torch import calls
+from kernlet._torch.steps import library, merge
+from kernlet.gemm._functions import OPTIONS, by_token
+
+library.define("call(str call, Tensor?[] arrays, Scalar[] numbers) -> Tensor[]")
+
+
+@dataclasses.dataclass
+class _Given:
+    """Stands for the call's value of this number."""
+
+    index: int
+
+
+def _dtype_names(dtype: Any) -> Any:
+    if isinstance(dtype, tuple):
+        return [_dtype_names(x) for x in dtype]
+    return dtype and _core._dtype_name(dtype)
+
+
+@torch.compiler.assume_constant_result
+def _describe(
+    tokens: tuple[str, ...],
+    counts: tuple[int, ...],
+    names: tuple[str, ...],
+    are_none: tuple[bool, ...],
+    options: tuple[Any, str, bool],
+) -> tuple[str, tuple[tuple[int | None, Any], ...], bool] | None:
+    """The constant, each input as a given value's number or a default, and whether the call gives
+    a tuple. It is None for a wrong call, which then runs eagerly for its error.
+    """
+    given = iter([None if is_none else _Given(i) for i, is_none in enumerate(are_none)])
+    stages, inputs = [], []
+    try:
+        for token, count in zip(tokens, counts, strict=True):
+            args = (0,) * len(stages) + tuple(next(given) for _ in range(count))
+            traced, bound = by_token[token]._bind(args, {name: next(given) for name in names})
+            inputs += bound[len(stages) :]
+            stages.append(traced)
+        if len(stages) > 1:
+            _core._check_chain(*stages)
+        out_dtype, engine, tf32 = options
+        text = json.dumps([[x.outline() for x in stages], _dtype_names(out_dtype), engine, tf32])
+    except Exception:  # The epilogue is the user's, and may fail in any way.
+        return None
+    if not all(isinstance(x, (_Given, int, float)) for x in inputs):
+        return None
+    order = tuple((x.index, None) if isinstance(x, _Given) else (None, x) for x in inputs)
+    return text, order, stages[-1].gives_tuple
+
+
+def call(tokens: tuple[str, ...], groups: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """For a function, or a chain of two, and each one's arguments. It is None if the call cannot be
+    traced.
+    """
+    names = tuple(name for name in keywords if name not in OPTIONS)
+    values = [x for group in groups for x in group] + [keywords[name] for name in names]
+    if keywords.get("stream") is not None or not values or (names and len(tokens) > 1):
+        return None
+    if not all(x is None or isinstance(x, (torch.Tensor, int, float)) for x in values):
+        return None
+    out, out_dtype = keywords.get("out"), keywords.get("out_dtype")
+    outs = out if isinstance(out, tuple) else (out,)
+    has_out = any(x is not None for x in outs)
+    if has_out:
+        dtypes = tuple(None if x is None else x.dtype for x in outs)
+        if out_dtype is not None or not all(x is None or isinstance(x, torch.Tensor) for x in outs):
+            return None
+        out_dtype = dtypes if isinstance(out, tuple) else dtypes[0]
+        # The eager call warns that it records nothing.
+        if torch.is_grad_enabled() and any(
+            getattr(x, "requires_grad", False) for x in (*values, *outs)
+        ):
+            return None
+    described = _describe(
+        tokens,
+        tuple(len(group) for group in groups),
+        names,
+        tuple(x is None for x in values),
+        (out_dtype, keywords.get("engine", "auto"), bool(keywords.get("tf32", False))),
+    )
+    if described is None:
+        return None
+    text, order, gives_tuple = described
+    inputs = [default if index is None else values[index] for index, default in order]
+    arrays = [x if isinstance(x, torch.Tensor) else None for x in inputs]
+    numbers = [x for x in inputs if not isinstance(x, torch.Tensor)]
+    if not has_out:
+        results = torch.ops.kernlet.call(text, arrays, numbers)
+        return tuple(results) if gives_tuple else results[0]
+    # As with torch's own functions, autocast does not apply.
+    with torch.autocast(inputs[0].device.type, enabled=False):
+        results = torch.ops.kernlet.call(text, arrays, numbers)
+    if any(x is not None and x.shape != y.shape for x, y in zip(outs, results, strict=True)):
+        return None
+    results = [y if x is None else x.copy_(y) for x, y in zip(outs, results, strict=True)]
+    return tuple(results) if gives_tuple else results[0]
+
+
+@functools.lru_cache(maxsize=1024)
+def _parse(text: str) -> tuple[list[_core._Gemm], int, dict[str, Any]]:
+    outlines, out_dtype, engine, tf32 = json.loads(text)
+    out_dtype = tuple(out_dtype) if isinstance(out_dtype, list) else out_dtype
+    stages = [_core._from_outline(outline) for outline in outlines]
+    return stages, stages[0].input_count, {"out_dtype": out_dtype, "engine": engine, "tf32": tf32}
+
+
+def _decompose(text: str, arrays: list[Any], numbers: list[Any]) -> list[Any]:
+    stages, count, keywords = _parse(text)
+    inputs = merge(arrays, numbers)
+    if len(stages) == 1:
+        return list(calls.call(stages[0], inputs, keywords))
+    return list(calls.call_chain(stages[0], stages[1], inputs[:count], inputs[count:], keywords))
+
+
+library.impl("call", _decompose, "CompositeImplicitAutograd")

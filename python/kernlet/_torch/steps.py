@@ -1,0 +1,155 @@
+"""Runs one GEMM on tensors, with no gradient. A tracer sees it as one opaque operator."""
+
+import functools
+import json
+import numbers
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from kernlet import _core
+from kernlet._errors import ArgumentValueError
+from kernlet._torch.inputs import for_matrix
+
+# The bits of a result's reduced axes.
+ROWS, COLUMNS = 1, 2
+
+library = torch.library.Library("kernlet", "FRAGMENT")
+# `step` describes all of the GEMM, so torch's caches can tell one from another.
+library.define("gemm(str step, Tensor?[] arrays, Scalar[] numbers) -> Tensor[]")
+
+
+class Options(NamedTuple):
+    engine: str = "auto"
+    tf32: bool = False
+
+
+class Placeholder(NamedTuple):
+    """Stands for a tensor that has yet to be made, and that will need a gradient."""
+
+    shape: tuple[Any, ...]
+    dtype: torch.dtype
+    requires_grad: bool = True
+
+
+class Step:
+    """A GEMM, and the dtypes of its results."""
+
+    def __init__(self, traced: _core._Gemm, dtypes: Sequence[str]) -> None:
+        self.traced, self.dtypes, self.shapes = traced, tuple(dtypes), traced.shapes()
+        self._is_tuple = traced.gives_tuple
+        self._out_dtype = self.dtypes if self._is_tuple else self.dtypes[0]
+
+    def keywords(self, options: Options) -> dict[str, object]:
+        return {"out_dtype": self._out_dtype, "engine": options.engine, "tf32": options.tf32}
+
+    def __call__(
+        self, inputs: tuple[Any, ...], options: Options, out: tuple[Any, ...] | None = None
+    ) -> tuple[Any, ...]:
+        """`out` offers arrays for the results, and may be ignored."""
+        if is_traced():
+            text = json.dumps([self.traced.outline(), self.dtypes, options])
+            return tuple(torch.ops.kernlet.gemm(text, *split(inputs)))
+        keywords = self.keywords(options)
+        if out:
+            keywords["out"] = out
+        results = _core._run_gemm(self.traced, inputs, keywords)
+        return results if self._is_tuple else (results,)  # type: ignore[no-any-return]
+
+
+def is_traced() -> bool:
+    return torch._C._len_torch_dispatch_stack() > 0
+
+
+def split(inputs: Sequence[Any]) -> tuple[list[Any], list[Any]]:
+    """The tensors, with None in each number's place, and the numbers."""
+
+    def plain(number: Any) -> Any:
+        if type(number) in (int, float, torch.SymInt, torch.SymFloat):
+            return number
+        return int(number) if isinstance(number, numbers.Integral) else float(number)
+
+    arrays = [x if isinstance(x, torch.Tensor) else None for x in inputs]
+    return arrays, [plain(x) for x in inputs if not isinstance(x, torch.Tensor)]
+
+
+def merge(arrays: Sequence[Any], scalars: Sequence[Any]) -> tuple[Any, ...]:
+    rest = iter(scalars)
+    return tuple(next(rest) if x is None else x for x in arrays)
+
+
+def result_dtypes(traced: _core._Gemm, inputs: Sequence[Any], out_dtype: object) -> tuple[str, ...]:
+    """They follow from the inputs' dtypes alone, so any sizes will do."""
+    examples = tuple(
+        _example(x, [2, 2] if position <= traced.weights else [])
+        for position, x in enumerate(inputs)
+    )
+    return _core._check_gemm(traced, examples, {"out_dtype": out_dtype})
+
+
+def result_shapes(traced: _core._Gemm, a: Any, b: Any) -> list[tuple[Any, ...]]:
+    leading = torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    shapes = []
+    for width, reduced, keepdims in traced.shapes():
+        rows, columns = a.shape[-2:-1], [b.shape[-1] * 2 ** (width + 1) // 2]
+        rows = [] if a.dim() == 1 else [1] * keepdims if reduced & ROWS else rows
+        columns = [] if b.dim() == 1 else [1] * keepdims if reduced & COLUMNS else columns
+        shapes.append((*leading, *rows, *columns))
+    return shapes
+
+
+def _example(x: Any, shape: list[int], strides: Sequence[int] = ()) -> object:
+    if isinstance(x, (torch.Tensor, Placeholder)):
+        return _core._ArraySpec(shape, x.dtype, list(strides))
+    return 0 if isinstance(x, torch.SymInt) else 0.0 if isinstance(x, torch.SymFloat) else x
+
+
+def check(traced: _core._Gemm, inputs: Sequence[Any], keywords: dict[str, object]) -> None:
+    """Runs the real checks on the sizes that are being traced. It fixes no symbolic size."""
+    examples: list[object] = []
+    for position, x in enumerate(inputs):
+        sizes = x.shape if isinstance(x, torch.Tensor) else ()
+        shape = [size if isinstance(size, int) else size.node.hint for size in sizes]
+        if None in shape:  # It depends on data, so only the run can check it.
+            return
+        # The operator would copy a tensor of another layout into this one.
+        by_columns = position == 1 and len(shape) == 2
+        examples.append(_example(x, shape, [1, shape[0]] if by_columns else []))
+    _core._check_gemm(traced, tuple(examples), keywords)
+    if len(devices := {str(x.device) for x in inputs if isinstance(x, torch.Tensor)}) > 1:
+        raise ArgumentValueError(
+            f"{traced.name}: a launch runs on one device, but the tensors are on "
+            f"{' and '.join(sorted(devices))}. Move them to one place."
+        )
+
+
+def fake_results(traced: _core._Gemm, inputs: Sequence[Any], dtypes: Sequence[str]) -> list[Any]:
+    a, b, *_ = inputs
+    shapes = result_shapes(traced, a, b)
+    return [a.new_empty(s, dtype=getattr(torch, d)) for s, d in zip(shapes, dtypes, strict=True)]
+
+
+@functools.lru_cache(maxsize=1024)
+def _parse(text: str) -> tuple[Step, Options]:
+    outline, dtypes, options = json.loads(text)
+    return Step(_core._from_outline(outline), dtypes), Options(*options)
+
+
+def _run(text: str, arrays: list[Any], scalars: list[Any]) -> list[Any]:
+    step, options = _parse(text)
+    inputs, matrices = merge(arrays, scalars), 1 + step.traced.weights
+    inputs = (*map(for_matrix, inputs[:matrices]), *inputs[matrices:])
+    results = _core._run_gemm(step.traced, inputs, step.keywords(options))
+    return list(results) if step.traced.gives_tuple else [results]
+
+
+def _fake(text: str, arrays: list[Any], scalars: list[Any]) -> list[Any]:
+    step, options = _parse(text)
+    inputs = merge(arrays, scalars)
+    check(step.traced, inputs, step.keywords(options))
+    return fake_results(step.traced, inputs, step.dtypes)
+
+
+library.impl("gemm", _run, "CompositeExplicitAutograd")
+torch.library.register_fake("kernlet::gemm", _fake, lib=library)
