@@ -64,7 +64,8 @@ void HopperArguments::for_each_output_map(const GemmProblem& problem, const Visi
   int stored = 0;
   for (const auto& [out, shape] : problem.outputs) {
     if (shape.is_reduced() || stored > kKernletMoreMaps) continue;
-    visit(1 << stored, stored == 0 ? params.out : all.maps[2 * problem.weights() + 1 + stored], out);
+    const int place = 2 * (1 + problem.weights()) + stored - 1;
+    visit(1 << stored, stored == 0 ? params.out : all.maps[place / 2][place % 2], out);
     ++stored;
   }
 }
@@ -98,10 +99,10 @@ HopperArguments::HopperArguments(const Tiling& tiling, const GemmProblem& proble
     const KernletTiledAxis& axis = i == 0 ? params.a : params.b;
     const int sharers = i == 0 ? tiling.cluster_n : tiling.cluster_m;
     params.batch_steps[i] = matrix.values.strides[kBatch] != 0;
-    encode_map(all.maps[2 * i], matrix.values, matrix.dense_axis(),
+    encode_map(all.maps[i][0], matrix.values, matrix.dense_axis(),
                (matrix.k_major ? axis.rows : 64) / sharers);
     if (matrix.k_major && axis.last_rows != axis.rows)
-      encode_map(all.maps[2 * i + 1], matrix.values, kColumn, axis.last_rows / sharers);
+      encode_map(all.maps[i][1], matrix.values, kColumn, axis.last_rows / sharers);
   }
   params.tma_store = 0;
   if (tile.stores_from_registers(problem.weights())) return;
@@ -117,9 +118,9 @@ void HopperArguments::set_addresses(const GemmProblem& problem, bool swapped) {
   for (int i = 0; i <= problem.weights(); ++i) {
     const Matrix& matrix = problem.matrices[swapped ? 1 - i : i];
     const KernletTiledAxis& axis = i == 0 ? params.a : params.b;
-    set_address(all.maps[2 * i], matrix.values);
+    set_address(all.maps[i][0], matrix.values);
     if (matrix.k_major && axis.last_rows != axis.rows)
-      set_address(all.maps[2 * i + 1], matrix.values);
+      set_address(all.maps[i][1], matrix.values);
   }
   for_each_output_map(problem, [&](int bit, KernletTensorMap& map, const TensorArg& out) {
     if ((params.tma_store & bit) != 0) set_address(map, out);

@@ -76,7 +76,7 @@ class TmaStore : public StagingTiles {
 /// For a compound epilogue. `more` has the maps of the results after the first.
 class CompoundTmaStore : public StagingTiles {
  public:
-  __device__ CompoundTmaStore(const KernletHopperParams& params, const KernletTensorMap* more,
+  __device__ CompoundTmaStore(const KernletHopperParams& params, const KernletTensorMap (*more)[2],
                               StagingTile* staging)
       : StagingTiles(params, staging), more_(more) {}
 
@@ -84,11 +84,11 @@ class CompoundTmaStore : public StagingTiles {
   __device__ __forceinline__ void end(int stored, const TensorArg& out, const WarpRegion& region,
                                       int top, int left, int width) {
     const bool has_map = stored <= kKernletMoreMaps && (params_.tma_store >> stored & 1) != 0;
-    send<Out>(stored == 0 ? &params_.out : more_ + (stored - 1), has_map, out, region, top, left, width);
+    send<Out>(stored == 0 ? &params_.out : &more_[(stored - 1) / 2][(stored - 1) % 2], has_map, out, region, top, left, width);
   }
 
  private:
-  const KernletTensorMap* more_;
+  const KernletTensorMap (*more_)[2];
 };
 
 }  // namespace kernlet::gemm

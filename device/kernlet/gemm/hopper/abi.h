@@ -24,11 +24,11 @@ struct KernletTiledAxis {
 constexpr int kKernletMoreMaps = 4;
 
 /// For A and each B, the maps of a whole tile and of a shorter last one. Those of a compound
-/// epilogue's further results follow. A launch costs the host more for each byte of parameters, so
+/// epilogue's further results follow, in twos. A launch costs the host more for each byte of parameters, so
 /// a kernel declares only those that it may read.
 template <int kWeights, bool kIsCompound>
 struct KernletHopperMaps {
-  KernletTensorMap maps[2 * (1 + kWeights) + (kIsCompound ? kKernletMoreMaps : 0)];
+  KernletTensorMap maps[1 + kWeights + (kIsCompound ? kKernletMoreMaps / 2 : 0)][2];
 };
 
 /// Which tiles each block computes, and which part of K.

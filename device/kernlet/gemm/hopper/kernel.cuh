@@ -25,10 +25,10 @@ __device__ __forceinline__ auto make_mainloop(const KernletHopperParams& params,
 
 template <class Config, class Fused>
 __device__ __forceinline__ auto make_store(const KernletHopperParams& params, const Fused& fused,
-                                           const KernletTensorMap* maps, char* memory, int warp) {
+                                           const KernletTensorMap (*maps)[2], char* memory, int warp) {
   auto* staging = reinterpret_cast<StagingTile*>(memory + params.staging_offset);
   if constexpr (Fused::kIsCompound) {
-    return CompoundTmaStore(params, maps + 2 * (1 + Config::kWeights),
+    return CompoundTmaStore(params, maps + 1 + Config::kWeights,
                             staging + warp * params.staging_tiles);
   } else if constexpr (Config::kStoresByWarpgroup) {
     return TransposingStore<typename Fused::Out>(params, fused.out, staging, warp);
@@ -60,7 +60,7 @@ __device__ inline unsigned reduction_barrier(const PipelineState<Config>& pipeli
 template <class Config, class Scheduler, class Fused>
 __device__ __forceinline__ void consume(const KernletHopperParams& params,
                                         const Scheduler& scheduler, PipelineState<Config> pipeline,
-                                        const Fused& fused, const KernletTensorMap* maps, char* memory, int warp) {
+                                        const Fused& fused, const KernletTensorMap (*maps)[2], char* memory, int warp) {
   constexpr bool kPingPong = Config::kPingPong;
   const int warpgroup = warp / 4;
   const int top = kPingPong ? 0 : warpgroup * Config::kBands * 64;
@@ -133,7 +133,7 @@ __global__ void __launch_bounds__(Config::kThreads,
   };
 
   if (const int matrix = warp - Config::kConsumerWarps; matrix >= 0) {
-    const KernletTensorMap* maps = all.maps + 2 * min(matrix, Config::kWeights);
+    const KernletTensorMap* maps = all.maps[min(matrix, Config::kWeights)];
     if (ptx::elect_one()) {
       ptx::prefetch_tensor_map(maps);
       const KernletTiledAxis& axis = matrix == 0 ? params.a : params.b;

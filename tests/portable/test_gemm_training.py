@@ -1,0 +1,240 @@
+"""GEMMs beside torch's other features. On the CPU, only Inductor's tracing runs."""
+
+import copy
+import warnings
+
+import pytest
+import torch
+from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+from torch.utils.flop_counter import FlopCounterMode
+
+import kernlet as kl
+from kernlet import gemm
+
+plus = gemm.fused(lambda acc, bias=None: acc + bias)
+swiglu = gemm.fused(lambda gate, up: gemm.silu(gate) * up, weights=2)
+mlp = gemm.chain(swiglu, plus)
+
+
+@gemm.fused
+def scaled_and_summed(acc, bias, scale=2.0):
+    h = gemm.tanh(acc + bias) * scale
+    return h, gemm.sum(h * h, -1)
+
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.first, self.gate, self.up = (torch.nn.Linear(16, n, n == 16) for n in (16, 40, 40))
+        self.down, self.head = torch.nn.Linear(40, 16, False), torch.nn.Linear(16, 50, False)
+
+    def forward(self, x, target):
+        h, squares = scaled_and_summed(x, self.first.weight.T, bias=self.first.bias)
+        h = mlp((h, self.gate.weight.T, self.up.weight.T), (self.down.weight.T, h))
+        return kl.torch.linear_cross_entropy(h, self.head.weight, target) + squares.mean()
+
+    def plain(self, x, target):
+        h = 2 * self.first(x).tanh()
+        logits = self.head(h + self.down(functional.silu(self.gate(h)) * self.up(h)))
+        loss = functional.cross_entropy(logits.flatten(0, -2), target.flatten())
+        return loss + h.square().sum(-1).mean()
+
+
+@pytest.fixture
+def model(device):
+    yield Model().to(device)
+    torch.compiler.reset()
+
+
+def batch(model, *shape):
+    device = model.head.weight.device
+    return torch.randn(*shape, 16, device=device), torch.randint(50, shape, device=device)
+
+
+def outcome(model, function, inputs):
+    loss = function(*inputs)
+    return loss.detach().float(), torch.autograd.grad(loss, list(model.parameters()))
+
+
+def assert_trains_alike(model, function, inputs, tolerance=1e-5):
+    expected = outcome(model, model.plain, inputs)
+    torch.testing.assert_close(outcome(model, function, inputs), expected, atol=tolerance, rtol=tolerance)
+
+
+def compiled(function, device, **options):
+    if device == "cpu":
+        options = {"backend": "aot_eager", "dynamic": options.get("dynamic")}
+    return torch.compile(function, fullgraph=True, **options)
+
+
+def test_eager(model):
+    assert_trains_alike(model, model, batch(model, 2, 3, 5))
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_activation_checkpointing(model, reentrant):
+    x, target = batch(model, 9)
+    checkpoint(model, x.requires_grad_(), target, use_reentrant=reentrant).backward()
+    expected = outcome(model, model.plain, (x, target))[1]
+    torch.testing.assert_close([p.grad for p in model.parameters()], list(expected))
+
+
+def test_distributed_data_parallel(model, tmp_path):
+    store = torch.distributed.FileStore(str(tmp_path / "store"), 1)
+    torch.distributed.init_process_group("gloo", store=store, rank=0, world_size=1)
+    try:
+        parallel = torch.nn.parallel.DistributedDataParallel(copy.deepcopy(model))
+        for _ in range(2):
+            inputs = batch(model, 9)
+            parallel.zero_grad()
+            with warnings.catch_warnings():
+                warnings.simplefilter("error")  # It would warn of a gradient in another layout.
+                parallel(*inputs).backward()
+            expected = outcome(model, model.plain, inputs)[1]
+            torch.testing.assert_close([p.grad for p in parallel.parameters()], list(expected))
+    finally:
+        torch.distributed.destroy_process_group()
+
+
+def test_one_compile_serves_every_batch(model, device):
+    function = compiled(model, device, dynamic=True)
+    assert_trains_alike(model, function, batch(model, 3, 7))
+    with torch.compiler.set_stance("fail_on_recompile"):
+        assert_trains_alike(model, function, batch(model, 5, 19))
+
+
+def test_compiled_with_graphs(model, device):
+    function = compiled(model, device, mode="reduce-overhead")
+    for _ in range(4):
+        assert_trains_alike(model, function, batch(model, 24))
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_autocast(model, device, is_compiled):
+    def call(x, target):
+        with torch.autocast(device, torch.bfloat16):
+            assert plus(x, model.head.weight.T, None).dtype == torch.bfloat16
+            return model(x, target)
+
+    assert_trains_alike(model, compiled(call, device) if is_compiled else call, batch(model, 64), 0.03)
+    x, _ = batch(model, 4)
+    with torch.autocast(device, torch.float16), torch.no_grad():
+        assert plus(x, model.head.weight.T).dtype == torch.float16
+        assert plus(x, x.T, out=x.new_empty(4, 4)).dtype == torch.float32
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_with_no_gradient(model, device, mode, is_compiled):
+    inputs = batch(model, 9)
+    with mode():
+        loss = (compiled(model, device) if is_compiled else model)(*inputs)
+    assert not loss.requires_grad
+    torch.testing.assert_close(loss, model.plain(*inputs))
+
+
+def test_compiled_calls_with_out_numbers_and_other_functions(device):
+    def call(function, x, out, scale):
+        h, _ = scaled_and_summed(x, x.T, None, scale, out=(None, out))
+        return function(h, x, x.shape[0], out_dtype=torch.float16)
+
+    x, out = torch.randn(4, 8, device=device), torch.empty(4, device=device)
+    fast = compiled(call, device)
+    for function, scale in [(plus, 2.0), (plus, 3.0), (gemm.fused(lambda acc, n: acc * n), 3.0)]:
+        expected = call(function, x, out, scale), out.clone()
+        torch.testing.assert_close((fast(function, x, out.zero_(), scale), out), expected)
+    with pytest.raises(Exception, match="expected 8 rows"):
+        compiled(lambda x: plus(x, x), device)(x)
+    with pytest.raises(kl.ArgumentTypeError, match="bais"):
+        torch.compile(lambda x: plus(x, x.T, bais=1), backend="eager")(x)
+
+
+def test_export_and_dispatch_modes(model):
+    inputs = batch(model, 9)
+    with FlopCounterMode(display=False):
+        assert_trains_alike(model, model, inputs)
+    torch.testing.assert_close(torch.export.export(model, inputs).module()(*inputs), model(*inputs))
+
+
+def test_out_warns_once_that_it_records_nothing(device):
+    function = gemm.fused(lambda acc: acc)
+    x, out = torch.ones(2, 2, device=device, requires_grad=True), torch.empty(2, 2, device=device)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        with torch.no_grad():
+            function(x, x, out=out)
+        assert caught == []
+        for _ in range(2):
+            assert function(x, x, out=out.zero_()).tolist() == [[2, 2], [2, 2]]
+    assert ["none is recorded with out=" in str(x.message) for x in caught] == [True]
+    assert not out.requires_grad
+
+
+def test_other_derivatives_are_refused(device):
+    x, w = (torch.ones(2, 2, device=device, requires_grad=True) for _ in range(2))
+    (slope,) = torch.autograd.grad(swiglu(x, w.detach(), w.detach()).sum(), x, create_graph=True)
+    with pytest.raises(kl.Error, match="no second derivative"):
+        torch.autograd.grad(slope.sum() + x.sum(), x)
+    (slope,) = torch.autograd.grad(plus(x, w).sum(), x, create_graph=True)
+    with pytest.raises(kl.Error, match="no second derivative"):
+        (slope.sum() + w.sum()).backward()
+    with torch.autograd.forward_ad.dual_level(), pytest.raises(kl.Error, match="forward-mode"):
+        plus(torch.autograd.forward_ad.make_dual(x.detach(), x.detach()), w.detach())
+
+
+def test_a_changed_input_is_noticed(device):
+    x, w = torch.ones(2, 2, device=device), torch.ones(2, 2, device=device, requires_grad=True)
+    y = plus(x, w).relu_()
+    x.add_(1)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.sum().backward()
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_an_operator_has_the_gradient_and_autocast_until_the_user_gives_one(device, is_compiled):
+    operator = kl.torch.product_op("test::scaled_and_summed", scaled_and_summed)
+    x, w = (torch.randn(8, 8, device=device, requires_grad=True) for _ in range(2))
+
+    def gradient(function):
+        function = compiled(function, device) if is_compiled else function
+        h, squares = function(x, w.T, None)
+        return torch.autograd.grad(h.sum() + squares.sum(), x)[0]
+
+    def cast(x):
+        with torch.autocast(device, torch.bfloat16):
+            return operator(x, w, None)[0]
+
+    torch.testing.assert_close(gradient(lambda *x: operator(*x)), gradient(scaled_and_summed))
+    assert (compiled(cast, device) if is_compiled else cast)(x).dtype == torch.bfloat16
+    operator.register_autograd(lambda ctx, dh, dsquares: (7 * dh, None, None))
+    torch.compiler.reset()
+    assert (gradient(lambda *x: operator(*x)) == 7).all()
+
+
+@pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
+@pytest.mark.parametrize("chunk_rows", [None, 1, 12])
+def test_linear_cross_entropy(model, reduction, chunk_rows):
+    x, target = batch(model, 3, 11)
+    x, weight = (30 * x).requires_grad_(), model.head.weight
+    target[0, :5] = 7
+    options = {"ignore_index": 7, "reduction": reduction}
+    ours = kl.torch.linear_cross_entropy(x, weight, target, chunk_rows=chunk_rows, **options)
+    exact = functional.cross_entropy((x.double() @ weight.double().T).mT, target, **options)
+    seed = torch.rand_like(ours)
+    results = [(y.float(), torch.autograd.grad((y * seed).sum(), (x, weight))) for y in (ours, exact)]
+    torch.testing.assert_close(*results, atol=1e-3, rtol=1e-4)
+
+
+def test_chunks_compile_and_save_no_logits(model, device):
+    def loss(x, target):
+        return kl.torch.linear_cross_entropy(x, model.head.weight, target, chunk_rows=8)
+
+    x, target = batch(model, 40)
+    sizes = []
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: sizes.append(x.numel()) or x, lambda x: x):
+        expected = torch.autograd.grad(loss(x, target), model.head.weight)
+    assert max(sizes) == model.head.weight.numel() < 40 * 50
+    ours = torch.autograd.grad(compiled(loss, device)(x, target), model.head.weight)
+    torch.testing.assert_close(ours, expected)
