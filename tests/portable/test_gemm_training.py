@@ -158,17 +158,19 @@ def test_export_and_dispatch_modes(model):
     torch.testing.assert_close(torch.export.export(model, inputs).module()(*inputs), model(*inputs))
 
 
-def test_out_warns_once_that_it_records_nothing(device):
-    function = gemm.fused(lambda acc: acc)
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_out_warns_once_that_it_records_nothing(device, is_compiled):
+    fused = gemm.fused(lambda acc: acc)
+    function = compiled(lambda *x, out: fused(*x, out=out), device) if is_compiled else fused
     x, out = torch.ones(2, 2, device=device, requires_grad=True), torch.empty(2, 2, device=device)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         with torch.no_grad():
             function(x, x, out=out)
-        assert caught == []
+        assert not any(x.category is RuntimeWarning for x in caught)
         for _ in range(2):
             assert function(x, x, out=out.zero_()).tolist() == [[2, 2], [2, 2]]
-    assert ["none is recorded with out=" in str(x.message) for x in caught] == [True]
+    assert sum("none is recorded with out=" in str(x.message) for x in caught) == 1
     assert not out.requires_grad
 
 

@@ -209,6 +209,7 @@ void bind_gemm(nb::module_& module) {
   module.def("_check_gemm", check_gemm);
   module.def("_check_chain", [](const PyGemm& head, const PyGemm& tail) { const gemm::Chain chain(head.gemm, tail.gemm); });
   module.def("_run_chain", run_chain);
+  module.def("_warn_of_out", [](nb::handle self, const PyGemm& function) { warn_of_no_gradient(self, function, true); });
   module.def("_records_gradient", [](const nb::tuple& inputs) {
     return is_tensor(inputs[0].ptr()) && needs_gradient(tuple_items(inputs)) && !detail::TracingScope::current();
   });

@@ -26,7 +26,7 @@ def autocast(x: Any) -> Any:
     """A or a B, as torch.matmul would take it."""
     if isinstance(x, torch.Tensor) and x.dtype in _CASTABLE:
         device = x.device.type
-        if torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device):
+        if device in ("cpu", "cuda") and torch.is_autocast_enabled(device):
             return x.to(torch.get_autocast_dtype(device))
     return x
 

@@ -14,7 +14,7 @@ import torch
 from kernlet import _core
 from kernlet._torch import calls
 from kernlet._torch.steps import library, merge
-from kernlet.gemm._functions import OPTIONS, by_token
+from kernlet.gemm._functions import OPTIONS, Fused, by_token
 
 library.define("call(str call, Tensor?[] arrays, Scalar[] numbers) -> Tensor[]")
 
@@ -39,6 +39,7 @@ def _describe(
     names: tuple[str, ...],
     are_none: tuple[bool, ...],
     options: tuple[Any, str, bool],
+    drops_gradient: bool,
 ) -> tuple[str, tuple[tuple[int | None, Any], ...], bool] | None:
     """The constant, each input as a given value's number or a default, and whether the call gives
     a tuple. It is None for a wrong call, which then runs eagerly for its error.
@@ -59,14 +60,28 @@ def _describe(
         return None
     if not all(isinstance(x, (_Given, int, float)) for x in inputs):
         return None
+    if drops_gradient:
+        _core._warn_of_out(by_token[tokens[-1]], stages[-1])
     order = tuple((x.index, None) if isinstance(x, _Given) else (None, x) for x in inputs)
     return text, order, stages[-1].gives_tuple
 
 
-def call(tokens: tuple[str, ...], groups: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    """For a function, or a chain of two, and each one's arguments. It is None if the call cannot be
-    traced.
-    """
+def call(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """Of a fused function or a chain. One that cannot be traced is a graph break."""
+    if isinstance(function, Fused):
+        results = _traced((function._token,), (args,), keywords)
+    else:
+        results = _traced((function.first._token, function.second._token), args, keywords)
+    return _eagerly(function, args, keywords) if results is None else results
+
+
+@torch.compiler.disable
+def _eagerly(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """This GEMM call is wrong, names a stream, or has an input that is no tensor or number."""
+    return function(*args, **keywords)
+
+
+def _traced(tokens: tuple[str, ...], groups: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     names = tuple(name for name in keywords if name not in OPTIONS)
     values = [x for group in groups for x in group] + [keywords[name] for name in names]
     if keywords.get("stream") is not None or not values or (names and len(tokens) > 1):
@@ -81,17 +96,14 @@ def call(tokens: tuple[str, ...], groups: tuple[Any, ...], keywords: dict[str, A
         if out_dtype is not None or not all(x is None or isinstance(x, torch.Tensor) for x in outs):
             return None
         out_dtype = dtypes if isinstance(out, tuple) else dtypes[0]
-        # The eager call warns that it records nothing.
-        if torch.is_grad_enabled() and any(
-            getattr(x, "requires_grad", False) for x in (*values, *outs)
-        ):
-            return None
+    needs_gradient = any(isinstance(x, torch.Tensor) and x.requires_grad for x in values)
     described = _describe(
         tokens,
         tuple(len(group) for group in groups),
         names,
         tuple(x is None for x in values),
         (out_dtype, keywords.get("engine", "auto"), bool(keywords.get("tf32", False))),
+        has_out and needs_gradient and torch.is_grad_enabled(),
     )
     if described is None:
         return None
@@ -103,11 +115,11 @@ def call(tokens: tuple[str, ...], groups: tuple[Any, ...], keywords: dict[str, A
         results = torch.ops.kernlet.call(text, arrays, numbers)
         return tuple(results) if gives_tuple else results[0]
     # As with torch's own functions, autocast does not apply.
-    with torch.autocast(inputs[0].device.type, enabled=False):
+    with torch.no_grad(), torch.autocast(inputs[0].device.type, enabled=False):
         results = torch.ops.kernlet.call(text, arrays, numbers)
-    if any(x is not None and x.shape != y.shape for x, y in zip(outs, results, strict=True)):
-        return None
-    results = [y if x is None else x.copy_(y) for x, y in zip(outs, results, strict=True)]
+        if any(x is not None and x.shape != y.shape for x, y in zip(outs, results, strict=True)):
+            return None
+        results = [y if x is None else x.copy_(y) for x, y in zip(outs, results, strict=True)]
     return tuple(results) if gives_tuple else results[0]
 
 

@@ -67,6 +67,7 @@ def override(operator: Any, name: str, layer: str, kernel: Callable[..., Any]) -
 
     def replacing(*args: Any, **keywords: Any) -> Any:
         _drop_override(name, layer)
+        operator._opoverload._dispatch_cache.clear()  # It would still name the dropped kernel.
         return register(*args, **keywords)
 
     setattr(operator, method, replacing)

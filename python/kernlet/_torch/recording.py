@@ -55,7 +55,7 @@ class KernletGemm(torch.autograd.Function):
         with torch.no_grad():
             gradients = _gradients(records, incoming)
         read = [x for x in read if isinstance(x, torch.Tensor)]
-        name = records[-1].derived.name
+        name = ctx.records[-1].derived.name
         return None, None, *_Refusal.apply(name, len(gradients), *gradients, *read)
 
 

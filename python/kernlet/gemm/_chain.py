@@ -29,9 +29,7 @@ class Chain:
         if is_compiling():
             from kernlet._torch import compiling
 
-            tokens = self.first._token, self.second._token
-            if (results := compiling.call(tokens, (first, second), keywords)) is not None:
-                return results
+            return compiling.call(self, (first, second), keywords)
         if unknown := keywords.keys() - OPTIONS:
             raise ArgumentTypeError(
                 f"A chain has no option {min(unknown)}. The options are {', '.join(OPTIONS)}."

@@ -172,8 +172,7 @@ class Fused(GemmFunction):
         if is_compiling():
             from kernlet._torch import compiling
 
-            if (results := compiling.call((self._token,), (args,), keywords)) is not None:
-                return results
+            return compiling.call(self, args, keywords)
         return _core._GemmFunction.__call__(self, *args, **keywords)
 
     def _call_torch(
