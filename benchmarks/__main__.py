@@ -13,6 +13,7 @@ SECTIONS = (
     "hopper",
     "inductor",
     "cutlass",
+    "training",
     "cpu",
     "compile",
     "cache",

@@ -47,8 +47,11 @@ TermPtr gradient_from(const Node& use, const Adjoint& adjoint, Axes summed, int 
 Derivative::Derivative(Graph graph, std::size_t accumulators,
                        std::vector<std::optional<Wanted>> wanted, std::vector<DType> results,
                        DType usual)
-    : graph_(std::move(graph)), accumulators_(accumulators), wanted_(std::move(wanted)),
-      forward_(graph_), dtypes_(std::move(results)) {
+    : graph_(std::move(graph)),
+      accumulators_(accumulators),
+      wanted_(std::move(wanted)),
+      forward_(graph_),
+      dtypes_(std::move(results)) {
   // A first derivative has every forward node as an input of its own, to see which it reads.
   const std::size_t count = graph_.nodes().size();
   std::vector<TermPtr> seeds;
@@ -73,9 +76,10 @@ std::vector<TermPtr> Derivative::differentiate(const std::vector<TermPtr>& seeds
   const std::vector<Node>& nodes = graph_.nodes();
   std::vector<bool> leads_to_wanted;
   for (const Node& node : nodes) {
-    leads_to_wanted.push_back(
-        node.is_input() ? wanted_[node.position()].has_value()
-                        : std::ranges::any_of(node.inputs, [&](NodeId id) { return leads_to_wanted[id]; }));
+    leads_to_wanted.push_back(node.is_input() ? wanted_[node.position()].has_value()
+                                              : std::ranges::any_of(node.inputs, [&](NodeId id) {
+                                                  return leads_to_wanted[id];
+                                                }));
   }
   std::vector<Adjoint> adjoints(nodes.size());
   for (std::size_t i = 0; i < seeds.size(); ++i) adjoints[graph_.results()[i]].add({seeds[i]});
@@ -140,7 +144,8 @@ Backward Derivative::backward(const std::vector<bool>& given, Incoming incoming)
   }
   if (incoming != Incoming::Operand) {
     const TermPtr accumulator = at_width(input(0), 0);
-    seeds[0] = incoming == Incoming::Accumulator ? accumulator : make_term("add", {accumulator, seeds[0]});
+    seeds[0] =
+        incoming == Incoming::Accumulator ? accumulator : make_term("add", {accumulator, seeds[0]});
   }
 
   const std::vector<TermPtr> values = recompute(shift);
@@ -184,7 +189,8 @@ Backward Derivative::backward(const std::vector<bool>& given, Incoming incoming)
   }
   if (computed.empty()) return backward;
   backward.pass = make_pass(computed, std::move(dtypes));
-  if (!counts.empty()) backward.ties = make_pass(counts, std::vector(counts.size(), DType::Float32));
+  if (!counts.empty())
+    backward.ties = make_pass(counts, std::vector(counts.size(), DType::Float32));
   return backward;
 }
 

@@ -10,8 +10,8 @@ NodeId Graph::add(Node node) {
       nodes_.size());
   if (!is_new) return entry->second;
   operation_count_ += !node.inputs.empty();
-  is_pointwise_ &= (node.kind() == Kind::Leaf || node.kind() == Kind::Pointwise) &&
-                   node.shape == Shape{};
+  is_pointwise_ &=
+      (node.kind() == Kind::Leaf || node.kind() == Kind::Pointwise) && node.shape == Shape{};
   if (node.kind() == Kind::Reduction) {
     reductions_.push_back(entry->second);
     instructions_ += node.operation->instructions;

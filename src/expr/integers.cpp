@@ -17,8 +17,8 @@ Integers::Integers(const Graph& graph, const std::vector<bool>& inputs) {
     } else if (node.kind() == Kind::Pointwise || node.kind() == Kind::Reduction) {
       is_integer &= !node.operation->integer_code.empty();
     }
-    const bool has_index =
-        node.kind() == Kind::Index || std::ranges::any_of(values, [&](NodeId id) { return used[id]; });
+    const bool has_index = node.kind() == Kind::Index ||
+                           std::ranges::any_of(values, [&](NodeId id) { return used[id]; });
     used.push_back(is_integer && has_index);
     possible.push_back(is_integer && node.type() != Type::Bool);
   }

@@ -40,7 +40,8 @@ std::string statement(const Graph& graph, NodeId id) {
 
 std::string parameters(const Graph& graph, std::string_view type) {
   std::string text;
-  for (std::size_t i = 0; i < graph.input_count(); ++i) text += cat(i > 0 ? ", " : "", type, " x", i);
+  for (std::size_t i = 0; i < graph.input_count(); ++i)
+    text += cat(i > 0 ? ", " : "", type, " x", i);
   return text;
 }
 
@@ -125,7 +126,8 @@ std::string finish_function(const Graph& graph, std::size_t slot) {
       text += cat("    const float v", id, " = total(gemm::Slot<", graph.results().size() + index,
                   ">{});\n");
     } else if (graph[id].is_input()) {
-      text += cat("    const float v", id, " = operand(gemm::Slot<", graph[id].position(), ">{});\n");
+      text +=
+          cat("    const float v", id, " = operand(gemm::Slot<", graph[id].position(), ">{});\n");
     } else {
       text += statement(graph, id);
     }

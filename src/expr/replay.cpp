@@ -11,7 +11,8 @@ namespace kernlet::detail::expr {
 Graph replay(std::string_view name, std::size_t input_count, std::span<const StoredNode> nodes,
              std::span<const NodeId> results) {
   const auto require = [&](bool is_right) {
-    if (!is_right) throw ArgumentValueError(cat("The epilogue ", name, " is damaged. Save it again."));
+    if (!is_right)
+      throw ArgumentValueError(cat("The epilogue ", name, " is damaged. Save it again."));
   };
   std::vector<TermPtr> terms;
   const auto find = [&](std::span<const NodeId> ids) {
@@ -35,7 +36,8 @@ Graph replay(std::string_view name, std::size_t input_count, std::span<const Sto
     } else {
       term = make_term(operation, find(inputs));
     }
-    terms.push_back(term->inputs.empty() && !shape.is_reduced() ? at_width(term, shape.width) : term);
+    terms.push_back(term->inputs.empty() && !shape.is_reduced() ? at_width(term, shape.width)
+                                                                : term);
   }
   return lower(name, input_count, find(results));
 }

@@ -65,15 +65,22 @@ class PullBack {
  public:
   PullBack(const Graph& graph, NodeId id, std::size_t which, const Adjoint& adjoint,
            const ForwardValues& forward)
-      : graph_(graph), node_(graph[id]), id_(id), which_(which), adjoint_(adjoint),
-        forward_(forward), g_(adjoint.value) {}
+      : graph_(graph),
+        node_(graph[id]),
+        id_(id),
+        which_(which),
+        adjoint_(adjoint),
+        forward_(forward),
+        g_(adjoint.value) {}
 
   Adjoint shuffle() const {
     const auto move = [&](const TermPtr& term) {
       if (node_.is("interleave")) return call(which_ == 0 ? "even" : "odd", term).term;
-      return (node_.is("even") ? call("interleave", term, 0.0) : call("interleave", 0.0, term)).term;
+      return (node_.is("even") ? call("interleave", term, 0.0) : call("interleave", 0.0, term))
+          .term;
     };
-    if (node_.is("interleave")) return {move(g_.term), adjoint_.mask ? move(adjoint_.mask) : nullptr};
+    if (node_.is("interleave"))
+      return {move(g_.term), adjoint_.mask ? move(adjoint_.mask) : nullptr};
     return {move(g_.term), move(adjoint_.mask ? adjoint_.mask : constant(1))};
   }
 
@@ -126,7 +133,8 @@ class PullBack {
       if (which_ == 0) return {};
       return give(g_, which_ == 1 ? x(0) : negation(x(0)));
     }
-    // At a tie, clamp gives all to the value and none to the bound. The other two give half to each.
+    // At a tie, clamp gives all to the value and none to the bound. The other two give half to
+    // each.
     if (node_.is("clamp_min"))
       return give(g_, which_ == 0 ? at_most(x(1), x(0)) : less(x(0), x(1)));
     if (node_.is("clamp_max"))

@@ -9,13 +9,18 @@ class Chooser {
  public:
   Chooser(const Graph& graph, std::size_t accumulators, const std::vector<NodeId>& needed,
           DType usual)
-      : graph_(graph), needed_(needed), usual_(usual), is_needed_(size()), is_lost_(size()),
+      : graph_(graph),
+        needed_(needed),
+        usual_(usual),
+        is_needed_(size()),
+        is_lost_(size()),
         is_exact_(size()) {
     for (const NodeId id : needed) is_needed_[id] = true;
     for (NodeId id = 0; id < size(); ++id) {
       const Node& node = graph[id];
       is_index_.push_back(node.kind() == Kind::Index);
-      is_lost_[id] = node.kind() == Kind::Reduction || (node.is_input() && node.position() < accumulators);
+      is_lost_[id] =
+          node.kind() == Kind::Reduction || (node.is_input() && node.position() < accumulators);
     }
     // These backward passes compare an item with the reduction's result, or subtract the two. The
     // item must be the very one that was reduced, and not a rounded or recomputed one.

@@ -33,8 +33,8 @@ int widening(const Operation& operation) {
 void merge_shape(Term& term, const Term& input) {
   term.varies |= input.varies;
   if (input.shape.is_reduced()) {
-    if (term.shape.is_reduced() &&
-        (term.shape.reduced != input.shape.reduced || term.shape.keepdims != input.shape.keepdims)) {
+    if (term.shape.is_reduced() && (term.shape.reduced != input.shape.reduced ||
+                                    term.shape.keepdims != input.shape.keepdims)) {
       throw ArgumentValueError(
           "Reduced values can meet only if they have the same axis and keepdims. Return both, and "
           "combine them in a second call.");

@@ -18,7 +18,8 @@ std::vector<std::optional<std::uint64_t>> whole_numbers(const Graph& graph) {
     if (!rounds) {
       for (const NodeId input : std::span(node.inputs).subspan(node.is("where") ? 1 : 0))
         bits = bits && all[input] ? std::optional(*bits | all[input].value_or(0)) : std::nullopt;
-      const bool is_inexact = node.kind() == Kind::Pointwise && node.operation->integer_code.empty();
+      const bool is_inexact =
+          node.kind() == Kind::Pointwise && node.operation->integer_code.empty();
       if (is_inexact || node.is("logsumexp") || node.value != std::trunc(node.value)) bits.reset();
     }
     all.push_back(bits);

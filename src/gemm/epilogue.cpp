@@ -34,8 +34,9 @@ void check_outputs(const std::string& name, const expr::Graph& graph, bool is_de
                                  graph.results().size(), ". Compute any others in a second call."));
   }
   if (graph.reductions().size() > reductions) {
-    throw ArgumentValueError(cat(name, ": an epilogue has at most ", reductions, " reductions, got ",
-                                 graph.reductions().size(), ". Compute the others in a second call."));
+    throw ArgumentValueError(cat(name, ": an epilogue has at most ", reductions,
+                                 " reductions, got ", graph.reductions().size(),
+                                 ". Compute the others in a second call."));
   }
 }
 
@@ -45,8 +46,9 @@ Epilogue::Epilogue() : Epilogue("matmul", {}, [](std::span<const Value> x) { ret
 
 Epilogue::Epilogue(std::string name, std::vector<std::string> operands,
                    const std::function<Value(std::span<const Value>)>& function, int weights)
-    : Epilogue(std::move(name), std::move(operands),
-               [&](std::span<const Value> inputs) { return listed(function(inputs)); }, weights) {}
+    : Epilogue(
+          std::move(name), std::move(operands),
+          [&](std::span<const Value> inputs) { return listed(function(inputs)); }, weights) {}
 
 Epilogue::Epilogue(std::string name, std::vector<std::string> operands,
                    const std::function<std::vector<Value>(std::span<const Value>)>& function,
@@ -63,17 +65,20 @@ Epilogue::Epilogue(std::string name, std::vector<std::string> operands,
   std::vector<expr::TermPtr> results;
   for (const Value& result : function(inputs)) results.push_back(result.term_);
   auto expression = std::make_shared<const detail::Expression>(
-      expr::lower(name, inputs.size(), results, trace, kMostOperations), detail::Origin::User);
+      expr::lower(name, inputs.size(), results, trace, kMostOperations), detail::Author::User);
   *this = {std::move(name), std::move(operands), weights, std::move(expression)};
 }
 
 Epilogue::Epilogue(std::string name, std::vector<std::string> operands, int weights,
                    std::shared_ptr<const detail::Expression> expression)
-    : name_(std::move(name)), operands_(std::move(operands)), weights_(weights),
+    : name_(std::move(name)),
+      operands_(std::move(operands)),
+      weights_(weights),
       expression_(std::move(expression)) {
   const expr::Graph& graph = expression_->graph;
-  const bool is_derived = expression_->origin != detail::Origin::User;
-  check_inputs(name_, weights, operands_.size(), is_derived ? detail::kMostOperands - 2 : kMostOperands);
+  const bool is_derived = expression_->author != detail::Author::User;
+  check_inputs(name_, weights, operands_.size(),
+               is_derived ? detail::kMostOperands - 2 : kMostOperands);
   check_outputs(name_, graph, is_derived);
   for (const expr::Node& node : graph.nodes())
     steps_.push_back({std::string(node.operation->name), node.inputs, node.value});

@@ -9,7 +9,8 @@ namespace {
 
 std::string role_type(const GemmTypes::OfOperand& operand) {
   constexpr const char* kRoles[] = {"Number", "PerRow", "PerColumn", "PerItem"};
-  if (operand.role == Role::Number) return operand.dtype == DType::Int64 ? "gemm::Integer" : "gemm::Number";
+  if (operand.role == Role::Number)
+    return operand.dtype == DType::Int64 ? "gemm::Integer" : "gemm::Number";
   return cat("gemm::", kRoles[static_cast<int>(operand.role)], '<', cpp_type(operand.dtype), '>');
 }
 
@@ -27,7 +28,8 @@ std::string compound_source(const Expression& expression, const GemmTypes& types
     const expr::Shape shape{expression.usage.inputs[integer_inputs.size()].width};
     integer_inputs.push_back(operand.role == Role::Number ? operand.dtype == DType::Int64
                                                           : is_integral(operand.dtype));
-    operands.push_back(cat("gemm::Operand<", operands.size(), ", ", role_type(operand), ", ", shape.lanes(), '>'));
+    operands.push_back(
+        cat("gemm::Operand<", operands.size(), ", ", role_type(operand), ", ", shape.lanes(), '>'));
   }
   std::vector<bool> integer_results;
   std::vector<std::string> sinks;
@@ -38,15 +40,18 @@ std::string compound_source(const Expression& expression, const GemmTypes& types
     const std::string_view out = cpp_type(types.outputs[slot]);
     integer_results.push_back(is_integral(types.outputs[slot]));
     if (shape.is_reduced()) {
-      finished.push_back(cat("gemm::Reduced<", slot, ", ", out, ", ", axes_text(shape.reduced), '>'));
+      finished.push_back(
+          cat("gemm::Reduced<", slot, ", ", out, ", ", axes_text(shape.reduced), '>'));
     } else {
-      sinks.push_back(cat("gemm::Stored<", slot, ", ", sinks.size(), ", ", out, ", ", shape.lanes(), '>'));
+      sinks.push_back(
+          cat("gemm::Stored<", slot, ", ", sinks.size(), ", ", out, ", ", shape.lanes(), '>'));
     }
   }
   for (const expr::NodeId id : graph.reductions()) {
     const expr::Node& node = graph[id];
     sinks.push_back(cat("gemm::Reduction<", slot++, ", ", node.operation->code, ", ",
-                        axes_text(node.shape.reduced), ", ", graph[node.inputs[0]].shape.lanes(), '>'));
+                        axes_text(node.shape.reduced), ", ", graph[node.inputs[0]].shape.lanes(),
+                        '>'));
   }
   const auto list = [](const std::vector<std::string>& items) {
     return cat(",\n    gemm::List<", join(items, ", "), '>');

@@ -10,22 +10,22 @@ inline constexpr std::size_t kMostOperands = 60;
 inline constexpr std::size_t kMostOutputs = 28;
 inline constexpr std::size_t kMostReductions = 96;
 
-enum class Origin : std::uint8_t {
+enum class Author : std::uint8_t {
   User,
   /// A user's compound epilogue, with saved values as further results.
   UserWithSaved,
   /// Any other pass of a derivative. Every engine must take it.
-  Derived,
+  Derivative,
 };
 
 /// The inside of an Epilogue.
 struct Expression {
-  Expression(expr::Graph from, Origin made_by)
-      : graph(std::move(from)), usage(graph), origin(made_by) {}
+  Expression(expr::Graph from, Author made_by)
+      : graph(std::move(from)), usage(graph), author(made_by) {}
 
   expr::Graph graph;
   expr::Usage usage;
-  Origin origin;
+  Author author;
 };
 
 }  // namespace kernlet::detail

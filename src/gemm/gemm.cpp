@@ -49,7 +49,9 @@ void Gemm::operator()(Arguments inputs, Arguments outs, const Options& options) 
              });
 }
 
-std::vector<Result> Gemm::results(Arguments inputs) const { return runner_->describe(inputs).results(); }
+std::vector<Result> Gemm::results(Arguments inputs) const {
+  return runner_->describe(inputs).results();
+}
 
 std::shared_ptr<const CompiledKernel> Gemm::compile(Arguments inputs, Outputs outs,
                                                     const Options& options,
@@ -60,9 +62,8 @@ std::shared_ptr<const CompiledKernel> Gemm::compile(Arguments inputs, Outputs ou
   return context.needed().back();
 }
 
-std::size_t Gemm::precompile(Arguments inputs, Outputs outs,
-                             std::span<const std::int64_t> rows, const Options& options,
-                             const std::string& arch) const {
+std::size_t Gemm::precompile(Arguments inputs, Outputs outs, std::span<const std::int64_t> rows,
+                             const Options& options, const std::string& arch) const {
   detail::GemmCall example = runner_->describe(inputs);
   example.assume_outputs(outs);
   return precompile_gemm(*runner_, example.first_batch(), rows, options,

@@ -31,7 +31,8 @@ GemmProblem with_rows(GemmProblem problem, std::int64_t rows, bool contiguous) {
   }
   problem.sizes[kRow] = rows;
   for (auto& [output, shape] : problem.outputs)
-    set_rows(output, shape.rows(rows), shape.is_reduced() || output.strides[kColumn] == 1, contiguous);
+    set_rows(output, shape.rows(rows), shape.is_reduced() || output.strides[kColumn] == 1,
+             contiguous);
   Matrix& a = problem.matrices[0];
   a.k_major |= contiguous && rows == 1;
   set_rows(a.values, rows, a.k_major, contiguous);

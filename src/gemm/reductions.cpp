@@ -27,7 +27,9 @@ TensorArg partials_of(const expr::Node& reduction, const GemmProblem& problem, i
 }
 
 std::int64_t padded_bytes(const TensorArg& partials) {
-  return cdiv(partials.sizes[kBatch] * partials.strides[kBatch] * size_of(dtype_of(partials)), 256) * 256;
+  return cdiv(partials.sizes[kBatch] * partials.strides[kBatch] * size_of(dtype_of(partials)),
+              256) *
+         256;
 }
 
 void launch_finish(const Kernel& kernel, const GemmProblem& problem, const LaunchContext& context) {
@@ -59,7 +61,8 @@ PreparedLaunch with_reductions(PreparedLaunch launch, const gemm::Epilogue& epil
     GemmProblem problem = given;
     std::int64_t bytes = 0;
     for (const expr::NodeId id : graph.reductions())
-      bytes += padded_bytes(problem.partials.push_back(partials_of(graph[id], problem, tile_columns)));
+      bytes +=
+          padded_bytes(problem.partials.push_back(partials_of(graph[id], problem, tile_columns)));
     const std::shared_ptr<void> memory = bytes > 0 && bytes <= kSmallWorkspace
                                              ? context.small_workspace(bytes)
                                              : context.workspace(bytes);

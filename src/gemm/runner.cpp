@@ -25,7 +25,8 @@ GemmRunner& plain_runner() {
 
 /// Whether the last weight is multiplied first, by a kernel of its own. Only the Hopper engine has
 /// two accumulators, or a compound epilogue, in the kernel that multiplies.
-bool takes_weight_apart(const GemmProblem& problem, const gemm::Options& options, const GpuInfo& gpu) {
+bool takes_weight_apart(const GemmProblem& problem, const gemm::Options& options,
+                        const GpuInfo& gpu) {
   return problem.weights() > (problem.is_compound() ? 0 : 1) &&
          choose_family(problem, options, gpu) != KernelFamily::Hopper;
 }
@@ -68,7 +69,8 @@ void GemmRunner::run(const GemmProblem& problem, const gemm::Options& options,
                      const LaunchContext& context) {
   check_engine(epilogue_.name(), problem, options, context.gpu());
   // A reduction over no items still has a result.
-  if (problem.is_empty() && !context.only_compiles() && epilogue_.expression().graph.reductions().empty())
+  if (problem.is_empty() && !context.only_compiles() &&
+      epilogue_.expression().graph.reductions().empty())
     return;
   if (takes_weight_apart(problem, options, context.gpu())) {
     const std::shared_ptr<void> sums =

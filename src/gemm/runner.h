@@ -28,7 +28,8 @@ class GemmRunner {
   GemmProblem describe(Arguments inputs, std::span<const gemm::Output> outs) const;
 
   /// A whole call, whose last arguments are its `outputs`. With a recorder, its launches go there.
-  void call(Arguments all, std::size_t outputs, const gemm::Options& options, LaunchRecorder* recorder);
+  void call(Arguments all, std::size_t outputs, const gemm::Options& options,
+            LaunchRecorder* recorder);
 
   /// The last three steps, for each of the call's problems.
   void run(GemmCall& call, const gemm::Options& options, const LaunchContext& context);

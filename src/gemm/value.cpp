@@ -49,8 +49,8 @@ Value cast(const Value& x, DType dtype) {
   if (dtype == DType::Bool) return x != 0;
   if (is_real_float(dtype)) return Value::apply(detail::cat("to_", name_of(dtype)), {x});
   if (!is_integral(dtype)) {
-    throw ArgumentTypeError(detail::cat("cast: expected a real floating-point, integer or bool dtype, got ",
-                                        name_of(dtype), '.'));
+    throw ArgumentTypeError(detail::cat(
+        "cast: expected a real floating-point, integer or bool dtype, got ", name_of(dtype), '.'));
   }
   Value whole = Value::apply("trunc", {x});
   if (dtype == DType::Int64) return whole;

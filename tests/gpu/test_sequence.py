@@ -115,7 +115,10 @@ def test_clusters_and_a_cooperative_grid_survive_an_update():
 @pytest.mark.parametrize(
     "case",
     [
-        *(Case(size) for size in [(209, 320, 3880), (1109, 648, 1552), (781, 4104, 144), (70, 131, 37)]),
+        *(
+            Case(size)
+            for size in [(209, 320, 3880), (1109, 648, 1552), (781, 4104, 144), (70, 131, 37)]
+        ),
         Case((72, 104, 208), engine="cutlass"),
         Case((72, 104, 208), b2="C", engine="cutlass-sm80"),
     ],

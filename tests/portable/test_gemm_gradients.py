@@ -28,7 +28,9 @@ def dtype(device):
 @pytest.fixture
 def normal(device, dtype):
     generator = torch.Generator().manual_seed(0)
-    return lambda *shape: (torch.randn(shape, generator=generator) / 2).to(device, dtype).requires_grad_()
+    return lambda *shape: (
+        (torch.randn(shape, generator=generator) / 2).to(device, dtype).requires_grad_()
+    )
 
 
 def check(ours, theirs, inputs, dtype):
@@ -57,13 +59,18 @@ def test_ties_kinks_and_zeros_are_as_in_torch(device):
     x, y = (v.clone().requires_grad_() for v in torch.meshgrid(values, values, indexing="ij"))
     results = function(x, torch.eye(5, device=device), y)
     exact = [theirs(x, y) for _, theirs in cases]
-    gradients = [torch.autograd.grad(sum((i + 1) * r.sum() for i, r in enumerate(some)), (x, y)) for some in (results, exact)]
+    gradients = [
+        torch.autograd.grad(sum((i + 1) * r.sum() for i, r in enumerate(some)), (x, y))
+        for some in (results, exact)
+    ]
     torch.testing.assert_close(*gradients)
 
 
 def test_a_branch_that_is_not_taken_gives_no_nan(device):
     function = gemm.fused(
-        lambda acc, s: gemm.where(acc > 0, s * gemm.log(acc) + gemm.sqrt(acc), gemm.where(acc < 0, s / acc, 0))
+        lambda acc, s: gemm.where(
+            acc > 0, s * gemm.log(acc) + gemm.sqrt(acc), gemm.where(acc < 0, s / acc, 0)
+        )
     )
     x = torch.tensor([[-2.0], [0], [4]], device=device, requires_grad=True)
     s = torch.tensor(3.0, device=device, requires_grad=True)
@@ -105,7 +112,10 @@ def test_only_what_the_derivative_needs_is_saved(normal, dtype):
     assert saved_by(lambda: plus(a, b.detach(), x)) == []
     assert saved_by(lambda: gelu(a, b, x)) == [*only_a, matrix]
     assert saved_by(lambda: swiglu(a, b, b)) == [*only_a, matrix, matrix]
-    assert saved_by(lambda: gemm.fused(lambda acc, x: gemm.relu(acc + x))(a, b, x)) == [*only_a, "result"]
+    assert saved_by(lambda: gemm.fused(lambda acc, x: gemm.relu(acc + x))(a, b, x)) == [
+        *only_a,
+        "result",
+    ]
     leaky = gemm.fused(lambda acc: gemm.where(acc > 0, acc, acc / 8))
     assert saved_by(lambda: leaky(a, b)) == [*only_a, (8, 24, torch.bool)]
 
@@ -128,7 +138,9 @@ CHAINS = {
     ),
     "two weights second": (
         lambda x, w1, w2, w3: gemm.chain(gelu, mixed)((x, w1), (w2, w3)),
-        lambda x, w1, w2, w3: (h := functional.gelu(x @ w1, approximate="tanh")) @ w2 * (h @ w3).tanh(),
+        lambda x, w1, w2, w3: (
+            (h := functional.gelu(x @ w1, approximate="tanh")) @ w2 * (h @ w3).tanh()
+        ),
         [(9, 16), (16, 8), (8, 8), (8, 8)],
     ),
     "a batch of second weights": (
@@ -175,6 +187,8 @@ def test_fp8_inputs_and_nvfp4s_alpha(normal):
     assert_close(scale.grad, (a.double() @ b.double()).sum(0), torch.bfloat16)
 
     values, scales, factor = gemm.quantize_nvfp4(normal(8, 32).detach())
-    y = gemm.nvfp4_matmul(values, values.T, scales, scales, factor.requires_grad_(), out_dtype="float32")
+    y = gemm.nvfp4_matmul(
+        values, values.T, scales, scales, factor.requires_grad_(), out_dtype="float32"
+    )
     y.sum().backward()
     torch.testing.assert_close(factor.grad, y.sum() / factor)

@@ -12,7 +12,9 @@ def integers(device):
     """Small ones, so that every sum is exact. The GPU's get the Hopper engine."""
     generator = torch.Generator().manual_seed(0)
     usual = torch.bfloat16 if device == "cuda" else torch.float32
-    return lambda *shape, dtype=usual: torch.randint(-2, 3, shape, generator=generator).to(device, dtype)
+    return lambda *shape, dtype=usual: torch.randint(-2, 3, shape, generator=generator).to(
+        device, dtype
+    )
 
 
 def assert_equal(ours, exact):
@@ -34,7 +36,9 @@ def every_reduction(acc):
 plus = gemm.fused(lambda acc, bias=None: acc + bias)
 
 
-@pytest.mark.parametrize("size", [(1, 1, 1), (17, 129, 8), (70, 33, 3), (130, 264, 16), (3, 4, 0)], ids=str)
+@pytest.mark.parametrize(
+    "size", [(1, 1, 1), (17, 129, 8), (70, 33, 3), (130, 264, 16), (3, 4, 0)], ids=str
+)
 def test_each_reduction_at_ragged_sizes(integers, size):
     m, n, k = size
     a, b = integers(2, m, k), integers(k, n)
@@ -46,7 +50,9 @@ def test_each_reduction_at_ragged_sizes(integers, size):
 
 def test_reductions_of_nothing_infinities_and_nan(integers):
     results = every_reduction(integers(2, 3), integers(3, 0))
-    assert [x.tolist() for x in results[::2]] == [[x] * 2 for x in (0, -torch.inf, torch.inf, -torch.inf)]
+    assert [x.tolist() for x in results[::2]] == [
+        [x] * 2 for x in (0, -torch.inf, torch.inf, -torch.inf)
+    ]
     assert [x.shape for x in results[1::2]] == [(0,)] * 4
 
     x = integers(5, 300, dtype=torch.float32) * 100 - 300
@@ -81,7 +87,16 @@ def test_results_of_every_width_layout_and_item_size(integers):
     exact = a.double() @ b.double()
     twice = torch.stack([exact > 0, torch.arange(160).to(exact).expand(37, -1)], -1).flatten(1)
     even, odd = exact[:, ::2], exact[:, 1::2]
-    expected = even, odd, even > odd, twice, twice, (-exact).to(torch.float8_e4m3fn), exact, twice.amax()[None, None]
+    expected = (
+        even,
+        odd,
+        even > odd,
+        twice,
+        twice,
+        (-exact).to(torch.float8_e4m3fn),
+        exact,
+        twice.amax()[None, None],
+    )
     results = function(a, b, out_dtype=dtypes)
     assert [str(x.dtype) for x in results] == [f"torch.{name}" for name in dtypes]
     by_columns = function(a, b, out=tuple(x.new_empty(x.shape[::-1]).T for x in results))
@@ -105,7 +120,9 @@ def test_rotary_embeddings(integers):
 
 
 def test_sines_of_angles_of_any_size(device):
-    angles = (torch.logspace(-30, 38, 4001, dtype=torch.float64) * (-1) ** torch.arange(4001)).float()
+    angles = (
+        torch.logspace(-30, 38, 4001, dtype=torch.float64) * (-1) ** torch.arange(4001)
+    ).float()
     angles = torch.cat([angles, torch.tensor([0, torch.inf, torch.nan])]).to(device)
     function = gemm.fused(lambda acc, x: (gemm.sin(x), gemm.cos(x)))
     sin, cos = function(angles.new_empty(0), angles.new_empty(0, len(angles)), angles)
@@ -134,7 +151,14 @@ def test_a_batch_does_not_change_the_rows(integers):
 
 
 def test_casts(device):
-    dtypes = torch.bfloat16, torch.float16, torch.float8_e4m3fn, torch.float8_e5m2, torch.int8, torch.bool
+    dtypes = (
+        torch.bfloat16,
+        torch.float16,
+        torch.float8_e4m3fn,
+        torch.float8_e5m2,
+        torch.int8,
+        torch.bool,
+    )
     function = gemm.fused(lambda acc, x: tuple(gemm.cast(x, dtype) for dtype in dtypes))
     x = torch.tensor([0, 0.3, -2.7, 2.5, 100.123, 1e4], device=device)
     results = function(x.new_empty(0), x.new_empty(0, 6), x)

@@ -3,6 +3,7 @@
 import copy
 import warnings
 
+import numpy as np
 import pytest
 import torch
 from torch.nn import functional
@@ -60,7 +61,9 @@ def outcome(model, function, inputs):
 
 def assert_trains_alike(model, function, inputs, tolerance=1e-5):
     expected = outcome(model, model.plain, inputs)
-    torch.testing.assert_close(outcome(model, function, inputs), expected, atol=tolerance, rtol=tolerance)
+    torch.testing.assert_close(
+        outcome(model, function, inputs), expected, atol=tolerance, rtol=tolerance
+    )
 
 
 def compiled(function, device, **options):
@@ -118,7 +121,9 @@ def test_autocast(model, device, is_compiled):
             assert plus(x, model.head.weight.T, None).dtype == torch.bfloat16
             return model(x, target)
 
-    assert_trains_alike(model, compiled(call, device) if is_compiled else call, batch(model, 64), 0.03)
+    assert_trains_alike(
+        model, compiled(call, device) if is_compiled else call, batch(model, 64), 0.03
+    )
     x, _ = batch(model, 4)
     with torch.autocast(device, torch.float16), torch.no_grad():
         assert plus(x, model.head.weight.T).dtype == torch.float16
@@ -149,6 +154,13 @@ def test_compiled_calls_with_out_numbers_and_other_functions(device):
         compiled(lambda x: plus(x, x), device)(x)
     with pytest.raises(kl.ArgumentTypeError, match="bais"):
         torch.compile(lambda x: plus(x, x.T, bais=1), backend="eager")(x)
+
+
+def test_a_call_that_cannot_be_traced_is_a_graph_break_with_its_gradient():
+    x, bias = torch.ones(2, 2, requires_grad=True), np.ones(2, "float32")
+    function = torch.compile(lambda x: plus(x.sin(), x, bias).cos(), backend="aot_eager")
+    gradients = (torch.autograd.grad(y.sum(), x) for y in (function(x), (x.sin() @ x + 1).cos()))
+    torch.testing.assert_close(*gradients)
 
 
 def test_export_and_dispatch_modes(model):
@@ -225,7 +237,9 @@ def test_linear_cross_entropy(model, reduction, chunk_rows):
     ours = kl.torch.linear_cross_entropy(x, weight, target, chunk_rows=chunk_rows, **options)
     exact = functional.cross_entropy((x.double() @ weight.double().T).mT, target, **options)
     seed = torch.rand_like(ours)
-    results = [(y.float(), torch.autograd.grad((y * seed).sum(), (x, weight))) for y in (ours, exact)]
+    results = [
+        (y.float(), torch.autograd.grad((y * seed).sum(), (x, weight))) for y in (ours, exact)
+    ]
     torch.testing.assert_close(*results, atol=1e-3, rtol=1e-4)
 
 
@@ -235,7 +249,9 @@ def test_chunks_compile_and_save_no_logits(model, device):
 
     x, target = batch(model, 40)
     sizes = []
-    with torch.autograd.graph.saved_tensors_hooks(lambda x: sizes.append(x.numel()) or x, lambda x: x):
+    with torch.autograd.graph.saved_tensors_hooks(
+        lambda x: sizes.append(x.numel()) or x, lambda x: x
+    ):
         expected = torch.autograd.grad(loss(x, target), model.head.weight)
     assert max(sizes) == model.head.weight.numel() < 40 * 50
     ours = torch.autograd.grad(compiled(loss, device)(x, target), model.head.weight)

@@ -84,12 +84,13 @@ def interleave(a, b):
 
 
 class RandomEpilogue:
-    def __init__(self, seed, largest=(70, 150, 24), is_pointwise=False):
+    def __init__(self, seed, largest=(70, 150, 24), is_pointwise=False, unit=2):
+        """N is a multiple of `unit`."""
         self.pick = pick = random.Random(seed)
         self.generator = torch.Generator().manual_seed(seed)
         self.is_pointwise = is_pointwise
         self.m, self.n, self.k = (pick.randint(1, size) for size in largest)
-        self.n += self.n % 2
+        self.n += -self.n % unit
         self.batches = pick.choice([((), ())] * 4 + [((2,), ()), ((2, 1), (3,)), ((2,), (2,))])
         self.batch = torch.broadcast_shapes(*self.batches)
         self.weights = pick.choice([1, 1, 2])
@@ -146,7 +147,9 @@ class RandomEpilogue:
         if other < width:
             return combine("interleave", (gemm.interleave, interleave), make(other), make(other))
         i = self.pick.randrange(2)
-        return combine(f"pairs{i}", (lambda x: gemm.pairs(x)[i], lambda x: x[..., i::2]), make(other))
+        return combine(
+            f"pairs{i}", (lambda x: gemm.pairs(x)[i], lambda x: x[..., i::2]), make(other)
+        )
 
     def exact(self, width):
         """It depends on an accumulator, which fixes its width."""
@@ -160,7 +163,10 @@ class RandomEpilogue:
             return combine("less", (lambda x, y: x < y,) * 2, self.exact(width), self.exact(width))
 
         def theirs(values):
-            rows, columns = (torch.arange(size, device=values[0].device) for size in (self.m, self.columns(width)))
+            rows, columns = (
+                torch.arange(size, device=values[0].device)
+                for size in (self.m, self.columns(width))
+            )
             return columns <= 2 * rows[:, None] + 1
 
         return Expression(lambda _: gemm.column() <= 2 * gemm.row() + 1, theirs, "causal")
@@ -179,7 +185,9 @@ class RandomEpilogue:
         if chance < 0.35:
             return of(SMOOTH, self.any(width, depth - 1))
         if chance < 0.55:
-            return of(SMOOTH_PAIRS, self.any(width, depth - 1), self.operand(width, pick.choice(ROLES)))
+            return of(
+                SMOOTH_PAIRS, self.any(width, depth - 1), self.operand(width, pick.choice(ROLES))
+            )
         if chance < 0.75:
             return of(SMOOTH_PAIRS, self.any(width, depth - 1), self.any(width, depth - 1))
         if chance < 0.87 or self.is_pointwise:
@@ -201,7 +209,11 @@ class RandomEpilogue:
                 lambda x: getattr(gemm, name)(x, axis, keepdims),
                 lambda x: getattr(torch, name)(x, axis or (-2, -1), keepdims),
             )
-            x = self.exact(width) if name in ("amax", "amin") else self.any(width, pick.randint(0, 2))
+            x = (
+                self.exact(width)
+                if name in ("amax", "amin")
+                else self.any(width, pick.randint(0, 2))
+            )
             return combine(f"{name}[{axis}]", functions, x)
 
         chance = pick.random()
@@ -227,7 +239,9 @@ class RandomEpilogue:
             return values * (torch.rand(values.shape, generator=self.generator) < 24 / self.k)
 
         a = self.integers((*self.batches[0], self.m, self.k), 1, 1.0)
-        inputs = [laid_out(x).to(device, dtype) for x in (a, *(weight() for _ in range(self.weights)))]
+        inputs = [
+            laid_out(x).to(device, dtype) for x in (a, *(weight() for _ in range(self.weights)))
+        ]
         for shape in self.shapes:
             values = laid_out(self.integers(shape or (), 4, 0.5))
             own = pick.choice([dtype, torch.float32])

@@ -12,7 +12,8 @@ class Chain {
   Chain(Gemm first, Gemm second);
 
   /// `first` are all the inputs of the first, and `second` those of the second after A.
-  void operator()(Arguments first, Arguments second, Arguments outs, const Options& options = {}) const;
+  void operator()(Arguments first, Arguments second, Arguments outs,
+                  const Options& options = {}) const;
 
  private:
   Gemm first_, second_;

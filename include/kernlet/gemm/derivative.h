@@ -67,8 +67,8 @@ class Derivative {
 
   /// For an epilogue with one result that is not reduced, whose gradient is itself a product. The
   /// pass takes that product's A and B, so the gradient is never stored. With `adds_gradient`, a
-  /// Source of the kind Gradient is added to the product. It is nothing if the result has 2N columns
-  /// and another value N / 2, or the reverse.
+  /// Source of the kind Gradient is added to the product. It is nothing if the result has 2N
+  /// columns and another value N / 2, or the reverse.
   std::optional<Backward> fused_backward(bool adds_gradient = false) const;
 
  private:

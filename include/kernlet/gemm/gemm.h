@@ -80,7 +80,8 @@ class Gemm {
   void operator()(Arguments inputs, Arguments outs, const Options& options = {}) const;
   void operator()(std::initializer_list<Argument> inputs, std::initializer_list<Argument> outs,
                   const Options& options = {}) const {
-    (*this)(Arguments(inputs.begin(), inputs.size()), Arguments(outs.begin(), outs.size()), options);
+    (*this)(Arguments(inputs.begin(), inputs.size()), Arguments(outs.begin(), outs.size()),
+            options);
   }
 
   std::vector<Result> results(Arguments inputs) const;

@@ -21,14 +21,18 @@ const TorchState* torch_state() {
   static PyObject* const name = interned("torch.autograd.forward_ad");
   const nb::handle forward_ad = PyDict_GetItem(PyImport_GetModuleDict(), name);
   if (!forward_ad.is_valid()) return nullptr;
-  const auto find = [](const char* module, const char* attribute) { return if_imported(module, attribute).release(); };
-  state = {reinterpret_cast<PyTypeObject*>(find("torch", "Tensor").ptr()), find("torch._C", "is_grad_enabled"),
-           find("torch._C", "_is_any_autocast_enabled"), find("torch._C", "_len_torch_dispatch_stack"),
-           forward_ad.inc_ref()};
+  const auto find = [](const char* module, const char* attribute) {
+    return if_imported(module, attribute).release();
+  };
+  state = {reinterpret_cast<PyTypeObject*>(find("torch", "Tensor").ptr()),
+           find("torch._C", "is_grad_enabled"), find("torch._C", "_is_any_autocast_enabled"),
+           find("torch._C", "_len_torch_dispatch_stack"), forward_ad.inc_ref()};
   return state.tensor ? &state : nullptr;
 }
 
-bool answers_yes(nb::handle function) { return PyObject_IsTrue(own(PyObject_CallNoArgs(function.ptr())).ptr()) == 1; }
+bool answers_yes(nb::handle function) {
+  return PyObject_IsTrue(own(PyObject_CallNoArgs(function.ptr())).ptr()) == 1;
+}
 
 }  // namespace
 

@@ -17,7 +17,8 @@ namespace kernlet::python {
 namespace {
 
 using Objects = std::span<PyObject* const>;
-using ObjectList = detail::InlineVector<PyObject*, 2 * (detail::kMostMatrices + detail::kMostOperands)>;
+using ObjectList =
+    detail::InlineVector<PyObject*, 2 * (detail::kMostMatrices + detail::kMostOperands)>;
 
 /// The base of the callables in kernlet.gemm. A call by position runs no Python if an earlier one
 /// had as many arguments, with None in the same places.
@@ -35,7 +36,8 @@ struct PyGemmFunction {
 
 /// Calls `launch` with `objects` as arguments, of which the last are the outputs.
 template <class Launch>
-void run_into(Objects objects, const OutputKeywords& outputs, const gemm::Options& options, const Launch& launch) {
+void run_into(Objects objects, const OutputKeywords& outputs, const gemm::Options& options,
+              const Launch& launch) {
   const LaunchConfig config{.stream = options.stream};
   release_finished_borrows();
   Call call(objects.data(), objects.size(), &config);
@@ -52,7 +54,8 @@ void run_into(Objects objects, const OutputKeywords& outputs, const gemm::Option
 }
 
 /// With the dtypes that the keywords ask for, which are checked before any array is made.
-std::vector<gemm::Result> checked_results(const PyGemm& function, Arguments inputs, const OutputKeywords& outputs) {
+std::vector<gemm::Result> checked_results(const PyGemm& function, Arguments inputs,
+                                          const OutputKeywords& outputs) {
   detail::GemmCall call = function.gemm.runner().describe(inputs);
   std::vector<gemm::Result> results = call.results();
   detail::InlineVector<gemm::Output, detail::kMostOutputs> dtypes;
@@ -73,7 +76,9 @@ nb::tuple check_gemm(const PyGemm& function, const nb::tuple& inputs, const nb::
 
 nb::object run_gemm(const PyGemm& function, Objects inputs, const GemmKeywords& keywords) {
   const OutputKeywords outputs(function, keywords);
-  const auto launch = [&](Arguments from, Arguments to) { function.gemm(from, to, keywords.options); };
+  const auto launch = [&](Arguments from, Arguments to) {
+    function.gemm(from, to, keywords.options);
+  };
   ObjectList objects;
   for (PyObject* input : inputs) objects.push_back(input);
   if (outputs.has_all_outs()) {
@@ -93,8 +98,9 @@ nb::object run_gemm(const PyGemm& function, Objects inputs, const GemmKeywords& 
   const std::vector<gemm::Result> results = checked_results(function, call.arguments(), outputs);
   nb::list made;
   for (std::size_t i = 0; i < results.size(); ++i) {
-    const nb::object out = outputs.out(i) ? nb::borrow(outputs.out(i))
-                                          : new_result(inputs[0], a, results[i].shape, results[i].dtype);
+    const nb::object out = outputs.out(i)
+                               ? nb::borrow(outputs.out(i))
+                               : new_result(inputs[0], a, results[i].shape, results[i].dtype);
     made.append(out);
     objects.push_back(out.ptr());
   }
@@ -111,7 +117,8 @@ void warn_of_no_gradient(nb::handle self, const PyGemm& function, bool has_out) 
       cat(function.name(), ": an input needs a gradient, but none is recorded ",
           has_out ? "with out=. Leave out `out`" : "unless A is a torch tensor. Make it one",
           ", or call it under torch.no_grad().");
-  if (PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "%U", to_text(message).ptr()) != 0) throw nb::python_error();
+  if (PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "%U", to_text(message).ptr()) != 0)
+    throw nb::python_error();
 }
 
 nb::object dispatch(nb::handle self, const nb::object& traced, Objects inputs, PyObject* given,
@@ -122,7 +129,8 @@ nb::object dispatch(nb::handle self, const nb::object& traced, Objects inputs, P
   const bool may_record = !has_out && is_tensor(inputs[0]) && !keywords.options.stream &&
                           !detail::TracingScope::current();
   if (may_record && (records || is_in_torch_mode(inputs[0]))) {
-    return self.attr("_call_torch")(traced, tuple_of(inputs, [](PyObject* x) { return nb::handle(x); }),
+    return self.attr("_call_torch")(traced,
+                                    tuple_of(inputs, [](PyObject* x) { return nb::handle(x); }),
                                     given ? nb::borrow(given) : nb::dict());
   }
   if (records && (has_out || !is_tensor(inputs[0]))) warn_of_no_gradient(self, function, has_out);
@@ -157,9 +165,10 @@ PyObject* call_gemm(PyObject* self, PyObject* arguments, PyObject* given) {
   });
 }
 
-/// With every `out` given, and `first` and `second` as Chain takes them. `last` is the second function.
-void run_chain(nb::handle last, const PyGemm& head, const PyGemm& tail, const nb::tuple& first, const nb::tuple& second,
-               const nb::dict& given) {
+/// With every `out` given, and `first` and `second` as Chain takes them. `last` is the second
+/// function.
+void run_chain(nb::handle last, const PyGemm& head, const PyGemm& tail, const nb::tuple& first,
+               const nb::tuple& second, const nb::dict& given) {
   const GemmKeywords keywords(given.ptr());
   const OutputKeywords outputs(tail, keywords);
   const gemm::Chain chain(head.gemm, tail.gemm);
@@ -169,9 +178,10 @@ void run_chain(nb::handle last, const PyGemm& head, const PyGemm& tail, const nb
   }
   if (needs_gradient(objects)) warn_of_no_gradient(last, tail, true);
   for (std::size_t i = 0; i < outputs.size(); ++i) objects.push_back(outputs.out(i));
-  run_into(objects, outputs, keywords.options, [&, count = first.size()](Arguments from, Arguments to) {
-    chain(from.first(count), from.subspan(count), to, keywords.options);
-  });
+  run_into(objects, outputs, keywords.options,
+           [&, count = first.size()](Arguments from, Arguments to) {
+             chain(from.first(count), from.subspan(count), to, keywords.options);
+           });
 }
 
 nb::tuple quantize(nb::handle x) {
@@ -202,16 +212,23 @@ void bind_gemm(nb::module_& module) {
   module.def("_call_directly", [](nb::type_object type) {
     reinterpret_cast<PyTypeObject*>(type.ptr())->tp_call = call_gemm;
   });
-  module.def("_run_gemm", [](const PyGemm& function, const nb::tuple& inputs, const nb::dict& given) {
-    if (inputs.size() > detail::kMostMatrices + detail::kMostOperands) throw ArgumentTypeError("Too many inputs.");
-    return run_gemm(function, tuple_items(inputs), GemmKeywords(given.ptr()));
-  });
+  module.def("_run_gemm",
+             [](const PyGemm& function, const nb::tuple& inputs, const nb::dict& given) {
+               if (inputs.size() > detail::kMostMatrices + detail::kMostOperands)
+                 throw ArgumentTypeError("Too many inputs.");
+               return run_gemm(function, tuple_items(inputs), GemmKeywords(given.ptr()));
+             });
   module.def("_check_gemm", check_gemm);
-  module.def("_check_chain", [](const PyGemm& head, const PyGemm& tail) { const gemm::Chain chain(head.gemm, tail.gemm); });
+  module.def("_check_chain", [](const PyGemm& head, const PyGemm& tail) {
+    const gemm::Chain chain(head.gemm, tail.gemm);
+  });
   module.def("_run_chain", run_chain);
-  module.def("_warn_of_out", [](nb::handle self, const PyGemm& function) { warn_of_no_gradient(self, function, true); });
+  module.def("_warn_of_out", [](nb::handle self, const PyGemm& function) {
+    warn_of_no_gradient(self, function, true);
+  });
   module.def("_records_gradient", [](const nb::tuple& inputs) {
-    return is_tensor(inputs[0].ptr()) && needs_gradient(tuple_items(inputs)) && !detail::TracingScope::current();
+    return is_tensor(inputs[0].ptr()) && needs_gradient(tuple_items(inputs)) &&
+           !detail::TracingScope::current();
   });
   module.def("_nvfp4_gemm", [] { return PyGemm{detail::nvfp4_gemm()}; });
   module.def("_quantize_nvfp4", quantize, nb::arg().none());

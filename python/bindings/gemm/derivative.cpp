@@ -52,7 +52,8 @@ void bind_derivative(nb::module_& module) {
       .def("__init__", make_derivative)
       .def("forward",
            [](const Derivative& self) {
-             return nb::make_tuple(PyGemm{self.forward(), true}, dtype_names(self.forward_dtypes()));
+             return nb::make_tuple(PyGemm{self.forward(), true},
+                                   dtype_names(self.forward_dtypes()));
            })
       .def("backward",
            [](const Derivative& self, const nb::tuple& given) {

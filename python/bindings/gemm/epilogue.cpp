@@ -24,7 +24,8 @@ std::vector<gemm::Value> to_values(nb::handle nodes) {
 gemm::Value reduce(nb::handle operation, const gemm::Value& x, nb::handle axis, bool keepdims) {
   std::optional<int> which;
   if (!axis.is_none())
-    which = static_cast<int>(std::clamp<std::int64_t>(require_integer(axis, "the axis"), INT_MIN, INT_MAX));
+    which = static_cast<int>(
+        std::clamp<std::int64_t>(require_integer(axis, "the axis"), INT_MIN, INT_MAX));
   return gemm::Value::reduce(to_string(operation), x, which, keepdims);
 }
 
@@ -45,17 +46,17 @@ nb::tuple shape_tuple(const expr::Shape& shape) {
 }
 
 /// All of a trace, as tuples of text and numbers. Pickles of version 2 hold this.
-nb::tuple outline(const PyGemm& traced) {
+nb::tuple to_outline(const PyGemm& traced) {
   const gemm::Epilogue& epilogue = traced.gemm.epilogue();
   const detail::Expression& expression = epilogue.expression();
   const auto step = [](const expr::Node& node) {
-    return nb::make_tuple(to_text(node.operation->name), tuple_of(node.inputs, std::identity{}), node.value,
-                          shape_tuple(node.shape));
+    return nb::make_tuple(to_text(node.operation->name), tuple_of(node.inputs, std::identity{}),
+                          node.value, shape_tuple(node.shape));
   };
-  return nb::make_tuple(to_text(epilogue.name()), tuple_of(epilogue.operands(), to_text), epilogue.weights(),
-                        tuple_of(expression.graph.nodes(), step),
+  return nb::make_tuple(to_text(epilogue.name()), tuple_of(epilogue.operands(), to_text),
+                        epilogue.weights(), tuple_of(expression.graph.nodes(), step),
                         tuple_of(expression.graph.results(), std::identity{}), traced.gives_tuple,
-                        static_cast<int>(expression.origin));
+                        static_cast<int>(expression.author));
 }
 
 std::vector<expr::NodeId> to_ids(nb::handle ids) {
@@ -77,13 +78,16 @@ PyGemm from_outline(nb::handle outline) {
   std::vector<expr::StoredNode> nodes;
   for (const nb::handle step : outline[3]) {
     const nb::object shape = step[3];
-    nodes.push_back({to_string(step[0]), to_ids(step[1]), static_cast<double>(nb::float_(step[2])),
-                     {small_integer(shape[0], -1, 1), static_cast<expr::Axes>(small_integer(shape[1], 0, 3)),
-                      static_cast<bool>(nb::bool_(shape[2]))}});
+    nodes.push_back(
+        {to_string(step[0]),
+         to_ids(step[1]),
+         static_cast<double>(nb::float_(step[2])),
+         {small_integer(shape[0], -1, 1), static_cast<expr::Axes>(small_integer(shape[1], 0, 3)),
+          static_cast<bool>(nb::bool_(shape[2]))}});
   }
   auto expression = std::make_shared<const detail::Expression>(
       expr::replay(name, weights + operands.size(), nodes, to_ids(outline[4])),
-      static_cast<detail::Origin>(small_integer(outline[6], 0, 2)));
+      static_cast<detail::Author>(small_integer(outline[6], 0, 2)));
   return {gemm::Gemm({name, std::move(operands), weights, std::move(expression)}),
           static_cast<bool>(nb::bool_(outline[5]))};
 }
@@ -93,12 +97,14 @@ PyGemm from_outline(nb::handle outline) {
 void bind_epilogue(nb::module_& module) {
   nb::class_<gemm::Value>(module, "_Node").def(nb::init<double>());
   nb::class_<PyGemm>(module, "_Gemm", nb::is_weak_referenceable())
-      .def("outline", outline)
+      .def("outline", to_outline)
       .def_ro("gives_tuple", &PyGemm::gives_tuple)
       .def_prop_ro("name", [](const PyGemm& self) { return to_text(self.name()); })
       .def_prop_ro("weights", [](const PyGemm& self) { return self.gemm.epilogue().weights(); })
       .def_prop_ro("input_count",
-                   [](const PyGemm& self) { return 1 + self.gemm.epilogue().expression().graph.input_count(); })
+                   [](const PyGemm& self) {
+                     return 1 + self.gemm.epilogue().expression().graph.input_count();
+                   })
       .def("shapes", [](const PyGemm& self) {
         return tuple_of(self.gemm.epilogue().expression().usage.results,
                         [](const auto& result) { return shape_tuple(result.shape); });
@@ -107,8 +113,12 @@ void bind_epilogue(nb::module_& module) {
     return gemm::Value::apply(to_string(operation), to_values(inputs));
   });
   module.def("_reduce", reduce, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
-  module.def("_cast", [](const gemm::Value& x, nb::handle dtype) { return gemm::cast(x, to_item_type(dtype).dtype); },
-             nb::arg(), nb::arg().none());
+  module.def(
+      "_cast",
+      [](const gemm::Value& x, nb::handle dtype) {
+        return gemm::cast(x, to_item_type(dtype).dtype);
+      },
+      nb::arg(), nb::arg().none());
   module.def("_softplus", gemm::softplus);
   module.def("_trace", trace);
   module.def("_from_outline", from_outline);

@@ -9,7 +9,8 @@ namespace kernlet::python {
 namespace {
 
 /// The keyword's entry for a result, or null for the default.
-PyObject* entry_for(const PyGemm& function, std::string_view keyword, nb::handle given, std::size_t index) {
+PyObject* entry_for(const PyGemm& function, std::string_view keyword, nb::handle given,
+                    std::size_t index) {
   if (!given.is_valid() || !function.gives_tuple) return given.ptr();
   const std::size_t count = function.gemm.epilogue().result_count();
   if (!PyTuple_Check(given.ptr()) || tuple_items(given).size() != count) {
@@ -67,7 +68,8 @@ void OutputKeywords::check_dtype(std::size_t index, const Argument& array) const
 
 DType OutputKeywords::dtype(std::size_t index, DType usual) const {
   if (dtypes_[index] || !is_integral(usual)) return dtypes_[index].value_or(usual);
-  throw ArgumentTypeError(cat(function_.name(), ": ", function_.gives_tuple ? cat("result ", index) : "the result",
+  throw ArgumentTypeError(cat(function_.name(), ": ",
+                              function_.gives_tuple ? cat("result ", index) : "the result",
                               " is an integer made of indices, which A's dtype would round. Give "
                               "it an out_dtype, such as int32."));
 }

@@ -30,9 +30,11 @@ auto with_call(const PyGemm& function, const nb::tuple& inputs, const nb::dict& 
   for (std::size_t i = 0; i < results.size(); ++i) {
     const Argument& out = read_outs.arguments()[i];
     given_outputs.check_dtype(i, out);
-    outputs.push_back(given_outputs.out(i) ? gemm::Output(out) : given_outputs.dtype(i, results[i].dtype));
+    outputs.push_back(given_outputs.out(i) ? gemm::Output(out)
+                                           : given_outputs.dtype(i, results[i].dtype));
   }
-  return without_gil([&] { return use(call.arguments(), gemm::Outputs(outputs), keywords.options); });
+  return without_gil(
+      [&] { return use(call.arguments(), gemm::Outputs(outputs), keywords.options); });
 }
 
 std::string to_arch(nb::handle arch) {
@@ -67,8 +69,7 @@ std::vector<std::int64_t> to_rows(const PyGemm& function, nb::handle rows) {
 std::size_t precompile(const PyGemm& function, const nb::tuple& inputs, const nb::dict& given,
                        nb::handle rows, nb::handle arch) {
   const auto build = [&, all = to_rows(function, rows), target = to_arch(arch)](
-                         Arguments arguments, gemm::Outputs outs,
-                         const gemm::Options& options) {
+                         Arguments arguments, gemm::Outputs outs, const gemm::Options& options) {
     return function.gemm.precompile(arguments, outs, all, options, target);
   };
   return with_call(function, inputs, given, build);

@@ -72,11 +72,11 @@ def call(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         results = _traced((function._token,), (args,), keywords)
     else:
         results = _traced((function.first._token, function.second._token), args, keywords)
-    return _eagerly(function, args, keywords) if results is None else results
+    return eagerly(function, args, keywords) if results is None else results
 
 
 @torch.compiler.disable
-def _eagerly(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+def eagerly(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     """This GEMM call is wrong, names a stream, or has an input that is no tensor or number."""
     return function(*args, **keywords)
 

@@ -32,6 +32,13 @@ def is_compiling() -> bool:
     return "torch" in sys.modules and bool(sys.modules["torch"].compiler.is_dynamo_compiling())
 
 
+def eagerly(method: Callable[..., Any], *args: object) -> Any:
+    """After a graph break, torch.compile would try to trace the methods that the core calls."""
+    from kernlet._torch import compiling
+
+    return compiling.eagerly(method, args, {})
+
+
 class GemmFunction(_core._GemmFunction):
     __name__: str
     _inputs: inspect.Signature
@@ -47,6 +54,8 @@ class GemmFunction(_core._GemmFunction):
         raise NotImplementedError
 
     def _bind(self, args: tuple[object, ...], keywords: dict[str, object]) -> Bound:
+        if is_compiling():
+            return eagerly(self._bind, args, keywords)  # type: ignore[no-any-return]
         try:
             bound = self._inputs.bind(
                 *args, **{k: v for k, v in keywords.items() if k not in OPTIONS}
@@ -178,6 +187,8 @@ class Fused(GemmFunction):
     def _call_torch(
         self, traced: _core._Gemm, inputs: tuple[Any, ...], keywords: dict[str, Any]
     ) -> Any:
+        if is_compiling():
+            return eagerly(self._call_torch, traced, inputs, keywords)
         from kernlet._torch.calls import call
 
         results = call(traced, inputs, keywords)
@@ -286,6 +297,8 @@ class Nvfp4Matmul(GemmFunction):
     def _call_torch(
         self, traced: _core._Gemm, inputs: tuple[Any, ...], keywords: dict[str, Any]
     ) -> Any:
+        if is_compiling():
+            return eagerly(self._call_torch, traced, inputs, keywords)
         from kernlet._torch.calls import call_nvfp4
 
         return call_nvfp4(traced, inputs, keywords)

@@ -42,7 +42,8 @@ void encode_map(KernletTensorMap& map, const TensorArg& tensor, int axis, int li
   const cuuint32_t steps[] = {1, 1, 1};
   const CUtensorMapDataType type = item == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
                                    : item == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
-                                   : item == 4 ? CU_TENSOR_MAP_DATA_TYPE_UINT32 : CU_TENSOR_MAP_DATA_TYPE_UINT64;
+                                   : item == 4 ? CU_TENSOR_MAP_DATA_TYPE_UINT32
+                                               : CU_TENSOR_MAP_DATA_TYPE_UINT64;
   // A staged copy has no memory yet. Each launch replaces the address.
   alignas(256) static std::byte nowhere;
   check(encode_tensor_map(reinterpret_cast<CUtensorMap*>(&map), type, 3,
@@ -119,8 +120,7 @@ void HopperArguments::set_addresses(const GemmProblem& problem, bool swapped) {
     const Matrix& matrix = problem.matrices[swapped ? 1 - i : i];
     const KernletTiledAxis& axis = i == 0 ? params.a : params.b;
     set_address(all.maps[i][0], matrix.values);
-    if (matrix.k_major && axis.last_rows != axis.rows)
-      set_address(all.maps[i][1], matrix.values);
+    if (matrix.k_major && axis.last_rows != axis.rows) set_address(all.maps[i][1], matrix.values);
   }
   for_each_output_map(problem, [&](int bit, KernletTensorMap& map, const TensorArg& out) {
     if ((params.tma_store & bit) != 0) set_address(map, out);

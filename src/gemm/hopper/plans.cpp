@@ -68,8 +68,8 @@ constexpr int kMostUnused = 56;
 int multiple_of_eight(std::int64_t size) { return static_cast<int>(cdiv(size, 8) * 8); }
 
 bool can_swap(const GemmProblem& problem) {
-  return problem.weights() == 1 && !problem.is_compound() && problem.a().k_major && problem.item_bytes() == 2 &&
-         size_of(dtype_of(problem.out())) == 2;
+  return problem.weights() == 1 && !problem.is_compound() && problem.a().k_major &&
+         problem.item_bytes() == 2 && size_of(dtype_of(problem.out())) == 2;
 }
 
 ProblemKind kind_of(const GemmProblem& problem) {

@@ -166,7 +166,8 @@ class Estimate {
     const double again = std::max(by_waves - a - b, 0.0) * std::min((a + b) / kCachedBytes, 1.0);
     double result = 0;
     for (const auto& [out, shape] : problem_.outputs)
-      result += real(out.sizes[kBatch] * out.sizes[kRow] * out.sizes[kColumn] * size_of(dtype_of(out)));
+      result +=
+          real(out.sizes[kBatch] * out.sizes[kRow] * out.sizes[kColumn] * size_of(dtype_of(out)));
     return c_.dram * (once + c_.dram_again * again + c_.dram_result * result) /
            gpu_.dram_bytes_per_clock;
   }

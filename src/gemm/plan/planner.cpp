@@ -57,7 +57,8 @@ void check_engine(std::string_view name, const GemmProblem& problem, const gemm:
             ": the hopper engine takes 16-bit and FP8 inputs on a GPU of capability 9.0, and got ",
             name_of(problem.a().dtype()), " for ", gpu.arch, ". Pass engine=\"auto\"."));
   }
-  const bool is_cutlass = engine != Engine::Auto && engine != Engine::Portable && engine != Engine::Hopper;
+  const bool is_cutlass =
+      engine != Engine::Auto && engine != Engine::Portable && engine != Engine::Hopper;
   if (is_cutlass && problem.is_compound() && !problem.is_derived) {
     throw ArgumentValueError(cat(name, ": the CUTLASS engines do not take an epilogue with ",
                                  problem.compound_feature,
@@ -74,8 +75,8 @@ void check_engine(std::string_view name, const GemmProblem& problem, const gemm:
 KernelFamily choose_family(const GemmProblem& problem, const gemm::Options& options,
                            const GpuInfo& gpu) {
   const Engine engine = options.engine;
-  if (engine == Engine::Portable || gpu.capability < 80 || problem.is_empty() ||
-      problem.k() == 0 || problem.weights() == 0)
+  if (engine == Engine::Portable || gpu.capability < 80 || problem.is_empty() || problem.k() == 0 ||
+      problem.weights() == 0)
     return KernelFamily::Portable;
   if ((engine == Engine::Auto || engine == Engine::Hopper) && suits_hopper(problem, gpu))
     return KernelFamily::Hopper;

@@ -17,8 +17,6 @@ void check_engine(std::string_view name, const GemmProblem& problem, const gemm:
 KernelFamily choose_family(const GemmProblem& problem, const gemm::Options& options,
                            const GpuInfo& gpu);
 
-
-
 /// Every valid plan, the fastest first. Their tilings all differ.
 std::vector<GemmPlan> rank_plans(const GemmProblem& problem, const gemm::Options& options,
                                  const GpuInfo& gpu);

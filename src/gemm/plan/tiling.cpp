@@ -33,7 +33,8 @@ std::vector<Tiling> slicings(const Tiling& tiling, const GemmProblem& problem, c
   const TileCounts counts(tiling, problem, gpu);
   const std::int64_t left_over = counts.all % counts.resident;
   std::vector<Tiling> all;
-  if (problem.weights() > 1 || problem.is_compound() || left_over == 0 || counts.waves > kMostWaves) return all;
+  if (problem.weights() > 1 || problem.is_compound() || left_over == 0 || counts.waves > kMostWaves)
+    return all;
   const std::int64_t k_tiles = k_tiles_of(tiling.tile, problem);
   const std::int64_t most = std::min(k_tiles * tiling.tile.k_blocks / 4, kMostSlices);
   // As many slices as fill half a wave, one, or two.

@@ -35,10 +35,11 @@ class PointwiseKernel final : public GemmKernel {
 
   PreparedLaunch prepare(const GemmPlan& plan, const GemmProblem&, const Kernel*,
                          const LaunchContext&) const override {
-    return [this, tile = plan.tiling.tile](const GemmProblem& problem, const LaunchContext& context) {
+    return [this, tile = plan.tiling.tile](const GemmProblem& problem,
+                                           const LaunchContext& context) {
       if (problem.is_empty()) return;
-      const Dim3 grid(cdiv(problem.n(), tile.n), std::min<std::int64_t>(cdiv(problem.m(), tile.m), 65535),
-                      problem.batch());
+      const Dim3 grid(cdiv(problem.n(), tile.n),
+                      std::min<std::int64_t>(cdiv(problem.m(), tile.m), 65535), problem.batch());
       const EpilogueParameter epilogue(problem);
       context.launch(kernel_, {.grid = grid, .block = 128}, {Argument::bytes(epilogue.bytes())});
     };

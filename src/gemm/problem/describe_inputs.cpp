@@ -18,7 +18,8 @@ TensorArg to_matrices(const NamedArgument& named, int k_axis) {
   if (array.rank() == 0)
     named.refuse_type("a vector, a matrix or a batch of them", "Add an axis, as x[None] does.");
   if (!is_gemm_dtype(array.dtype())) named.refuse_type(kGemmDtypes, "Convert it to one of them.");
-  return to_tensor(named, array.rank() > 1 ? MatrixAxes{} : MatrixAxes{k_axis == kRow, k_axis == kColumn});
+  return to_tensor(named,
+                   array.rank() > 1 ? MatrixAxes{} : MatrixAxes{k_axis == kRow, k_axis == kColumn});
 }
 
 /// `tensor` is as the caller gave it, in which K is the axis `k_axis`.
@@ -49,7 +50,8 @@ std::optional<TensorArg> read_number(const Argument& argument, bool exactly) {
   TensorArg tensor{.value = static_cast<float>(number.to(DType::Float32).to_double())};
   if (exactly && is_integral(number.dtype()) && std::abs(tensor.value) < 0x1p63F) {
     tensor.dtype = static_cast<unsigned char>(DType::Int64);
-    std::memcpy(static_cast<void*>(&tensor.data), number.to(DType::Int64).bytes(), sizeof tensor.data);
+    std::memcpy(static_cast<void*>(&tensor.data), number.to(DType::Int64).bytes(),
+                sizeof tensor.data);
   }
   return tensor;
 }
@@ -67,15 +69,17 @@ std::string_view compound_feature(const Expression& expression) {
 GemmCall::GemmCall(const gemm::Epilogue& epilogue, Arguments inputs)
     : epilogue_(epilogue), inputs_(inputs) {
   if (inputs.size() != 1 + epilogue.weights() + epilogue.operands().size()) {
-    throw ArgumentTypeError(cat(epilogue.name(), " takes a, ", epilogue.weights() == 2 ? "b1, b2" : "b",
-                                " and ", counted(epilogue.operands().size(), "operand"), ", got ",
+    throw ArgumentTypeError(cat(epilogue.name(), " takes a, ",
+                                epilogue.weights() == 2 ? "b1, b2" : "b", " and ",
+                                counted(epilogue.operands().size(), "operand"), ", got ",
                                 counted(inputs.size(), "argument"), " in all."));
   }
   read_matrices();
   read_operands();
 }
 
-GemmCall::GemmCall(const gemm::Epilogue& epilogue, Arguments inputs, const Matrix& a, const Matrix& b)
+GemmCall::GemmCall(const gemm::Epilogue& epilogue, Arguments inputs, const Matrix& a,
+                   const Matrix& b)
     : epilogue_(epilogue), inputs_(inputs) {
   problem_.matrices.push_back(a);
   problem_.matrices.push_back(b);
@@ -85,7 +89,8 @@ GemmCall::GemmCall(const gemm::Epilogue& epilogue, Arguments inputs, const Matri
 NamedArgument GemmCall::named_input(std::size_t position) const {
   constexpr std::string_view kOneWeight[] = {"a", "b", "the scales", "the scales"};
   constexpr std::string_view kTwoWeights[] = {"a", "b1", "b2"};
-  const std::string_view name = position >= first_operand_ ? epilogue_.operands()[position - first_operand_]
+  const std::string_view name = position >= first_operand_
+                                    ? epilogue_.operands()[position - first_operand_]
                                 : epilogue_.weights() == 1 ? kOneWeight[position]
                                                            : kTwoWeights[position];
   return {epilogue_.name(), name.empty() ? "an operand" : name, inputs_[position]};
@@ -107,8 +112,9 @@ void GemmCall::read_matrices() {
   }
   leading_.broadcast(LeadingAxes::of(first.array(), 2));
   if (const auto size = leading_.broadcast(LeadingAxes::of(second.array(), 2))) {
-    second.refuse_value(cat("a batch of ", *size, " or of 1, since a has shape ", first.array().shape_text()),
-                        "Make the batches agree.");
+    second.refuse_value(
+        cat("a batch of ", *size, " or of 1, since a has shape ", first.array().shape_text()),
+        "Make the batches agree.");
   }
   if (a.sizes[kColumn] > kLongestAxis)
     first.refuse_value(cat("at most ", kLongestAxis, " columns"), "Split the GEMM along K.");
@@ -116,7 +122,8 @@ void GemmCall::read_matrices() {
   problem_.matrices.push_back(as_matrix(first, a, kColumn, true));
   problem_.matrices.push_back(as_matrix(second, b, kRow, true));
   if (epilogue_.weights() == 2)
-    problem_.matrices.push_back(another_weight(named_input(2), second.array(), problem_.b().k_major));
+    problem_.matrices.push_back(
+        another_weight(named_input(2), second.array(), problem_.b().k_major));
   for (const Argument& matrix : inputs_.first(first_operand_)) leading_.add(matrix.array(), 2);
 }
 
@@ -125,7 +132,7 @@ void GemmCall::read_operands() {
   problem_.sizes = {1, problem_.a().values.sizes[kRow], problem_.b().values.sizes[kRow]};
   problem_.epilogue_clocks = epilogue_.clocks_per_item();
   problem_.couples_rows = usage_.couples_rows;
-  problem_.is_derived = expression.origin == Origin::Derived;
+  problem_.is_derived = expression.author == Author::Derivative;
   problem_.compound_feature = compound_feature(expression);
   // The kernel for compound epilogues is the fast one where there is nothing to multiply.
   if (problem_.is_derived && problem_.k() == 0) problem_.compound_feature = "a backward pass";
@@ -139,14 +146,18 @@ void GemmCall::check_sizes() const {
   const NamedArgument a = named_input(0);
   const NamedArgument b = named_input(1);
   if (usage_.halves_columns && problem_.n() % 2 != 0)
-    b.refuse_value("an even number of columns, which pairs needs", "Pad it with a column of zeros.");
+    b.refuse_value("an even number of columns, which pairs needs",
+                   "Pad it with a column of zeros.");
   const auto reduces = [&](expr::Axes axes) {
-    return std::ranges::any_of(usage_.results, [&](const auto& x) { return x.shape.reduced == axes; });
+    return std::ranges::any_of(usage_.results,
+                               [&](const auto& x) { return x.shape.reduced == axes; });
   };
   if (!axes_.rows && reduces(expr::Axes::Rows))
     a.refuse_value("a matrix, since axis -2 is reduced", "Add an axis, as x[None, :] does.");
-  if (!axes_.columns && (usage_.changes_width || reduces(expr::Axes::Rows) || reduces(expr::Axes::Columns)))
-    b.refuse_value("a matrix, since the epilogue names its axes", "Add an axis, as x[:, None] does.");
+  if (!axes_.columns &&
+      (usage_.changes_width || reduces(expr::Axes::Rows) || reduces(expr::Axes::Columns)))
+    b.refuse_value("a matrix, since the epilogue names its axes",
+                   "Add an axis, as x[:, None] does.");
   if (problem_.m() > kLongestAxis)
     a.refuse_value(cat("at most ", kLongestAxis, " rows"), "Split the GEMM along M.");
   if (problem_.n() > kLongestAxis / 2)
@@ -167,7 +178,8 @@ EpilogueOperand GemmCall::read_operand(std::size_t index) {
   const bool explained =
       argument.kind() == Argument::Kind::Refused && !argument.refusal().remedy.empty();
   if (argument.kind() != Argument::Kind::Array && !explained)
-    named.refuse_type("a real number or an array", "Pass one of those; each item is read as a float32.");
+    named.refuse_type("a real number or an array",
+                      "Pass one of those; each item is read as a float32.");
   const ArrayView& array = named.array();
   if (!is_integral(array.dtype()) && !is_real_float(array.dtype()))
     named.refuse_type("an array of real numbers", "Convert it to float32.");
@@ -185,14 +197,18 @@ EpilogueOperand GemmCall::read_operand(std::size_t index) {
                        "Pass a separate operand for each width.");
   }
   const expr::Shape shape{use.width};
-  if (!leading_.covers(LeadingAxes::of(array, axes_.count())) || (rows != 1 && rows != problem_.m()) ||
+  if (!leading_.covers(LeadingAxes::of(array, axes_.count())) ||
+      (rows != 1 && rows != problem_.m()) ||
       (columns != 1 && columns != shape.columns(problem_.n()))) {
-    named.refuse_value(cat("a shape that broadcasts to ", shape_text(shape)),
-                       cat("Give one value for each column the shape (", shape.columns(problem_.n()),
-                           ",), and one for each row (", problem_.m(), ", 1), as x[:, None] does."));
+    named.refuse_value(
+        cat("a shape that broadcasts to ", shape_text(shape)),
+        cat("Give one value for each column the shape (", shape.columns(problem_.n()),
+            ",), and one for each row (", problem_.m(), ", 1), as x[:, None] does."));
   }
   leading_.add(&array, axes_.count());
-  return {tensor, columns == 1 ? Role::PerRow : array.rank() == 1 ? Role::PerColumn : Role::PerItem};
+  return {tensor, columns == 1        ? Role::PerRow
+                  : array.rank() == 1 ? Role::PerColumn
+                                      : Role::PerItem};
 }
 
 }  // namespace kernlet::detail

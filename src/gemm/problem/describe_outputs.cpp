@@ -59,8 +59,9 @@ std::vector<gemm::Result> GemmCall::results() const {
 
 void GemmCall::check_count(std::size_t count) const {
   if (count == problem_.outputs.size()) return;
-  throw ArgumentTypeError(cat(epilogue_.name(), " gives ", counted(problem_.outputs.size(), "result"),
-                              ", and got ", counted(count, "output"), ". Pass one for each."));
+  throw ArgumentTypeError(cat(epilogue_.name(), " gives ",
+                              counted(problem_.outputs.size(), "result"), ", and got ",
+                              counted(count, "output"), ". Pass one for each."));
 }
 
 std::string_view GemmCall::expected_dtype(std::size_t index, DType dtype) const {
@@ -75,7 +76,8 @@ void GemmCall::check_overlap(const NamedArgument& out, std::size_t index) const 
     out.refuse_value(cat("memory apart from that of ", other), remedy);
   };
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    if (inputs_[i].kind() != Argument::Kind::Array || !may_overlap(out.array(), *inputs_[i].array()))
+    if (inputs_[i].kind() != Argument::Kind::Array ||
+        !may_overlap(out.array(), *inputs_[i].array()))
       continue;
     // An item may be replaced by the thread that reads it, unless a later kernel does either.
     const bool may_replace = i >= first_operand_ && !problem_.outputs[index].shape.is_reduced() &&
@@ -100,7 +102,8 @@ void GemmCall::set_output(std::size_t index, const Argument& argument) {
   const MatrixAxes axes = axes_of(shape);
   tensor = to_tensor(named, axes);
   if (!std::ranges::equal(array.shape(), sizes_of(shape)))
-    named.refuse_value(cat("the shape ", shape_text(shape)), "Pass such an array, or leave out `out`.");
+    named.refuse_value(cat("the shape ", shape_text(shape)),
+                       "Pass such an array, or leave out `out`.");
   if (array.read_only()) named.refuse_value("a writable array", "Pass one, or leave out `out`.");
   if (!shape.is_reduced()) normalize_strides(tensor, dense_axis(named, tensor, kColumn));
   if (overlaps_itself(array))
@@ -127,13 +130,15 @@ void GemmCall::assume_outputs(std::span<const gemm::Output> outs) {
     const DType dtype = std::get<DType>(outs[i]);
     if (const std::string_view expected = expected_dtype(i, dtype); !expected.empty()) {
       throw ArgumentTypeError(cat(epilogue_.name(), ", out_dtype: expected ", expected, ", got ",
-                                  name_of(dtype), is_integral(dtype) ? cat(".\n", kRounding) : "."));
+                                  name_of(dtype),
+                                  is_integral(dtype) ? cat(".\n", kRounding) : "."));
     }
     TensorArg& tensor = problem_.outputs[i].tensor;
     tensor.dtype = static_cast<unsigned char>(dtype);
     leading_.add_contiguous(tensor.sizes[kRow] * tensor.sizes[kColumn]);
     outs_.push_back(nullptr);
-    if (is_integral(dtype) && !problem_.is_compound()) problem_.compound_feature = "an integer result";
+    if (is_integral(dtype) && !problem_.is_compound())
+      problem_.compound_feature = "an integer result";
   }
 }
 

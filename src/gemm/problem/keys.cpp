@@ -19,10 +19,15 @@ GemmTypes::GemmTypes(const GemmProblem& problem) : is_compound(problem.is_compou
 }
 
 PlanKey::PlanKey(const GemmProblem& problem, const gemm::Options& options, Device where)
-    : types(problem), sizes(problem.sizes), engine(options.engine), tf32(options.tf32), device(where) {
+    : types(problem),
+      sizes(problem.sizes),
+      engine(options.engine),
+      tf32(options.tf32),
+      device(where) {
   for (const Matrix& matrix : problem.matrices)
     layouts.push_back(layout_of(matrix.values, matrix.scales ? matrix.scales->data : nullptr));
-  for (const GemmOutput& output : problem.outputs) layouts.push_back(layout_of(output.tensor, nullptr));
+  for (const GemmOutput& output : problem.outputs)
+    layouts.push_back(layout_of(output.tensor, nullptr));
 }
 
 std::size_t PlanKey::Hash::operator()(const PlanKey& key) const {

@@ -43,7 +43,8 @@ void LeadingAxes::add(const ArrayView* array, int trailing) {
   const std::span<const std::int64_t> sizes = of(*array, trailing);
   for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
     if (sizes[axis] > 1)
-      strides[sizes_.size() - sizes.size() + axis] = array->byte_strides()[axis] / array->item_size();
+      strides[sizes_.size() - sizes.size() + axis] =
+          array->byte_strides()[axis] / array->item_size();
   }
 }
 
@@ -61,9 +62,10 @@ LeadingAxes::Run LeadingAxes::longest_run() const {
   Run run;
   for (int axis = 0; axis < count; ++axis) {
     if (sizes_[axis] == 1) continue;
-    const bool continues = run.size > 1 && std::ranges::all_of(strides_, [&](const Strides& strides) {
-      return strides[run.inner] == strides[axis] * sizes_[axis];
-    });
+    const bool continues =
+        run.size > 1 && std::ranges::all_of(strides_, [&](const Strides& strides) {
+          return strides[run.inner] == strides[axis] * sizes_[axis];
+        });
     run = {continues ? run.begin : axis, axis + 1, axis, (continues ? run.size : 1) * sizes_[axis]};
     if (run.size >= longest.size) longest = run;
   }
@@ -98,7 +100,8 @@ void LeadingAxes::for_each_batch(GemmProblem& problem, bool only_first,
     for (std::size_t axis = outer.size(); axis-- > 0; rest /= outer[axis]) {
       for_each_tensor(moved, [&](TensorArg& tensor, std::size_t index) {
         const std::int64_t items = rest % outer[axis] * strides_[index][axis];
-        if (items != 0) tensor.data = static_cast<char*>(tensor.data) + items * size_of(dtype_of(tensor));
+        if (items != 0)
+          tensor.data = static_cast<char*>(tensor.data) + items * size_of(dtype_of(tensor));
       });
     }
     visit(moved);

@@ -84,7 +84,8 @@ GemmProblem plain_product(const GemmProblem& problem, int weight, void* sums);
 /// Makes a batch that shares B one taller GEMM, where the strides allow it.
 void fold_batch(GemmProblem& problem);
 
-/// For one B and a simple epilogue: the GEMM of the transposes. It writes the same memory, with M and N exchanged.
+/// For one B and a simple epilogue: the GEMM of the transposes. It writes the same memory, with M
+/// and N exchanged.
 GemmProblem transposed(GemmProblem problem);
 
 /// The part with `count` places from `first` along one axis of the output. `first` is a multiple of

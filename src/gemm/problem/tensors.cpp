@@ -35,7 +35,8 @@ const ArrayView& NamedArgument::array() const {
 TensorArg to_tensor(const NamedArgument& named, MatrixAxes axes) {
   const ArrayView& array = named.array();
   if (array.rank() > ArrayView::kMaxRank)
-    named.refuse_type(cat("at most ", ArrayView::kMaxRank, " axes"), "Reshape it to merge the leading axes.");
+    named.refuse_type(cat("at most ", ArrayView::kMaxRank, " axes"),
+                      "Reshape it to merge the leading axes.");
   const std::uint32_t item = array.item_size();
   TensorArg tensor{array.data(), {1, 1, 1}, {}, static_cast<unsigned char>(array.dtype()), 0};
   std::int64_t offsets = reinterpret_cast<std::int64_t>(array.data());

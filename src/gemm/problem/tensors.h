@@ -49,8 +49,13 @@ struct MatrixAxes {
 TensorArg to_tensor(const NamedArgument& named, MatrixAxes axes = {});
 
 /// With no gaps, and no memory yet.
-inline TensorArg row_major(std::int64_t batch, std::int64_t rows, std::int64_t columns, DType dtype) {
-  return {nullptr, {batch, rows, columns}, {rows * columns, columns, 1}, static_cast<unsigned char>(dtype), 0};
+inline TensorArg row_major(std::int64_t batch, std::int64_t rows, std::int64_t columns,
+                           DType dtype) {
+  return {nullptr,
+          {batch, rows, columns},
+          {rows * columns, columns, 1},
+          static_cast<unsigned char>(dtype),
+          0};
 }
 
 inline bool is_empty(const TensorArg& tensor) {

@@ -38,7 +38,8 @@ GemmCall describe_nvfp4(const gemm::Epilogue& epilogue, Arguments inputs) {
                         "For weights stored as (N, K / 2), pass w.T.");
   if (alpha.argument.array() && alpha.argument.array()->count() != 1)
     alpha.refuse_value("a number, or an array of one", "Pass the product of the two factors.");
-  return {epilogue, inputs,
+  return {epilogue,
+          inputs,
           {a, true, to_nvfp4_scales({name, "a_scale", inputs[2]}, a.sizes[kRow], k)},
           {b, true, to_nvfp4_scales({name, "b_scale", inputs[3]}, b.sizes[kRow], k)}};
 }

@@ -33,6 +33,56 @@ TEST(Gemm, MultipliesByTwoWeights) {
   EXPECT_EQ(result, 15 - 2 * 21);
 }
 
+TEST(Gemm, GivesSeveralResultsInAChain) {
+  const gemm::Gemm second(gemm::Epilogue([](const Value& acc) {
+    return std::tuple(pairs(acc).second, sum(acc * gemm::column(), -1));
+  }));
+  const std::vector<float> items = {1, 2, 3, 4};
+  const ArrayView x(items.data(), {2, 2}, Device::host());
+  const Argument twice[] = {x, x};
+  const std::vector<gemm::Result> results = second.results(twice);
+  EXPECT_EQ(results[0].shape, (std::vector<std::int64_t>{2, 1}));
+  EXPECT_EQ(results[1].shape, (std::vector<std::int64_t>{2}));
+
+  std::vector<float> out(4);
+  const ArrayView odd(out.data(), {2, 1}, Device::host());
+  const ArrayView sums(&out[2], {2}, Device::host());
+  second({x, x}, {odd, sums});
+  EXPECT_EQ(out, (std::vector<float>{10, 22, 10, 22}));
+  const Argument outs[] = {odd, sums};
+  gemm::Chain(gemm::Gemm(), second)(twice, Arguments(twice).first(1), outs);
+  EXPECT_EQ(out, (std::vector<float>{54, 118, 54, 118}));
+  EXPECT_TRUE(has(error_of<ArgumentTypeError>([&] { second({x, x}, odd); }), "gives 2 results"));
+}
+
+TEST(Derivative, SavesTheSumWithTheBiasAndGivesBothGradients) {
+  using gemm::Derivative;
+  using Kind = Derivative::Source::Kind;
+  const gemm::Gemm square(
+      gemm::Epilogue([](const Value& acc, const Value& bias) { return pow(acc + bias, 2); }));
+  const Derivative derivative(square, {{{DType::Float32}}, {{DType::Float32, /*sums_rows=*/true}}},
+                              {DType::Float32}, DType::Float32);
+  const std::vector<float> items = {1, 2, 3, 4};
+  std::vector<float> result(4);
+  std::vector<float> saved(4);
+  const auto matrix = [](auto& values) { return ArrayView(values.data(), {2, 2}, Device::host()); };
+  const ArrayView x = matrix(items);
+  derivative.forward()({x, x, 1.0F}, {matrix(result), matrix(saved)});
+  EXPECT_EQ(saved, (std::vector<float>{8, 11, 16, 23}));
+
+  const std::optional<Derivative::Pass> pass = derivative.backward({true}).pass;
+  if (!pass) FAIL();
+  ASSERT_EQ(pass->operands.size(), 2U);
+  EXPECT_TRUE(pass->operands[0].kind == Kind::Result && pass->operands[0].index == 1);
+  EXPECT_TRUE(pass->operands[1].kind == Kind::Gradient);
+  std::vector<float> of_bias(2);
+  pass->gemm({ArrayView(items.data(), {2, 0}, Device::host()),
+              ArrayView(items.data(), {0, 2}, Device::host()), matrix(saved), x},
+             {matrix(result), ArrayView(of_bias.data(), {1, 2}, Device::host())});
+  EXPECT_EQ(result, (std::vector<float>{16, 44, 96, 184}));
+  EXPECT_EQ(of_bias, (std::vector<float>{112, 228}));
+}
+
 TEST(Gemm, KeepsEqualStepsOnceAndUnusedOnesNotAtAll) {
   const gemm::Epilogue epilogue([](const Value& acc, const Value& unused) {
     const Value dropped = log(unused);
@@ -44,7 +94,7 @@ TEST(Gemm, KeepsEqualStepsOnceAndUnusedOnesNotAtAll) {
 }
 
 TEST(Gemm, RefusesUnknownOperationsAndWrongCounts) {
-  EXPECT_TRUE(has(error_of<ArgumentValueError>([] { Value::apply("erf", {1}); }), "erf"));
+  EXPECT_TRUE(has(error_of<ArgumentValueError>([] { Value::apply("zeta", {1}); }), "zeta"));
   EXPECT_TRUE(has(error_of<ArgumentTypeError>([] { Value::apply("add", {1}); }), "add"));
   std::vector<float> items(4, 1);
   const ArrayView x(items.data(), {2, 2}, Device::host());

@@ -18,8 +18,8 @@ using detail::KernelFamily;
 /// x @ w.T, with both contiguous.
 GemmProblem linear(std::int64_t m, std::int64_t n, std::int64_t k, DType dtype = DType::BFloat16) {
   const auto matrix = [&](std::int64_t rows) {
-    return detail::Matrix{
-        {nullptr, {1, rows, k}, {0, k, 1}, static_cast<unsigned char>(dtype), 0}, true};
+    return detail::Matrix{{nullptr, {1, rows, k}, {0, k, 1}, static_cast<unsigned char>(dtype), 0},
+                          true};
   };
   const gemm::Epilogue plain;
   detail::GemmCall call(plain, {}, matrix(m), matrix(n));

@@ -64,22 +64,27 @@ struct LanesLoader {
     const WarpRegion region = tile.with_lanes(kLanes);
     const T* origin = address<const T>(operand, region.origin);
     const auto row_at = [&](int i) {
-      const int row = min(band * region.band_step + i % kRows * 8 + region.lane / 4, region.rows - 1);
+      const int row =
+          min(band * region.band_step + i % kRows * 8 + region.lane / 4, region.rows - 1);
       return kRows == 1 ? origin : origin + row * operand.strides[1];
     };
-    const auto column_at = [&](int i) { return (4 * (first + i / kRows) + region.lane % 4) * kLanes; };
+    const auto column_at = [&](int i) {
+      return (4 * (first + i / kRows) + region.lane % 4) * kLanes;
+    };
     Bits* next = &held[kRows * (band * kGroups + first)];
     if (kLanes > 1 && is_aligned) {
 #pragma unroll
       for (int i = 0; i < kRows * kFetchedGroups; ++i)
-        next[i] = *reinterpret_cast<const Bits*>(row_at(i) + min(column_at(i), region.columns - kLanes));
+        next[i] =
+            *reinterpret_cast<const Bits*>(row_at(i) + min(column_at(i), region.columns - kLanes));
     } else {
 #pragma unroll
       for (int i = 0; i < kRows * kFetchedGroups; ++i) {
         Items<T, kLanes> lanes;
 #pragma unroll
         for (int j = 0; j < kLanes; ++j)
-          lanes.items[j] = row_at(i)[min(column_at(i) + j, region.columns - 1) * operand.strides[2]];
+          lanes.items[j] =
+              row_at(i)[min(column_at(i) + j, region.columns - 1) * operand.strides[2]];
         next[i] = bits_as<Bits>(lanes);
       }
     }

@@ -42,8 +42,9 @@ struct Sink<Stored<kSlot, kStored, Out, kLanes>, kGroups> {
       for (int j = 0; j < kPieces; ++j)
         *staging.at<Piece>(i % 2 * 8 + region.lane / 4, byte + 16 * j) = pieces[j];
     }
-    store.template end<Out>(kStored, slots[kSlot], region.with_lanes(kLanes), band * region.band_step,
-                            4 * kLanes * (group + 1 - count), 4 * kLanes * count);
+    store.template end<Out>(kStored, slots[kSlot], region.with_lanes(kLanes),
+                            band * region.band_step, 4 * kLanes * (group + 1 - count),
+                            4 * kLanes * count);
   }
 
   Bits held[kPerPatch][2];
@@ -95,7 +96,8 @@ struct Sink<Reduction<kSlot, Reducer, kAxes, kLanes>, kGroups> : ReductionInput<
     if (group + 1 == kGroups) write(slots[kSlot], region, band * region.band_step);
   }
 
-  __device__ __forceinline__ void write(const TensorArg& partials, const WarpRegion& region, int top) {
+  __device__ __forceinline__ void write(const TensorArg& partials, const WarpRegion& region,
+                                        int top) {
     const Coord& origin = region.origin;
     Reducer* part = address<Reducer>(partials, {origin.batch, origin.column / (8 * kGroups), 0});
     const int row = top + region.lane / 4;
@@ -122,7 +124,8 @@ struct Sink<Reduction<kSlot, Reducer, kAxes, kLanes>, kGroups> : ReductionInput<
 /// Over a band's rows. Eight lanes have each column, and at each of three steps a lane gives half
 /// of its columns to a partner and merges the partner's share of the rest.
 template <int kSlot, class Reducer, int kLanes, int kGroups>
-struct Sink<Reduction<kSlot, Reducer, Axes::Rows, kLanes>, kGroups> : ReductionInput<kSlot, kLanes> {
+struct Sink<Reduction<kSlot, Reducer, Axes::Rows, kLanes>, kGroups>
+    : ReductionInput<kSlot, kLanes> {
   using Input = ReductionInput<kSlot, kLanes>;
 
   template <class Store>
@@ -135,8 +138,9 @@ struct Sink<Reduction<kSlot, Reducer, Axes::Rows, kLanes>, kGroups> : ReductionI
     Reducer columns[Input::kItems];
 #pragma unroll
     for (int i = 0; i < Input::kItems; ++i) {
-      const float both[] = {top + lane / 4 < region.rows ? this->held[0][i] : Reducer::identity(),
-                            top + lane / 4 + 8 < region.rows ? this->held[1][i] : Reducer::identity()};
+      const float both[] = {
+          top + lane / 4 < region.rows ? this->held[0][i] : Reducer::identity(),
+          top + lane / 4 + 8 < region.rows ? this->held[1][i] : Reducer::identity()};
       columns[i] = Reducer::of(both);
     }
     int first = 0;
@@ -158,7 +162,8 @@ struct Sink<Reduction<kSlot, Reducer, Axes::Rows, kLanes>, kGroups> : ReductionI
     // With one lane there were only four columns to share, so two threads have each.
     if (top >= region.rows || (kLanes == 1 && (lane & 4) != 0)) return;
     Reducer* part = address<Reducer>(
-        slots[kSlot], {region.origin.batch, (region.origin.row + top) / kBandRows, region.origin.column});
+        slots[kSlot],
+        {region.origin.batch, (region.origin.row + top) / kBandRows, region.origin.column});
 #pragma unroll
     for (int i = 0; i < (Input::kItems + 7) / 8; ++i) {
       const int column = Input::column_of(first + i, group, lane);

@@ -17,7 +17,8 @@ class CompoundWarpEpilogue;
 template <class Epilogue, int kBands, int kColumns, class... Operands, class... Kinds>
 class CompoundWarpEpilogue<Epilogue, kBands, kColumns, List<Operands...>, List<Kinds...>> {
  public:
-  __device__ __forceinline__ CompoundWarpEpilogue(const Epilogue& epilogue, const WarpRegion& region)
+  __device__ __forceinline__ CompoundWarpEpilogue(const Epilogue& epilogue,
+                                                  const WarpRegion& region)
       : epilogue_(epilogue), region_(region) {
     if (!region.empty()) (loader<Operands>().open(epilogue.operands, region_), ...);
   }
@@ -45,7 +46,8 @@ class CompoundWarpEpilogue<Epilogue, kBands, kColumns, List<Operands...>, List<K
             Items<float, 2>{{accumulators(band, at), accumulators(band, at + 1)}}...,
             loader<Operands>().get(band, group, half)...);
       }
-      (static_cast<Sink<Kinds, kGroups>&>(sinks).advance(output, epilogue_.slots, region_, band, group),
+      (static_cast<Sink<Kinds, kGroups>&>(sinks).advance(output, epilogue_.slots, region_, band,
+                                                         group),
        ...);
     }
   }
@@ -54,7 +56,8 @@ class CompoundWarpEpilogue<Epilogue, kBands, kColumns, List<Operands...>, List<K
   static constexpr int kGroups = kColumns / 8;
   static_assert(kGroups % kFetchedGroups == 0);
   /// Operands are fetched as far ahead as leaves registers for the rest.
-  static constexpr int kAhead = (0 + ... + kGroupRegisters<Operands>) <= 3 ? 2 * kFetchedGroups : kFetchedGroups;
+  static constexpr int kAhead =
+      (0 + ... + kGroupRegisters<Operands>) <= 3 ? 2 * kFetchedGroups : kFetchedGroups;
 
   struct Loaders : Loader<Operands, kBands, kGroups>... {};
   struct Sinks : Sink<Kinds, kGroups>... {
@@ -76,7 +79,8 @@ class CompoundWarpEpilogue<Epilogue, kBands, kColumns, List<Operands...>, List<K
 
   __device__ __forceinline__ void fetch(int index) {
     if (index < kBands * kGroups)
-      (loader<Operands>().fetch(epilogue_.operands, region_, index / kGroups, index % kGroups), ...);
+      (loader<Operands>().fetch(epilogue_.operands, region_, index / kGroups, index % kGroups),
+       ...);
   }
 
   const Epilogue& epilogue_;

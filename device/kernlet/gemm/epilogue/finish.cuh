@@ -64,22 +64,24 @@ __device__ void finish_result(const Fused& fused, Reduced<kSlot, Out, kAxes>) {
   const float value = Fused::Function::finish(
       Slot<kSlot>{},
       [&]<int kReduction>(Slot<kReduction> slot) {
-        return finisher.total(slot, reduction_in<kReduction>(lookup(typename Fused::Sinks{})), fused.slots);
+        return finisher.total(slot, reduction_in<kReduction>(lookup(typename Fused::Sinks{})),
+                              fused.slots);
       },
       [&]<int kInput>(Slot<kInput>) {
         constexpr int kIndex = kInput - Fused::kAccumulators;
-        return operand_at(role_in<kIndex>(lookup(typename Fused::Operands{})), fused.operands[kIndex],
-                          {blockIdx.z, 0, 0});
+        return operand_at(role_in<kIndex>(lookup(typename Fused::Operands{})),
+                          fused.operands[kIndex], {blockIdx.z, 0, 0});
       });
   if (threadIdx.x >= kItems || finisher.item >= items) return;
   const Index item = finisher.item;
-  *address<Out>(out, {blockIdx.z, kAxes == Axes::Columns ? item : 0, kAxes == Axes::Rows ? item : 0}) =
-      convert<Out>(value);
+  *address<Out>(out, {blockIdx.z, kAxes == Axes::Columns ? item : 0,
+                      kAxes == Axes::Rows ? item : 0}) = convert<Out>(value);
 }
 
 /// The grid's y is the result, and its z the batch.
 template <class Fused>
-__global__ void __launch_bounds__(kFinishThreads) KERNLET_KERNEL_NAME(const __grid_constant__ Fused fused) {
+__global__ void __launch_bounds__(kFinishThreads)
+    KERNLET_KERNEL_NAME(const __grid_constant__ Fused fused) {
   [&]<class... Results>(List<Results...>) {
     unsigned index = 0;
     ((blockIdx.y == index++ ? finish_result(fused, Results{}) : void()), ...);

@@ -69,7 +69,8 @@ struct alignas(16) StagingTile {
  private:
   template <class Out>
   __device__ static auto round_pair(const Fragment (&fragments)[2], int i) {
-    return round_two(Out{}, {fragments[i / 2].items[i % 2 * 2], fragments[i / 2].items[i % 2 * 2 + 1]});
+    return round_two(Out{},
+                     {fragments[i / 2].items[i % 2 * 2], fragments[i / 2].items[i % 2 * 2 + 1]});
   }
 };
 

@@ -35,8 +35,9 @@ class StagingTiles {
  protected:
   /// With `has_map`, `map` describes `out`.
   template <class Out>
-  __device__ __forceinline__ void send(const KernletTensorMap* map, bool has_map, const TensorArg& out,
-                                       const WarpRegion& region, int top, int left, int width) {
+  __device__ __forceinline__ void send(const KernletTensorMap* map, bool has_map,
+                                       const TensorArg& out, const WarpRegion& region, int top,
+                                       int left, int width) {
     // TMA would write all of a narrower staging tile, over the next tile's columns.
     if (width * sizeof(Out) == StagingTile::kRowBytes && has_map) {
       ptx::fence_proxy_async();
@@ -84,7 +85,8 @@ class CompoundTmaStore : public StagingTiles {
   __device__ __forceinline__ void end(int stored, const TensorArg& out, const WarpRegion& region,
                                       int top, int left, int width) {
     const bool has_map = stored <= kKernletMoreMaps && (params_.tma_store >> stored & 1) != 0;
-    send<Out>(stored == 0 ? &params_.out : &more_[(stored - 1) / 2][(stored - 1) % 2], has_map, out, region, top, left, width);
+    send<Out>(stored == 0 ? &params_.out : &more_[(stored - 1) / 2][(stored - 1) % 2], has_map, out,
+              region, top, left, width);
   }
 
  private:

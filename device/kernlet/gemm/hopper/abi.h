@@ -24,8 +24,8 @@ struct KernletTiledAxis {
 constexpr int kKernletMoreMaps = 4;
 
 /// For A and each B, the maps of a whole tile and of a shorter last one. Those of a compound
-/// epilogue's further results follow, in twos. A launch costs the host more for each byte of parameters, so
-/// a kernel declares only those that it may read.
+/// epilogue's further results follow, in twos. A launch costs the host more for each byte of
+/// parameters, so a kernel declares only those that it may read.
 template <int kWeights, bool kIsCompound>
 struct KernletHopperMaps {
   KernletTensorMap maps[1 + kWeights + (kIsCompound ? kKernletMoreMaps / 2 : 0)][2];

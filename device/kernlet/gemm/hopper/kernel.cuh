@@ -25,7 +25,8 @@ __device__ __forceinline__ auto make_mainloop(const KernletHopperParams& params,
 
 template <class Config, class Fused>
 __device__ __forceinline__ auto make_store(const KernletHopperParams& params, const Fused& fused,
-                                           const KernletTensorMap (*maps)[2], char* memory, int warp) {
+                                           const KernletTensorMap (*maps)[2], char* memory,
+                                           int warp) {
   auto* staging = reinterpret_cast<StagingTile*>(memory + params.staging_offset);
   if constexpr (Fused::kIsCompound) {
     return CompoundTmaStore(params, maps + 1 + Config::kWeights,
@@ -60,7 +61,8 @@ __device__ inline unsigned reduction_barrier(const PipelineState<Config>& pipeli
 template <class Config, class Scheduler, class Fused>
 __device__ __forceinline__ void consume(const KernletHopperParams& params,
                                         const Scheduler& scheduler, PipelineState<Config> pipeline,
-                                        const Fused& fused, const KernletTensorMap (*maps)[2], char* memory, int warp) {
+                                        const Fused& fused, const KernletTensorMap (*maps)[2],
+                                        char* memory, int warp) {
   constexpr bool kPingPong = Config::kPingPong;
   const int warpgroup = warp / 4;
   const int top = kPingPong ? 0 : warpgroup * Config::kBands * 64;
@@ -78,7 +80,8 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
     const bool follows_another = kPingPong && index != scheduler.first();
     if (follows_another) work = scheduler.work(index);
     const int down = top + warp % 4 * kBandRows;
-    WarpRegion region(fused.extent(), {work.tile.batch, work.tile.row + down, work.tile.column}, 64);
+    WarpRegion region(fused.extent(), {work.tile.batch, work.tile.row + down, work.tile.column},
+                      64);
     if (Config::kSwapped) region.limit(Config::rows(params) - down, Config::columns(params));
     auto epilogue = make_epilogue<Config>(fused, region);
     if constexpr (Config::kStoresFromRegisters && !Fused::kIsCompound) store.open(region);
@@ -118,9 +121,10 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
 template <class Config, class Fused>
 __global__ void __launch_bounds__(Config::kThreads,
                                   Config::kWarpgroups == 1 && Config::kMmaN <= 128 ? 2 : 1)
-    KERNLET_KERNEL_NAME(const __grid_constant__ KernletHopperParams params,
-                        const __grid_constant__ KernletHopperMaps<Config::kWeights, Fused::kIsCompound> all,
-                        const __grid_constant__ Fused fused) {
+    KERNLET_KERNEL_NAME(
+        const __grid_constant__ KernletHopperParams params,
+        const __grid_constant__ KernletHopperMaps<Config::kWeights, Fused::kIsCompound> all,
+        const __grid_constant__ Fused fused) {
   extern __shared__ __align__(1024) char memory[];
   // The shuffle tells the compiler that all lanes agree.
   const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
