@@ -10,7 +10,9 @@ from support import ROOT
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("page", ["tutorial", "epilogues", "training", "sequences", "frameworks", "migrating"])
+@pytest.mark.parametrize(
+    "page", ["tutorial", "epilogues", "training", "sequences", "frameworks", "migrating"]
+)
 def test_the_code_of_a_page_runs(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S)
     assert "assert" in blocks[-1]

@@ -1,6 +1,7 @@
 """GEMMs beside torch's other features. On the CPU, only Inductor's tracing runs."""
 
 import copy
+import gc
 import warnings
 
 import numpy as np
@@ -196,6 +197,34 @@ def test_other_derivatives_are_refused(device):
         (slope.sum() + w.sum()).backward()
     with torch.autograd.forward_ad.dual_level(), pytest.raises(kl.Error, match="forward-mode"):
         plus(torch.autograd.forward_ad.make_dual(x.detach(), x.detach()), w.detach())
+
+
+def test_a_repeated_call_follows_its_values_layouts_and_wanted_gradients(device):
+    generator = torch.Generator().manual_seed(0)
+    for step in range(24):
+        x, w, bias = (torch.randn(n, generator=generator).to(device) for n in [(8, 8), (8, 8), 8])
+        w, scale = w.T if step % 2 else w, float(step)
+        leaves = [leaf.requires_grad_() for leaf in [(x,), (w, bias), (x, w, bias)][step % 3]]
+        expected = ((x @ w + bias).tanh() * scale).square().sum()
+        found = scaled_and_summed(x, w, bias, scale)[1].sum()
+        gradients = (torch.autograd.grad(loss, leaves) for loss in (found, expected))
+        torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-2)
+
+
+def test_a_function_that_has_been_trained_can_be_dropped(device):
+    def train():
+        function = gemm.fused(lambda acc: gemm.tanh(acc))
+        x = torch.ones(4, 4, device=device, requires_grad=True)
+        for _ in range(2):
+            (function(x, x) + gemm.chain(function, function)((x, x), (x,))).sum().backward()
+
+    def count():
+        gc.collect()
+        return sum(type(x).__name__ in ("Derived", "Stage") for x in gc.get_objects())
+
+    before = count()
+    train()
+    assert count() == before
 
 
 def test_a_changed_input_is_noticed(device):

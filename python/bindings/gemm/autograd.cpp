@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "base/tracing.h"
+#include "bindings/call.h"
+
 namespace kernlet::python {
 namespace {
 
@@ -34,6 +37,11 @@ bool answers_yes(nb::handle function) {
   return PyObject_IsTrue(own(PyObject_CallNoArgs(function.ptr())).ptr()) == 1;
 }
 
+bool requires_grad(PyObject* object) {
+  static PyObject* const name = interned("requires_grad");
+  return is_tensor(object) && attribute(object, name).ptr() == Py_True;
+}
+
 }  // namespace
 
 bool is_tensor(PyObject* object) {
@@ -42,9 +50,7 @@ bool is_tensor(PyObject* object) {
 }
 
 bool needs_gradient(std::span<PyObject* const> inputs) {
-  static PyObject* const name = interned("requires_grad");
-  const auto asks = [](PyObject* x) { return is_tensor(x) && attribute(x, name).ptr() == Py_True; };
-  return std::ranges::any_of(inputs, asks) && answers_yes(torch_state()->is_grad_enabled);
+  return std::ranges::any_of(inputs, requires_grad) && answers_yes(torch_state()->is_grad_enabled);
 }
 
 bool is_in_torch_mode(PyObject* a) {
@@ -53,6 +59,27 @@ bool is_in_torch_mode(PyObject* a) {
   const TorchState& torch = *torch_state();
   return answers_yes(torch.is_autocast_enabled) || answers_yes(torch.dispatch_modes) ||
          nb::cast<int>(attribute(torch.forward_ad, level)) >= 0;
+}
+
+nb::object gradient_signature(std::span<PyObject* const> inputs) {
+  if (!is_tensor(inputs[0]) || is_in_torch_mode(inputs[0]) || !needs_gradient(inputs) ||
+      detail::TracingScope::current())
+    return nb::none();
+  const Call call(inputs.data(), inputs.size());
+  std::vector<std::int64_t> words;
+  words.reserve(10 * inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Argument& argument = call.arguments()[i];
+    words.push_back(argument.type_code());
+    if (argument.kind() == Argument::Kind::Number) continue;
+    if (argument.kind() != Argument::Kind::Array || !is_tensor(inputs[i])) return nb::none();
+    const ArrayView& array = *argument.array();
+    words.insert(words.end(),
+                 {requires_grad(inputs[i]) ? 1 : 0, array.device().index(), array.rank()});
+    words.insert(words.end(), array.shape().begin(), array.shape().end());
+    words.insert(words.end(), array.byte_strides().begin(), array.byte_strides().end());
+  }
+  return nb::bytes(words.data(), words.size() * sizeof words[0]);
 }
 
 }  // namespace kernlet::python

@@ -15,4 +15,9 @@ bool needs_gradient(std::span<PyObject* const> inputs);
 bool is_in_torch_mode(PyObject* a);
 bool is_tensor(PyObject* object);
 
+/// Bytes that are equal for calls whose backward passes are: they cover each input's dtype, device
+/// and layout, and whether it needs a gradient. It is None unless the inputs are plain tensors and
+/// numbers, a gradient is being recorded, and torch is in no mode.
+nb::object gradient_signature(std::span<PyObject* const> inputs);
+
 }  // namespace kernlet::python

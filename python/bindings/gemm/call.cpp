@@ -124,7 +124,8 @@ void warn_of_no_gradient(nb::handle self, const PyGemm& function, bool has_out) 
 nb::object dispatch(nb::handle self, const nb::object& traced, Objects inputs, PyObject* given,
                     const GemmKeywords& keywords) {
   const PyGemm& function = *nb::inst_ptr<PyGemm>(traced);
-  const bool has_out = keywords.out.is_valid() && OutputKeywords(function, keywords).has_an_out();
+  const bool has_out = (keywords.out.is_valid() || keywords.out_dtype.is_valid()) &&
+                       OutputKeywords(function, keywords).has_an_out();
   const bool records = needs_gradient(inputs);
   const bool may_record = !has_out && is_tensor(inputs[0]) && !keywords.options.stream &&
                           !detail::TracingScope::current();
@@ -230,6 +231,8 @@ void bind_gemm(nb::module_& module) {
     return is_tensor(inputs[0].ptr()) && needs_gradient(tuple_items(inputs)) &&
            !detail::TracingScope::current();
   });
+  module.def("_gradient_signature",
+             [](const nb::tuple& inputs) { return gradient_signature(tuple_items(inputs)); });
   module.def("_nvfp4_gemm", [] { return PyGemm{detail::nvfp4_gemm()}; });
   module.def("_quantize_nvfp4", quantize, nb::arg().none());
 }

@@ -1,8 +1,7 @@
 """The backward pass of one GEMM, on tensors."""
 
-import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -10,7 +9,7 @@ import torch
 from kernlet import _core
 from kernlet._torch.derived import RESULT, Backward, Derived, Pass
 from kernlet._torch.inputs import for_matrix
-from kernlet._torch.steps import COLUMNS, ROWS, Options, Step
+from kernlet._torch.steps import COLUMNS, ROWS, Options, Placeholder, Step, is_traced
 from kernlet.gemm._functions import fused, matmul
 
 
@@ -31,20 +30,37 @@ def _summed_to(x: Any, shape: torch.Size) -> Any:
     return x.reshape(shape) if x.numel() == shape.numel() else x.sum_to_size(shape)
 
 
-@dataclasses.dataclass
-class Record:
-    """What one call leaves for its backward pass."""
+class Stage:
+    """All that a GEMM's two passes need to know of a call, apart from its values."""
 
-    derived: Derived
-    options: Options
-    # Of each input, or None for a number.
-    shapes: list[Any]
-    are_column_major: list[bool]
-    device: torch.device
-    # Whether nothing else can refer to the saved values.
-    is_private: bool
-    # The inputs and then the results, or None for one that is not kept.
-    values: list[Any] = dataclasses.field(default_factory=list)
+    def __init__(self, derived: Derived, options: Options, inputs: Sequence[Any]) -> None:
+        self.derived, self.options, self.device = derived, options, inputs[1].device
+        self.keywords = derived.forward.keywords(options)
+        # Of each input, or None for a number.
+        self.shapes: list[Any] = [getattr(x, "shape", None) for x in inputs]
+        self.are_column_major = [bool(b.stride(-2) == 1) for b in inputs[1 : derived.matrices]]
+        # Whether the passes run on real tensors, so that nothing else can see the saved values.
+        self.is_eager = not is_traced()
+        # Positions among the inputs and then the results.
+        kept = [i for i, keeps in enumerate(derived.keeps) if keeps]
+        self.numbers = [
+            i
+            for i in kept
+            if i < len(inputs) and not isinstance(inputs[i], (torch.Tensor, Placeholder))
+        ]
+        self.tensors = [i for i in kept if i not in self.numbers]
+
+
+class Record:
+    """A call during its backward pass."""
+
+    def __init__(self, stage: Stage, tensors: Iterator[Any], numbers: Iterator[Any]) -> None:
+        self.stage, self.derived, self.shapes = stage, stage.derived, stage.shapes
+        # The inputs and then the results, or None for one that was not kept.
+        self.values: list[Any] = [None] * len(stage.derived.keeps)
+        for positions, values in ((stage.tensors, tensors), (stage.numbers, numbers)):
+            for position in positions:
+                self.values[position] = next(values)
 
     def epilogue_gradients(
         self, backward: Backward, incoming: Sequence[Any], product: tuple[Any, Any] | None = None
@@ -59,7 +75,9 @@ class Record:
 
         def run(some: Pass, out: tuple[Any, ...] | None = None) -> tuple[Any, ...]:
             operands = (arrays[kind][index] for kind, index in some.operands)
-            return some.step((*(product or self._empty_matrices()), *operands), self.options, out)
+            return some.step(
+                (*(product or self._empty_matrices()), *operands), self.stage.options, out
+            )
 
         if backward.ties:
             arrays.append(run(backward.ties))
@@ -72,13 +90,13 @@ class Record:
         """With K = 0, a GEMM only applies its epilogue."""
         a, b = self.shapes[:2]
         return (
-            torch.empty((*a[:-1], 0), dtype=torch.bfloat16, device=self.device),
-            torch.empty((*b[:-2], 0, b[-1]), dtype=torch.bfloat16, device=self.device),
+            torch.empty((*a[:-1], 0), dtype=torch.bfloat16, device=self.stage.device),
+            torch.empty((*b[:-2], 0, b[-1]), dtype=torch.bfloat16, device=self.stage.device),
         )
 
     def _reusable(self, step: Step, shift: int) -> tuple[Any, ...] | None:
         """A gradient can take the place of a saved value, unless the graph is run again."""
-        if not self.is_private or torch._C._autograd._get_current_graph_task_keep_graph():
+        if not self.stage.is_eager or torch._C._autograd._get_current_graph_task_keep_graph():
             return None
         forward, results = self.derived.forward, self.values[len(self.shapes) :]
         free: dict[object, list[Any]] = {}
@@ -95,7 +113,7 @@ class Record:
         # FP8 widens exactly.
         a, b = (a.to(b.dtype), b) if a.itemsize == 1 else (a, b.to(a.dtype))
         inputs = for_matrix(a), for_matrix(b), *(() if addend is None else (addend,))
-        return _product_step(dtype, addend is not None)(inputs, self.options)[0]
+        return _product_step(dtype, addend is not None)(inputs, self.stage.options)[0]
 
     def a_gradient(self, accumulators: Sequence[Any]) -> Any:
         total = None
@@ -113,7 +131,7 @@ class Record:
         is_whole = gradient.dim() == 2 or gradient.shape[:-2] == shape[:-2]
         dtype = gradient.dtype if is_whole else torch.float32
         # In B's own layout, so that autograd need not copy it.
-        if self.are_column_major[position - 1]:
+        if self.stage.are_column_major[position - 1]:
             return self.multiply(gradient.mT, a, dtype).mT
         return self.multiply(a.mT, gradient, dtype)
 
@@ -122,7 +140,7 @@ class Record:
         if not self.derived.wanted[position]:
             return None
         if gradient is None:
-            return torch.zeros(self.shapes[position], device=self.device)
+            return torch.zeros(self.shapes[position], device=self.stage.device)
         return _summed_to(gradient, self.shapes[position])
 
 

@@ -1,13 +1,15 @@
 """A GEMM's call as an ordinary torch function, which obeys autocast and records gradients."""
 
+import weakref
 from typing import Any
 
 import torch
 from torch.autograd import forward_ad
 
 from kernlet import _core
+from kernlet._torch.backward import Stage
 from kernlet._torch.derived import derive
-from kernlet._torch.recording import KernletGemm, NoDerivativeError
+from kernlet._torch.recording import KernletGemm, NoDerivativeError, apply_to_plain_tensors
 from kernlet._torch.steps import (
     Options,
     Placeholder,
@@ -20,6 +22,13 @@ from kernlet._torch.steps import (
 
 Tensors = tuple[Any, ...]
 _CASTABLE = (torch.float32, torch.float16, torch.bfloat16)
+# Past this many sizes and layouts of one function, all are forgotten.
+_MOST_KNOWN = 1024
+# The stages of earlier eager calls, by their last trace. A later call like one of them goes straight
+# to autograd.
+_known: weakref.WeakKeyDictionary[_core._Gemm, dict[object, tuple[Stage, ...]]] = (
+    weakref.WeakKeyDictionary()
+)
 
 
 def autocast(x: Any) -> Any:
@@ -59,7 +68,34 @@ def _are_matrices(arrays: Tensors) -> bool:
     return all(isinstance(x, torch.Tensor) and x.dim() > 1 for x in arrays)
 
 
+def _key(inputs: Tensors, keywords: dict[str, Any]) -> object:
+    """It is None for a call that must take the long way."""
+    signature = _core._gradient_signature(inputs)
+    if signature and keywords:
+        return signature, *map(keywords.get, ("out_dtype", "engine", "tf32", "stream"))
+    return signature
+
+
+def _record(last: _core._Gemm, key: object, stages: tuple[Stage, ...], inputs: Tensors) -> Tensors:
+    outputs: Tensors = KernletGemm.apply(stages, *inputs)
+    if key:
+        known = _known.setdefault(last, {})
+        if len(known) >= _MOST_KNOWN:
+            known.clear()
+        known[key] = stages
+    return outputs[: stages[-1].derived.count]
+
+
+def _repeat(last: _core._Gemm, key: object, inputs: Tensors) -> Tensors | None:
+    if key and (known := _known.get(last)) and (stages := known.get(key)):
+        return apply_to_plain_tensors(stages, *inputs)[: stages[-1].derived.count]  # type: ignore[no-any-return]
+    return None
+
+
 def call(traced: _core._Gemm, inputs: Tensors, keywords: dict[str, Any]) -> Tensors:
+    key = _key(inputs, keywords)
+    if (results := _repeat(traced, key, inputs)) is not None:
+        return results
     matrices, out_dtype = 1 + traced.weights, keywords.get("out_dtype")
     inputs = _prepare(traced, inputs, matrices)
     if not _core._records_gradient(inputs):
@@ -70,9 +106,8 @@ def call(traced: _core._Gemm, inputs: Tensors, keywords: dict[str, Any]) -> Tens
         results = _core._run_gemm(traced, inputs, keywords)
         return results if traced.gives_tuple else (results,)  # type: ignore[no-any-return]
     if _are_matrices(inputs[:matrices]):
-        derived = derive(traced, inputs, out_dtype)
-        outputs: Tensors = KernletGemm.apply((derived,), _options(keywords), *inputs)
-        return outputs[: derived.count]
+        stage = Stage(derive(traced, inputs, out_dtype), _options(keywords), inputs)
+        return _record(traced, key, (stage,), inputs)
     check(traced, inputs, keywords)
     results = call(traced, _with_both_axes(inputs, matrices), keywords)
     return tuple(map(torch.Tensor.view, results, result_shapes(traced, *inputs[:2])))
@@ -99,17 +134,22 @@ def call_chain(
     head: _core._Gemm, tail: _core._Gemm, first: Tensors, second: Tensors, keywords: dict[str, Any]
 ) -> Tensors:
     """`second` are the second's inputs after A."""
+    key = _key(first + second, keywords)
+    key = key and (key, weakref.ref(head))
+    if (results := _repeat(tail, key, first + second)) is not None:
+        return results
     shared = {**keywords, "out": None, "out_dtype": None}
     first, second = _prepare(head, first, 1 + head.weights), _prepare(tail, second, tail.weights)
     is_joined = _are_matrices(first[: 1 + head.weights] + second[: tail.weights])
     if not is_joined or not _core._records_gradient(first) or keywords.get("stream") is not None:
         return call(tail, (*call(head, first, shared), *second), keywords)
-    one = derive(head, first, None)
+    one = Stage(derive(head, first, None), _options(keywords), first)
+    check(head, first, shared)
     (shape,) = result_shapes(head, *first[:2])
-    hidden = Placeholder(shape, getattr(torch, one.forward.dtypes[0]))
-    two = derive(tail, (hidden, *second), keywords.get("out_dtype"))
-    outputs: Tensors = KernletGemm.apply((one, two), _options(keywords), *first, *second)
-    return outputs[: two.count]
+    hidden = Placeholder(torch.Size(shape), getattr(torch, one.derived.forward.dtypes[0]))
+    inputs = hidden, *second
+    two = Stage(derive(tail, inputs, keywords.get("out_dtype")), one.options, inputs)
+    return _record(tail, key, (one, two), first + second)
 
 
 def call_nvfp4(traced: _core._Gemm, inputs: Tensors, keywords: dict[str, Any]) -> Any:

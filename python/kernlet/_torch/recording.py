@@ -1,16 +1,15 @@
 """A GEMM, or a chain of two, as a node of autograd's graph."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 
+from kernlet import _core
 from kernlet._errors import Error
-from kernlet._torch.backward import Record
-from kernlet._torch.derived import Derived
+from kernlet._torch.backward import Record, Stage
 from kernlet._torch.inputs import for_matrix
-from kernlet._torch.steps import Options, is_traced
+from kernlet._torch.steps import is_traced
 
 
 class NoDerivativeError(Error, RuntimeError):
@@ -25,38 +24,42 @@ class KernletGemm(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, stages: tuple[Derived, ...], options: Options, *inputs: Any) -> Any:
-        records, kept = [], []
+    def forward(ctx: Any, stages: tuple[Stage, ...], *inputs: Any) -> Any:
+        tensors, numbers = [], []
         outputs: tuple[Any, ...] = ()
-        for derived in stages:
-            count = len(derived.wanted) - bool(outputs)
-            own, inputs = outputs[:1] + inputs[:count], inputs[count:]
-            results = derived.forward(own, options)
-            outputs = results + outputs
-            kept += [x if keep else None for x, keep in zip(own + results, derived.keeps)]  # noqa: B905
-            shapes = [getattr(x, "shape", None) for x in own]
-            layouts = [bool(b.stride(-2) == 1) for b in own[1 : derived.matrices]]
-            records.append(
-                Record(derived, options, shapes, layouts, own[0].device, not is_traced())
-            )
-        ctx.records = records
-        ctx.others = [None if isinstance(x, torch.Tensor) else x for x in kept]
-        ctx.save_for_backward(*[x if isinstance(x, torch.Tensor) else None for x in kept])
+        for stage in stages:
+            own = inputs[: len(stage.shapes)]
+            step = stage.derived.forward
+            if stage.is_eager:
+                results = _core._run_gemm(step.traced, own, stage.keywords)
+            else:
+                results = step(own, stage.options)
+            values, outputs = own + results, results + outputs
+            inputs = results[:1] + inputs[len(own) :]
+            for position in stage.tensors:
+                tensors.append(values[position])
+            for position in stage.numbers:
+                numbers.append(values[position])
+        ctx.stages, ctx.numbers = stages, numbers
+        ctx.save_for_backward(*tensors)
         ctx.set_materialize_grads(False)
         return outputs
 
     @staticmethod
     def backward(ctx: Any, *incoming: Any) -> Any:
-        incoming = incoming[: ctx.records[-1].derived.count]
+        derived = ctx.stages[-1].derived
+        incoming, records = incoming[: derived.count], _restore(ctx)
         if not torch.is_grad_enabled():
-            return None, None, *_gradients(_restore(ctx), incoming)
-        records = _restore(ctx)
+            return None, *_gradients(records, incoming)
         read = [x for record in records for x in record.values] + list(incoming)
         with torch.no_grad():
             gradients = _gradients(records, incoming)
         read = [x for x in read if isinstance(x, torch.Tensor)]
-        name = ctx.records[-1].derived.name
-        return None, None, *_Refusal.apply(name, len(gradients), *gradients, *read)
+        return None, *_Refusal.apply(derived.name, len(gradients), *gradients, *read)
+
+
+# Function.apply takes microseconds to unwrap the tensors of torch.func, which plain ones are not.
+apply_to_plain_tensors = super(torch.autograd.Function, KernletGemm).apply
 
 
 class _Refusal(torch.autograd.Function):
@@ -76,16 +79,11 @@ class _Refusal(torch.autograd.Function):
 
 
 def _restore(ctx: Any) -> list[Record]:
-    values = [y if x is None else x for x, y in zip(ctx.saved_tensors, ctx.others, strict=True)]
+    tensors, numbers = iter(ctx.saved_tensors), iter(ctx.numbers)
     # Each can then be freed as soon as it has been used.
     if not is_traced():
         ctx.maybe_clear_saved_tensors()
-    records = []
-    for record in ctx.records:
-        count = len(record.derived.keeps)
-        records.append(dataclasses.replace(record, values=values[:count]))
-        del values[:count]
-    return records
+    return [Record(stage, tensors, numbers) for stage in ctx.stages]
 
 
 def _gradients(records: list[Record], incoming: Sequence[Any]) -> list[Any]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from kernlet import _core
 from kernlet._errors import ArgumentTypeError
-from kernlet.gemm._functions import OPTIONS, Fused, is_compiling
+from kernlet.gemm._functions import OPTIONS, Fused, is_compiling, torch_calls
 
 
 class Chain:
@@ -44,9 +44,7 @@ class Chain:
             _core._run_chain(self.second, head, tail, inputs, tuple(rest), keywords)
             return out
         if all(x is None for x in outs) and _core._records_gradient((*inputs, *rest)):
-            from kernlet._torch.calls import call_chain
-
-            results = call_chain(head, tail, inputs, tuple(rest), keywords)
+            results = torch_calls().call_chain(head, tail, inputs, tuple(rest), keywords)
             return results if tail.gives_tuple else results[0]
         shared = {k: v for k, v in keywords.items() if k not in ("out", "out_dtype")}
         hidden = self.first(*first, **shared)

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import inspect
 import itertools
 import sys
@@ -32,6 +33,12 @@ def is_compiling() -> bool:
     return "torch" in sys.modules and bool(sys.modules["torch"].compiler.is_dynamo_compiling())
 
 
+@functools.cache
+def torch_calls() -> Any:
+    """An import statement would cost each call a microsecond."""
+    return importlib.import_module("kernlet._torch.calls")
+
+
 def eagerly(method: Callable[..., Any], *args: object) -> Any:
     """After a graph break, torch.compile would try to trace the methods that the core calls."""
     from kernlet._torch import compiling
@@ -42,6 +49,8 @@ def eagerly(method: Callable[..., Any], *args: object) -> Any:
 class GemmFunction(_core._GemmFunction):
     __name__: str
     _inputs: inspect.Signature
+    # How many inputs it has, if that is fixed.
+    _positional: int | None = None
 
     def _traced(self, inputs: tuple[object, ...]) -> Bound:
         """The core's GEMM for these inputs, and those of them that it takes."""
@@ -56,6 +65,8 @@ class GemmFunction(_core._GemmFunction):
     def _bind(self, args: tuple[object, ...], keywords: dict[str, object]) -> Bound:
         if is_compiling():
             return eagerly(self._bind, args, keywords)  # type: ignore[no-any-return]
+        if len(args) == self._positional and all(name in OPTIONS for name in keywords):
+            return self._traced(args)  # Signature.bind takes microseconds.
         try:
             bound = self._inputs.bind(
                 *args, **{k: v for k, v in keywords.items() if k not in OPTIONS}
@@ -128,6 +139,7 @@ class Fused(GemmFunction):
                 "all by position."
             )
         self.__signature__ = self._inputs = self._call_signature()
+        self._positional = None if self._variadic else len(self._inputs.parameters)
 
     def _call_signature(self) -> inspect.Signature:
         operands = [
@@ -189,9 +201,7 @@ class Fused(GemmFunction):
     ) -> Any:
         if is_compiling():
             return eagerly(self._call_torch, traced, inputs, keywords)
-        from kernlet._torch.calls import call
-
-        results = call(traced, inputs, keywords)
+        results = torch_calls().call(traced, inputs, keywords)
         return results if traced.gives_tuple else results[0]
 
     def tune(self, *args: object, **keywords: object) -> list[tuple[str, float]]:
@@ -299,9 +309,7 @@ class Nvfp4Matmul(GemmFunction):
     ) -> Any:
         if is_compiling():
             return eagerly(self._call_torch, traced, inputs, keywords)
-        from kernlet._torch.calls import call_nvfp4
-
-        return call_nvfp4(traced, inputs, keywords)
+        return torch_calls().call_nvfp4(traced, inputs, keywords)
 
     def __reduce__(self) -> str:
         return self.__name__

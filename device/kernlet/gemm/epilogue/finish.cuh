@@ -8,6 +8,12 @@ namespace kernlet::gemm {
 
 constexpr int kFinishThreads = 256;
 
+/// One for each thread, of the largest reducer. All of a block's reductions use them in turn.
+__device__ inline LogSumExp* shared_states() {
+  __shared__ LogSumExp states[kFinishThreads];
+  return states;
+}
+
 /// A block finishes `kItems` items of one result, and its threads share out the parts.
 template <int kItems>
 struct Finisher {
@@ -16,7 +22,7 @@ struct Finisher {
   template <int kSlot, class Reducer, Axes kAxes, int kLanes>
   __device__ float total(Slot<kSlot>, Reduction<kSlot, Reducer, kAxes, kLanes>,
                          const TensorArg* slots) const {
-    __shared__ Reducer states[kFinishThreads];
+    auto* states = reinterpret_cast<Reducer*>(shared_states());
     const TensorArg& partials = slots[kSlot];
     const Index items = kAxes == Axes::Both ? 1 : partials.sizes[2];
     const Index parts = partials.sizes[1] * (kAxes == Axes::Both ? partials.sizes[2] : 1);
