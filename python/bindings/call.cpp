@@ -34,9 +34,15 @@ Call::Call(PyObject* const* objects, std::size_t count, const LaunchConfig* laun
       arguments_[i] = refuse(objects[i], error);
     }
   }
-  if (PyTracer* tracer = PyTracer::current(); tracer && launch) [[unlikely]] {
-    tracer->introduce(objects, arguments());
+  if (PyTracer::current()) [[unlikely]] {
+    for (std::size_t i = 0; i < count; ++i) {
+      if (const ArrayView* array = arguments_[i].array()) note_array(*array, objects[i]);
+    }
   }
+}
+
+void Call::note_array(const ArrayView& view, PyObject* object) {
+  if (PyTracer* tracer = PyTracer::current(); tracer && launch_) tracer->introduce(view, object);
 }
 
 // A wrong guess costs only a pair of events: the core orders the launch with the array's stream.

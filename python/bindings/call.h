@@ -38,6 +38,9 @@ class Call {
   /// The object's reader wants its note_write() called.
   void expect_versions() { has_versions_ = true; }
 
+  /// A sequence that closes over an array must know its object.
+  void note_array(const ArrayView& view, PyObject* object);
+
   /// Reads an array through __dlpack__, for the stream that the launch is likely to use.
   void borrow(PyObject* producer, ArrayView& view);
 
@@ -84,13 +87,16 @@ class Call {
   ArrayView stack_views_[kOnStack];
 };
 
-/// Runs `launch` without the GIL, and then `launched`. That also follows a KernelError, which comes
-/// after a kernel on the CPU has done some of its work.
+/// Runs `launch` without the GIL, and then `launched`. That also follows a KernelError or an
+/// interrupt, which come after a kernel on the CPU has done some of its work.
 template <class Launch, class Launched>
 void launch_then(const Launch& launch, const Launched& launched) {
   try {
     without_gil(launch);
   } catch (const KernelError&) {
+    launched();
+    throw;
+  } catch (const nb::python_error&) {
     launched();
     throw;
   }

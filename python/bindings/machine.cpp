@@ -14,6 +14,7 @@ void bind_machine(nb::module_& module) {
     for (const auto& folder : tools.include_dirs) folders.append(to_text(folder.string()));
     return nb::make_tuple(to_text(tools.version), to_text(tools.nvrtc.string()), folders);
   });
+  module.def("_toolchain_reason", [] { return to_text(toolchain().reason); });
   module.def("_nvcc",
              [] { return to_text(detail::find_nvcc(detail::current_roots()).program.string()); });
   module.def("_cutlass",

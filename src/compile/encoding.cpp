@@ -3,9 +3,9 @@
 #include <iconv.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "base/text.h"
+#include "compile/tokens.h"
 #include "kernlet/base/error.h"
 
 namespace kernlet::detail {
@@ -28,33 +28,8 @@ std::string from_utf16(std::string bytes) {
   return text;
 }
 
-/// The length of the comment, literal or word that `text` starts with; else 1. Comments and numbers
-/// count because a quote in them opens no literal.
-std::size_t token_length(std::string_view text) {
-  const auto through = [&](std::string_view end, std::size_t from) {
-    return std::min(text.find(end, from), text.size() - end.size()) + end.size();
-  };
-  if (text.starts_with("//")) return through("\n", 2);
-  if (text.starts_with("/*")) return through("*/", 2);
-  std::size_t length = 0;
-  if (text[0] == '"' || text[0] == '\'') {
-    for (length = 1; length < text.size() && text[length] != text[0] && text[length] != '\n';)
-      length += text[length] == '\\' ? 2 : 1;
-    return std::min(length + 1, text.size());
-  }
-  const bool is_number = std::isdigit(static_cast<unsigned char>(text[0])) != 0;
-  while (length < text.size() && (std::isalnum(static_cast<unsigned char>(text[length])) != 0 ||
-                                  text[length] == '_' || (is_number && text[length] == '\'')))
-    ++length;
-  if (!text.substr(0, length).ends_with('R') || !text.substr(length).starts_with('"'))
-    return std::max<std::size_t>(length, 1);
-  const std::string_view delimiter = text.substr(length + 1, 16);
-  return through(cat(')', delimiter.substr(0, delimiter.find('(')), '"'), length);
-}
-
 /// Web pages indent code with no-break spaces, which no compiler takes between tokens.
 std::string with_plain_spaces(std::string text) {
-  constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
   if (!contains(text, kNoBreakSpace)) return text;
   std::string plain;
   for (std::string_view rest = text; !rest.empty();) {

@@ -52,9 +52,9 @@ std::optional<std::string> flag_value(const std::vector<std::string>& options, s
 /// Gives one spelling to each flag that decides which headers are read, and moves -I flags among
 /// the include folders, so that one list says where headers come from.
 CompileOptions checked(CompileOptions given) {
-  if (given.compiler != "nvrtc" && given.compiler != "nvcc") {
-    throw ArgumentValueError(
-        cat("The compiler '", given.compiler, "' is not available. Use \"nvrtc\" or \"nvcc\"."));
+  if (given.compiler != "auto" && given.compiler != "nvrtc" && given.compiler != "nvcc") {
+    throw ArgumentValueError(cat("The compiler '", given.compiler,
+                                 "' is not available. Use \"auto\", \"nvrtc\" or \"nvcc\"."));
   }
   std::vector<std::string> flags;
   for (std::size_t i = 0; i < given.options.size(); ++i) {

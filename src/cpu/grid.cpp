@@ -2,12 +2,26 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstdio>
 #include <exception>
+#include <thread>
+#include <utility>
 
 #include "cpu/workers.h"
+#include "kernlet/base/hooks.h"
 
 namespace kernlet::detail {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// A worker takes more blocks at a time while they are quick.
+constexpr std::chrono::milliseconds kShareTime(2);
+constexpr std::uint64_t kMostThreadsInShare = 65536;
+constexpr std::chrono::milliseconds kInterruptPeriod(50);
+
+}  // namespace
 
 void run_grid(const KernletEntry& entry, KernletLaunch launch, bool waits) {
   // With the stacks that workers keep, this stays well under Linux's limit on mappings.
@@ -18,17 +32,29 @@ void run_grid(const KernletEntry& entry, KernletLaunch launch, bool waits) {
   Workers& workers = Workers::get();
   const std::uint64_t most =
       std::min({blocks, std::uint64_t{workers.count()}, waits ? kMostStacks / threads : blocks});
-  // Blocks are handed out in order, so one that waits for an earlier one's result gets it.
-  const std::uint64_t share = std::clamp<std::uint64_t>(blocks / (16 * most), 1, 1024);
+  // Blocks are handed out in order, so one that waits for an earlier one's result gets it. For the
+  // same reason a worker finishes the blocks that it has taken, even after an interrupt.
+  const std::uint64_t largest_share =
+      std::clamp<std::uint64_t>(blocks / (16 * most), 1, kMostThreadsInShare / threads);
+  const std::thread::id caller = std::this_thread::get_id();
 
   std::atomic<std::uint64_t> next = 0;
   std::atomic_flag failed;
   std::exception_ptr failure;
   workers.run(most, [&](BlockRunner& runner) {
     try {
-      for (std::uint64_t first = next.fetch_add(share); first < blocks && !failed.test();
-           first = next.fetch_add(share)) {
+      Clock::time_point start = Clock::now();
+      Clock::time_point checked = start;
+      for (std::uint64_t share = 1; !failed.test();) {
+        const std::uint64_t first = next.fetch_add(share);
+        if (first >= blocks) break;
         runner.run(entry, launch, waits, first, std::min(first + share, blocks));
+        const Clock::time_point end = Clock::now();
+        share =
+            end - std::exchange(start, end) < kShareTime ? std::min(4 * share, largest_share) : 1;
+        if (end - checked < kInterruptPeriod || std::this_thread::get_id() != caller) continue;
+        check_interrupt();
+        checked = end;
       }
     } catch (const std::exception&) {
       if (!failed.test_and_set()) failure = std::current_exception();

@@ -5,7 +5,8 @@
 namespace kernlet::detail {
 
 /// Runs every block, on all cores, and returns when they are done. `waits` says whether the kernel
-/// has barriers or warp functions. Throws KernelError, without the kernel's name.
+/// has barriers or warp functions. Throws KernelError, without the kernel's name, or what
+/// the interrupt check throws between blocks.
 void run_grid(const KernletEntry& entry, KernletLaunch launch, bool waits);
 
 }  // namespace kernlet::detail

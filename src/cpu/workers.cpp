@@ -47,6 +47,13 @@ void Workers::serve(std::size_t index) {
 }
 
 void Workers::run(std::size_t most, const std::function<void(BlockRunner&)>& job) {
+  // A signal handler that runs between two blocks may launch too.
+  static thread_local bool has_turn = false;
+  if (has_turn) {
+    BlockRunner runner;
+    job(runner);
+    return;
+  }
   const std::scoped_lock turn(turn_);
   std::unique_lock lock(mutex_);
   wanted_ = std::min(most, count());
@@ -55,7 +62,9 @@ void Workers::run(std::size_t most, const std::function<void(BlockRunner&)>& job
   ++round_;
   lock.unlock();
   if (most > 1) wake_.notify_all();
+  has_turn = true;
   job(runners_[0]);
+  has_turn = false;
   lock.lock();
   job_ = nullptr;
   done_.wait(lock, [&] { return busy_ == 0; });

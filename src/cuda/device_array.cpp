@@ -65,6 +65,7 @@ DeviceArray::DeviceArray(const ArrayView& source, Device device)
     : DeviceArray(copyable_shape(source), source.dtype(),
                   device.is_any() && source.device().is_gpu() ? source.device() : device,
                   source.item_size()) {
+  view_.set_field_dtype(source.field_dtype());
   if (byte_size() == 0) return;
   std::vector<char> packed;
   if (!source.contiguous()) {

@@ -2,13 +2,14 @@
 
 #include "base/text.h"
 #include "kernlet/base/error.h"
+#include "os/driver_library.h"
 #include "os/files.h"
-#include "os/shared_library.h"
 
 namespace kernlet::detail {
 namespace {
 
-constexpr int kOldestDriver = 13000;
+// The first with cuKernelGetParamInfo. It runs the cubins of every later CUDA 12.
+constexpr int kOldestDriver = 12040;
 constexpr std::string_view kInstall =
     "Install NVIDIA's driver, release 580 or later (on Ubuntu: sudo ubuntu-drivers install; in a "
     "container: docker run --gpus all).";
@@ -29,21 +30,17 @@ std::string describe(const Driver& functions, CUresult result) {
 
 /// Returns the problem, if any.
 std::string open_driver(Driver& functions) {
-  const std::string chosen = environment("KERNLET_DRIVER");
-  const SharedLibrary library(chosen.empty() ? "libcuda.so.1" : chosen);
+  const SharedLibrary library = open_driver_library();
   if (!library) {
     return cat("No NVIDIA driver was found ",
-               chosen.empty() ? "on the library path" : "at KERNLET_DRIVER", " (",
-               library.failure(), "). ", kInstall);
+               environment("KERNLET_DRIVER").empty() ? "on the library path" : "at KERNLET_DRIVER",
+               " (", library.failure(), "). ", kInstall);
   }
-
-  decltype(&::cuDriverGetVersion) get_version = nullptr;
-  library.require(get_version, "cuDriverGetVersion");
-  int version = 0;
-  if (get_version(&version) != CUDA_SUCCESS) return cat("libcuda is only a stub. ", kInstall);
+  const int version = driver_cuda_version(library);
+  if (version == 0) return cat("libcuda is only a stub. ", kInstall);
   if (version < kOldestDriver) {
-    return cat("The NVIDIA driver supports CUDA ", version / 1000, '.', version % 1000 / 10,
-               ", and kernlet needs CUDA 13. ", kInstall);
+    return cat("The NVIDIA driver supports CUDA ", cuda_release(version),
+               ", and kernlet needs CUDA ", cuda_release(kOldestDriver), ". ", kInstall);
   }
 
 #define KERNLET_QUOTE(name) #name

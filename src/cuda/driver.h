@@ -7,6 +7,14 @@
 
 namespace kernlet::detail {
 
+// CUDA 12's drivers have these forms too, but its cuda.h gives the plain names to older ones.
+#if CUDA_VERSION < 13000
+#undef cuStreamGetCaptureInfo
+#define cuStreamGetCaptureInfo cuStreamGetCaptureInfo_v3
+#define cuGraphAddDependencies cuGraphAddDependencies_v2
+#define cuGraphNodeGetDependencies cuGraphNodeGetDependencies_v2
+#endif
+
 // cuda.h's macros turn some of these names into their versioned forms, here and at each use.
 #define KERNLET_DRIVER_FUNCTIONS(X)              \
   X(cuCtxGetCurrent)                             \

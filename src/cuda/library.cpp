@@ -3,6 +3,8 @@
 #include <list>
 #include <mutex>
 
+#include "os/driver_library.h"
+
 namespace kernlet::detail {
 namespace {
 
@@ -17,10 +19,24 @@ RetiredLibraries& retired_libraries() {
   return retired;
 }
 
+/// A driver runs the cubins of its own major version of CUDA and of earlier ones. From CUDA 13 on,
+/// a cubin has a note with its compiler's release.
+void require_driver_for(std::string_view image, std::string_view user) {
+  int version = 0;
+  driver().cuDriverGetVersion(&version);
+  if (version >= 13000 || !contains(image, "tools, release 13.")) return;
+  throw SetupError(cat(
+      user, " was compiled by CUDA 13, but the NVIDIA driver supports CUDA ", cuda_release(version),
+      ". Install the driver's release 580 or later; or install CUDA 12's compiler and restart: "
+      "pip install \"cuda-toolkit[nvrtc,cudart]==12.*\". A source with host code then needs the "
+      "nvcc of a CUDA 12 toolkit, in CUDA_HOME."));
+}
+
 }  // namespace
 
 std::shared_ptr<const CudaLibrary> CudaLibrary::load(const std::string& image,
                                                      std::string_view user) {
+  require_driver_for(image, user);
   unload_unused();
   std::unique_ptr<CudaLibrary> library(new CudaLibrary);
   check(driver().cuLibraryLoadData(&library->handle_, image.c_str(), nullptr, nullptr, 0, nullptr,

@@ -14,6 +14,8 @@ struct Built {
   CompileOutput output;
   /// The request's, unless there is no compiler and the cache has one that runs on the same GPU.
   std::string arch;
+  /// For a failure that the log does not explain.
+  std::string remedy{};
 };
 
 /// Every compile goes through one of these, and so through the disk cache. One thread at a time.

@@ -27,9 +27,9 @@ struct TypeVote {
 
 bool has_double_array(Arguments arguments) {
   return std::ranges::any_of(arguments, [](const Argument& argument) {
-    return argument.kind() == Argument::Kind::Array &&
-           (argument.array()->dtype() == DType::Float64 ||
-            argument.array()->dtype() == DType::Complex128);
+    const ArrayView* array =
+        argument.kind() == Argument::Kind::Array ? argument.array() : argument.first_array();
+    return array && (array->dtype() == DType::Float64 || array->dtype() == DType::Complex128);
   });
 }
 
@@ -49,6 +49,8 @@ TypeVote vote_of(Arguments arguments, std::size_t index) {
   TypeVote vote{.index = index};
   if (argument.kind() == Argument::Kind::Array) {
     vote = {Strength::Array, argument.array()->dtype(), index};
+  } else if (const ArrayView* first = argument.first_array()) {
+    vote = {Strength::Array, first->dtype(), index};
   } else if (argument.kind() == Argument::Kind::HugeInteger) {
     vote = {Strength::Bare, DType::Int64, index};
   } else if (argument.kind() == Argument::Kind::Number) {
@@ -65,6 +67,7 @@ TypeVote vote_on(const Parameter& parameter, Arguments arguments, std::size_t in
   TypeVote vote = vote_of(arguments, index);
   const bool array = vote.strength == Strength::Array;
   if (parameter.kind != Parameter::Kind::Value) return array ? vote : TypeVote{};
+  if (array && !arguments[index].array()) return {};
   if (array) vote.type = cat(arguments[index].array()->read_only() ? "const " : "", vote.type, '*');
   return vote;
 }

@@ -6,6 +6,7 @@
 #include "compile/diagnostics.h"
 #include "compile/includes/source_pack.h"
 #include "compile/signature/type_names.h"
+#include "jit/compiler_choice.h"
 #include "jit/images/cubin_image.h"
 #include "jit/images/host_image.h"
 #include "os/elf_image.h"
@@ -132,9 +133,8 @@ std::size_t Program::add_variable(const std::string& name) {
 bool Program::build(Builder& builder, const std::string& what) {
   SourcePack::require_unchanged(request_.source);
   const bool for_host = request_.arch == kHostArch;
-  const Compiler& for_gpus =
-      request_.source.options().compiler == "nvcc" ? nvcc_compiler() : nvrtc_compiler();
-  Built built = builder.build(for_host ? host_compiler() : for_gpus, request_, what);
+  Built built = build_with_suitable_compiler(builder, request_, what);
+  remedy_ = std::move(built.remedy);
   output_ = std::move(built.output);
   request_.arch = std::move(built.arch);
   if (!output_.succeeded) return false;
@@ -150,7 +150,7 @@ void Program::throw_failure() const {
   std::vector<std::string> names;
   names.reserve(items_.size());
   for (const Item& item : items_) names.push_back(item.name);
-  throw_compile_error(request_.source, join(names, ", "), request_.arch, output_.log);
+  throw_compile_error(request_.source, join(names, ", "), request_.arch, output_.log, remedy_);
 }
 
 std::optional<Signature> Program::signature(std::size_t index) const {

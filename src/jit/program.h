@@ -68,6 +68,7 @@ class Program {
   CompileRequest request_;
   std::vector<Item> items_;
   CompileOutput output_;
+  std::string remedy_;
   std::shared_ptr<const Image> image_;
 };
 

@@ -40,6 +40,16 @@ void Binding::note_stream(const ArrayView& array) {
   has_stream_ = true;
 }
 
+bool Binding::note_table(const Argument& list, Device device) {
+  has_tables_ = true;
+  bool is_there = true;
+  for_each_array({&list, 1}, [&](std::size_t, const Argument& item) {
+    is_there &= item.array()->device() == device || item.array()->device().is_any();
+    note_stream(*item.array());
+  });
+  return is_there;
+}
+
 // Whatever the quick check does not pass comes here, where convert() has the last word.
 inline bool Binding::bind_slowly(const BindingPlan& plan, std::size_t index, Slot* slot) {
   const Argument& argument = arguments_[index];
@@ -48,6 +58,8 @@ inline bool Binding::bind_slowly(const BindingPlan& plan, std::size_t index, Slo
     if (array->device() != plan.device_ && !array->device().is_any()) return false;
     note_stream(*array);
   }
+  if (is_table(plan.signature_.parameters[index], argument) && !note_table(argument, plan.device_))
+    return false;
   parameters_[index] = slot;
   return convert(plan.signature_.parameters[index], argument, parameters_[index]) == Mismatch::None;
 }
@@ -56,7 +68,7 @@ bool Binding::bind(const BindingPlan& plan) {
   const std::size_t count = arguments_.size();
   if (count != plan.quick_.size()) return false;
   stream_ = nullptr;
-  has_stream_ = streams_differ_ = placed_ = false;
+  has_stream_ = streams_differ_ = placed_ = has_tables_ = false;
 
   // In locals, so that they stay in registers.
   const Argument* arguments = arguments_.data();

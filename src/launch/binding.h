@@ -54,6 +54,8 @@ class Binding {
   void** parameters() const { return parameters_; }
   /// Whether some array is on the plan's device. Otherwise the call could run anywhere.
   bool is_placed() const { return placed_; }
+  /// Whether some parameter still needs the address of a table of pointers.
+  bool has_tables() const { return has_tables_; }
   bool streams_differ() const { return streams_differ_; }
   /// The arrays' stream, unless they differ.
   Stream stream() const { return stream_; }
@@ -63,6 +65,7 @@ class Binding {
 
   [[gnu::cold]] void move_to_heap();
   bool bind_slowly(const BindingPlan& plan, std::size_t index, Slot* slot);
+  [[gnu::noinline]] bool note_table(const Argument& list, Device device);
   void note_stream(const ArrayView& array);
 
   Arguments arguments_;
@@ -74,6 +77,7 @@ class Binding {
   bool has_stream_ = false;
   bool streams_differ_ = false;
   bool placed_ = false;
+  bool has_tables_ = false;
   void* stack_parameters_[kOnStack];
   Slot stack_slots_[kOnStack];
 };

@@ -8,6 +8,7 @@
 #include "launch/gpu_executable.h"
 #include "launch/host_executable.h"
 #include "launch/placement.h"
+#include "launch/pointer_tables.h"
 
 namespace kernlet::detail {
 namespace {
@@ -21,9 +22,10 @@ std::uint64_t key_of(Arguments arguments) {
   return key;
 }
 
-std::vector<std::uint32_t> written_by(const CompiledKernel& kernel) {
+std::vector<std::uint32_t> written_by(const CompiledKernel& kernel, bool through_tables) {
   constexpr std::uint32_t kTensorMapBytes = 128;
   const auto may_write = [&](const Parameter& parameter) {
+    if (through_tables && parameter.table_entry) return !parameter.table_entry->is_const;
     if (parameter.kind == Parameter::Kind::Pointer || parameter.kind == Parameter::Kind::View)
       return !parameter.is_const;
     if (parameter.size == kTensorMapBytes)
@@ -60,6 +62,11 @@ void Dispatcher::launch(const LaunchConfig& config, Arguments arguments, Written
     if (!variant || variant->device != device) variant = find(device, binding);
     if (!variant) variant = &add(device, binding);
   }
+  if (binding.has_tables()) [[unlikely]] {
+    written = variant->written_through_tables;
+    launch_with_tables(*variant, config, binding, recorder);
+    return;
+  }
   written = variant->written;
   variant->executable->run(config, binding, recorder);
 }
@@ -71,6 +78,7 @@ std::shared_ptr<const CompiledKernel> Dispatcher::compile(const std::string& arc
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<const CompiledKernel> compiled = resolver_->resolve(target, examples).compiled;
   if (!examples.empty()) require_fit(compiled->name(), compiled->signature(), examples);
+  compile_table_writer(*compiled);
   return compiled;
 }
 
@@ -102,7 +110,8 @@ const Variant& Dispatcher::add(Device device, Binding& binding) {
   if (follows_types) follows_types_ = true;
   owned_ = std::make_unique<const Variant>(
       device, follows_types ? std::optional(key_of(arguments)) : std::nullopt, executable.get(),
-      written_by(*compiled), std::move(plan), compiled, std::move(owned_));
+      written_by(*compiled, false), written_by(*compiled, true), std::move(plan), compiled,
+      std::move(owned_));
   first_.store(owned_.get(), std::memory_order_release);
   return *owned_;
 }

@@ -21,6 +21,8 @@ struct Variant {
   std::optional<std::uint64_t> key;
   const Executable* executable;
   std::vector<std::uint32_t> written;
+  /// For a call that has lists of arrays.
+  std::vector<std::uint32_t> written_through_tables;
   BindingPlan plan;
   std::shared_ptr<const CompiledKernel> compiled;
   std::unique_ptr<const Variant> next;

@@ -11,8 +11,8 @@
 namespace kernlet::detail {
 
 LaunchContext::LaunchContext(std::string_view function, Arguments arguments,
-                             std::optional<Stream> stream, LaunchRecorder* recorder)
-    : device_(launch_device(function, {.stream = stream}, arguments)),
+                             std::optional<Stream> stream, LaunchRecorder* recorder, Device device)
+    : device_(launch_device(function, {.stream = stream, .device = device}, arguments)),
       gpu_(&GpuInfo::of(device_)),
       stream_(stream.value_or(nullptr)),
       recorder_(recorder) {

@@ -20,9 +20,9 @@ namespace kernlet::detail {
 class LaunchContext {
  public:
   /// Launches where `arguments` are. That GPU is current while this lives, and the stream waits for
-  /// the arrays' other streams. `function` is for errors.
+  /// the arrays' other streams. `function` is for errors. `device` is for a call with no arrays.
   LaunchContext(std::string_view function, Arguments arguments, std::optional<Stream> stream,
-                LaunchRecorder* recorder = nullptr);
+                LaunchRecorder* recorder = nullptr, Device device = Device::any());
   /// Only compiles: for `arch`, or if that is empty, for the device where `arguments` are.
   static LaunchContext for_compiling(std::string_view function, Arguments arguments,
                                      const std::string& arch);

@@ -1,5 +1,7 @@
 #include "launch/placement.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "kernlet/base/error.h"
 #include "kernlet/cuda/device.h"
@@ -11,12 +13,13 @@ namespace {
 [[noreturn]] void refuse_mixed(std::string_view kernel, Device wanted, Arguments arguments) {
   std::vector<std::string> places;
   if (!wanted.is_any()) places.push_back(cat("the launch is configured for ", wanted.to_string()));
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const ArrayView* array = arguments[i].array();
-    if (!array || array->device().is_any()) continue;
-    places.push_back(cat("argument ", i + 1, " (", arguments[i].origin(), ") is on ",
-                         array->device().to_string()));
-  }
+  for_each_array(arguments, [&](std::size_t i, const Argument& one) {
+    if (one.array()->device().is_any()) return;
+    const std::string place =
+        cat(&one == &arguments[i] ? "" : "an item of ", "argument ", i + 1, " (", one.origin(),
+            ") is on ", one.array()->device().to_string());
+    if (std::ranges::count(places, place) == 0) places.push_back(place);
+  });
   throw ArgumentValueError(
       cat(kernel, ": a launch runs on one device, but ", join(places, ", "),
           ". Move the arrays to one place; nothing is copied silently. For a parameter that takes "
@@ -35,12 +38,12 @@ void require_stream_on(Device gpu, std::string_view function, std::optional<Stre
 
 Device launch_device(std::string_view kernel, const LaunchConfig& config, Arguments arguments) {
   Device device = config.device;
-  for (const Argument& argument : arguments) {
-    const ArrayView* array = argument.array();
-    if (!array || array->device() == device || array->device().is_any()) continue;
+  for_each_array(arguments, [&](std::size_t, const Argument& one) {
+    const Device place = one.array()->device();
+    if (place == device || place.is_any()) return;
     if (!device.is_any()) refuse_mixed(kernel, config.device, arguments);
-    device = array->device();
-  }
+    device = place;
+  });
   if (device.is_any() && config.stream) device = device_of(*config.stream);
   return device.is_any() ? default_device() : device;
 }

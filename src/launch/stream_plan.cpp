@@ -8,27 +8,27 @@ namespace kernlet::detail {
 namespace {
 
 Stream preferred_stream(Arguments arguments) {
-  const ArrayView* owner = nullptr;
-  for (const Argument& argument : arguments) {
-    const ArrayView* array = argument.array();
-    if (!array) continue;
-    if (array->stream_role() == StreamRole::Current) return array->stream();
-    if (array->stream_role() == StreamRole::Owner && !owner) owner = array;
-  }
-  return owner ? owner->stream() : nullptr;
+  const ArrayView* best = nullptr;
+  for_each_array(arguments, [&](std::size_t, const Argument& one) {
+    const StreamRole role = one.array()->stream_role();
+    const bool is_first = !best && role != StreamRole::None;
+    if (is_first || (role == StreamRole::Current && best->stream_role() != role))
+      best = one.array();
+  });
+  return best ? best->stream() : nullptr;
 }
 
 }  // namespace
 
 StreamPlan::StreamPlan(const LaunchConfig& config, Arguments arguments)
     : stream_(config.stream ? *config.stream : preferred_stream(arguments)) {
-  for (const Argument& argument : arguments) {
-    const ArrayView* array = argument.array();
-    if (!array || array->stream_role() == StreamRole::None) continue;
-    if (config.stream && array->stream_role() == StreamRole::Current) continue;
+  for_each_array(arguments, [&](std::size_t, const Argument& one) {
+    const ArrayView* array = one.array();
+    if (array->stream_role() == StreamRole::None) return;
+    if (config.stream && array->stream_role() == StreamRole::Current) return;
     const auto same = [&](Stream other) { return same_stream(other, array->stream()); };
     if (!same(stream_) && std::ranges::none_of(others_, same)) others_.push_back(array->stream());
-  }
+  });
   if (!others_.empty()) settle_capture(config.stream.has_value());
 }
 

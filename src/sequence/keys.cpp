@@ -11,7 +11,8 @@ void append_layout(std::string& key, const ArrayView& array) {
   std::size_t count = 0;
   words[count++] =
       std::int64_t{array.item_size()} << 32 | static_cast<int>(array.dtype()) << 16 | array.rank();
-  words[count++] = array.device().index();
+  words[count++] =
+      std::int64_t{array.device().index()} * 256 + static_cast<int>(array.field_dtype());
   for (std::size_t axis = 0; axis < array.shape().size(); ++axis) {
     words[count++] = array.shape()[axis];
     words[count++] = array.byte_strides()[axis];
@@ -21,7 +22,8 @@ void append_layout(std::string& key, const ArrayView& array) {
 
 bool same_layout(const ArrayView& first, const ArrayView& second) {
   return first.dtype() == second.dtype() && first.item_size() == second.item_size() &&
-         first.device() == second.device() && std::ranges::equal(first.shape(), second.shape()) &&
+         first.field_dtype() == second.field_dtype() && first.device() == second.device() &&
+         std::ranges::equal(first.shape(), second.shape()) &&
          std::ranges::equal(first.byte_strides(), second.byte_strides());
 }
 
@@ -48,9 +50,13 @@ void append_value(std::string& key, const Argument& argument) {
       break;
     case Kind::Tuple:
       append_bytes(key, argument.items().size());
-      for (const Argument& item : argument.items()) append_value(key, item);
+      for (const Argument& item : argument.items()) {
+        append_layout(key, item);
+        append_value(key, item);
+      }
       break;
     case Kind::Bytes:
+      key += static_cast<char>(argument.field_dtype());
       key.append(reinterpret_cast<const char*>(argument.bytes().data()), argument.bytes().size());
       break;
     default:

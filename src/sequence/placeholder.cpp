@@ -5,6 +5,7 @@
 #include "base/byte_range.h"
 #include "base/text.h"
 #include "kernlet/base/error.h"
+#include "sequence/assignments.h"
 
 namespace kernlet {
 namespace {
@@ -78,10 +79,15 @@ Placeholder Placeholder::view(std::int64_t byte_offset, Extents shape, Extents b
   ArrayView& part = state->part.emplace();
   part.assign(static_cast<char*>(from.data()) + byte_offset, from.dtype(), from.item_size(),
               from.device(), static_cast<int>(shape.size()), shape.data(), byte_strides.data(), 1);
+  part.set_field_dtype(from.field_dtype());
   if (!state->whole || !is_within(part, *state->whole))
     throw ArgumentValueError(cat("The view reaches outside ", state->got, ". Make it smaller."));
   return Placeholder(state);
 }
+
+void Placeholder::zero() const { detail::trace_zero(*this); }
+void Placeholder::fill(const Argument& value) const { detail::trace_fill(*this, value); }
+void Placeholder::copy_from(const Argument& source) const { detail::trace_copy(*this, source); }
 
 Placeholder Placeholder::unchecked() const {
   layout();

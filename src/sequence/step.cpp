@@ -7,6 +7,7 @@ ArrayView rebased(const ArrayView& traced, const ArrayView& array, std::int64_t 
   view.assign(static_cast<char*>(array.data()) + byte_offset, traced.dtype(), traced.item_size(),
               traced.device(), traced.rank(), traced.shape().data(), traced.byte_strides().data(),
               1);
+  view.set_field_dtype(traced.field_dtype());
   view.set_read_only(array.read_only());
   view.set_stream(array.stream(), array.stream_role());
   return view;
@@ -17,7 +18,7 @@ Operand::Operand(const Argument& constant) : constant_(constant) {
   for (const Argument& item : is_tuple_ ? constant.items() : Arguments{}) items_.emplace_back(item);
   if (constant.kind() != Argument::Kind::Bytes) return;
   bytes_.assign(constant.bytes().begin(), constant.bytes().end());
-  constant_ = Argument::bytes(bytes_, constant.origin());
+  constant_ = Argument::bytes(bytes_, constant.origin(), constant.field_dtype());
 }
 
 Argument Operand::resolve(Arguments inputs) {
@@ -40,6 +41,12 @@ Argument Operand::resolve(Arguments inputs) {
   }
   return placeholder.unchecked ? Argument(Pointer(*array), input.origin())
                                : Argument(*array, input.origin());
+}
+
+void Operand::list_arrays(std::vector<std::uint32_t>& inputs) const {
+  if (const std::optional<std::size_t> input = placeholder_ ? placeholder_->input : array_input_)
+    inputs.push_back(static_cast<std::uint32_t>(*input));
+  for (const Operand& item : items_) item.list_arrays(inputs);
 }
 
 void Operand::list_inputs(std::vector<std::size_t>& inputs) const {

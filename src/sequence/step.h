@@ -25,9 +25,8 @@ class Operand {
   Argument resolve(Arguments inputs);
   /// For a TensorMap, which is a constant: the input that is its array.
   void set_array_input(std::size_t input) { array_input_ = input; }
-  std::optional<std::size_t> array_input() const {
-    return placeholder_ ? placeholder_->input : array_input_;
-  }
+  /// The inputs that a kernel which writes through this may change.
+  void list_arrays(std::vector<std::uint32_t>& inputs) const;
   void list_inputs(std::vector<std::size_t>& inputs) const;
 
  private:

@@ -111,7 +111,8 @@ Operand Tracer::constant(const Argument& argument) {
 // Each input is looked at once, since there may be as many of them as there are steps.
 Device Tracer::device_of_inputs() {
   for (; placed_inputs_ < inputs_.size(); ++placed_inputs_) {
-    const ArrayView* array = inputs_[placed_inputs_].array();
+    const Argument& input = inputs_[placed_inputs_];
+    const ArrayView* array = input.array() ? input.array() : input.first_array();
     if (!array || array->device().is_any() || array->device() == inputs_device_) continue;
     if (!inputs_device_.is_any()) break;
     inputs_device_ = array->device();
@@ -168,10 +169,8 @@ void Tracer::trace(std::string_view what, const LaunchConfig& config, Arguments 
   {
     const TracingScope paused(nullptr);
     LaunchRecorder only_checks;
-    for (const std::uint32_t position : step.run(inputs_, device, {}, &only_checks)) {
-      if (const std::optional<std::size_t> input = step.operands()[position].array_input())
-        recording_.written.push_back(static_cast<std::uint32_t>(*input));
-    }
+    for (const std::uint32_t position : step.run(inputs_, device, {}, &only_checks))
+      step.operands()[position].list_arrays(recording_.written);
   }
   recording_.steps.push_back(std::move(step));
 }

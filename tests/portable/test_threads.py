@@ -211,3 +211,29 @@ def test_a_modules_variables(run):
     run(module["apply"][1, 2], x)
     run(module["count"][5, 3], x)
     assert (x.tolist(), module.get_global("ns::calls")) == ([2, 3], 25)
+
+
+def test_coalesced_groups(run):
+    before = """auto warp = cg::tiled_partition<32>(cg::this_thread_block());
+    int whole = cg::coalesced_threads().size(), odd = -1;
+    if (t % 2) odd = cg::coalesced_threads().thread_rank();
+    auto half = cg::binary_partition(warp, t < 8);
+    auto third = cg::labeled_partition(warp, t % 3);
+    auto pair = cg::tiled_partition(third, 2);"""
+    check(
+        run,
+        32,
+        before,
+        {
+            "whole": lambda t: 32,
+            "odd": lambda t: t // 2 if t % 2 else -1,
+            "half.size()": lambda t: 8 if t < 8 else 24,
+            "half.shfl(t, 1)": lambda t: 1 if t < 8 else 9,
+            "third.thread_rank()": lambda t: t // 3,
+            "third.shfl_up(t, 2)": lambda t: t if t < 6 else t - 6,
+            "third.ballot(t < 7)": lambda t: 3 if t % 3 else 7,
+            "cg::reduce(third, t, cg::plus<int>())": lambda t: sum(range(t % 3, 32, 3)),
+            "cg::inclusive_scan(third, 1)": lambda t: t // 3 + 1,
+            "pair.thread_rank()": lambda t: t // 3 % 2,
+        },
+    )

@@ -120,7 +120,7 @@ def test_a_compile_error_is_at_the_users_own_line():
         ("namespace a { __global__ void k() {} }", "b::k", "no kernel 'b::k'"),
         ("__device__ void k() {}", "k", "Declare it __global__"),
         ("__global__ void k() { if (true) {", "k", r'expected a "}"'),
-        ("#include <vector>\n" + EMPTY, "k", "(?s)vector.*include_dirs"),
+        ("#include <absent.h>\n" + EMPTY, "k", "(?s)absent.h.*include_dirs"),
         ("#include <cupy/complex.cuh>\n" + EMPTY, "k", "include <cuda/std/complex>"),
         ("__global__ void k(kernlet::View<float, 1>) {}", "k", "add #include <kernlet/view.cuh>"),
     ],

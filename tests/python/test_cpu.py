@@ -99,13 +99,14 @@ def test_files_and_options(tmp_path):
         ("", 'asm volatile("membar.gl;");', "inline PTX"),
         ("", 'asm("mov.u32 %0, %%laneid;" : "=r"(*x));', "inline PTX"),
         ("", 'float f; asm("ex2.approx.f32 %0, %1;" : "=f"(f) : "f"(1.f)); *x = f;', "inline PTX"),
-        ("#include <mma.h>", "", "tensor cores"),
-        ("#include <cub/block/block_reduce.cuh>", "", "CUB"),
-        ("#include <cuda.h>\n__device__ CUtensorMap map;", "", "TMA"),
-        ("__global__ void __cluster_dims__(2) other() {}", "", "clusters"),
+        ("#include <cub/cub.cuh>", "cub::BlockRadixSort<int, 32, 1> sort;", "a part of CUB"),
+        ("#include <thrust/sort.h>", "thrust::sort(x, x + 1);", "a part of Thrust"),
+        ("", "*x = tex1Dfetch<int>(*x, 0);", "textures"),
+        ("#include <cuda.h>\n__device__ CUtensorMap map;", "*x = sizeof map;", "TMA"),
         ("#include <cooperative_groups.h>", "cooperative_groups::this_cluster();", "clusters"),
         ("#include <cooperative_groups.h>", "cooperative_groups::this_grid().sync();", "grid-wide"),
-        ("#include <cuda/atomic>", "", "the header cuda/atomic"),
+        ("#include <cuda_pipeline.h>", "__pipeline_commit();", "TMA or asynchronous copies"),
+        ("#include <curand_kernel.h>", "curandStateMtgp32 state;", "cuRAND's Mersenne"),
         ("", "*x = __vadd4(1, 2);", "__vadd4"),
         (
             "",
@@ -116,8 +117,9 @@ def test_files_and_options(tmp_path):
 )
 def test_what_needs_a_gpu_is_named(before, body, feature):
     kernel = kl.Kernel(f"{before}\n__global__ void k(int* x) {{ {body} }}", "k")
-    with pytest.raises(kl.CompileError, match=f"It uses {feature}.*needs a GPU"):
+    with pytest.raises(kl.CompileError, match=f"It uses {feature}.*needs a GPU") as caught:
         kernel[1, 1](np.zeros(1, "i4"))
+    assert len(str(caught.value).splitlines()) < 12
 
 
 def test_another_kernel_in_the_source_may_need_a_gpu():

@@ -62,7 +62,7 @@ def test_a_live_number_cannot_be_read(driver, use):
             jnp.asarray,
             torch.from_dlpack,
         ),
-        *(lambda x: x + 1, lambda x: CONSTANT @ x, lambda x: x.zero_(), lambda x: x.data_ptr()),
+        *(lambda x: x + 1, lambda x: CONSTANT @ x, lambda x: x.add_(1), lambda x: x.data_ptr()),
         *(lambda x: x[[0]], lambda x: x[True], lambda x: x.view(torch.int32), lambda x: 1 in x),
         *(
             lambda x: operator.setitem(x, 0, 1),
@@ -84,7 +84,7 @@ def test_an_array_cannot_be_read(driver, use):
 @pytest.mark.parametrize(
     ("use", "message"),
     [
-        (lambda x: CONSTANT.zero_(), "torch's zero_ cannot be part of a sequence"),
+        (lambda x: CONSTANT.neg_(), "torch's neg_ cannot be part of a sequence"),
         (lambda x: CONSTANT.T.reshape(4), "torch's clone cannot"),
         (lambda x: torch.zeros(2), "torch's zeros cannot"),
         (lambda x: CONSTANT == 1, "torch's eq cannot"),

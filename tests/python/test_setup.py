@@ -31,7 +31,7 @@ def test_nothing_before_a_launch_initialises_cuda_or_imports_a_library():
     ("variables", "words"),
     [
         (NO_DRIVER, "No NVIDIA driver.*/nonexistent.*Install"),
-        ({"STAND_IN_DRIVER_VERSION": 12080}, "supports CUDA 12.8.*580"),
+        ({"STAND_IN_DRIVER_VERSION": 12020}, "supports CUDA 12.2.*580"),
         ({"STAND_IN_NO_DEVICE": 1}, "CUDA_ERROR_NO_DEVICE.*CUDA_VISIBLE_DEVICES"),
     ],
 )
@@ -47,6 +47,18 @@ def test_without_a_gpu(variables, words):
             print(error)
     """
     assert re.match(rf"0 \('int',\)\n.*{words}", run_python(code, **variables))
+
+
+def test_a_driver_for_cuda_12_names_the_compiler_that_it_needs():
+    code = """
+        import kernlet
+        try:
+            kernlet.Kernel("__global__ void k() {}", "k").configure(1, 1, device=0)()
+        except kernlet.SetupError as error:
+            print(error)
+    """
+    output = run_python(code, STAND_IN_DRIVER_VERSION=12080, KERNLET_CUDA_VERSION=13)
+    assert re.search(r"by CUDA 13.*supports CUDA 12.8.*580.*pip install .*==12", output)
 
 
 def test_without_a_compiler(tmp_path, cache):

@@ -86,3 +86,28 @@ def test_a_child_can_do_what_another_thread_did_at_the_fork(work):
         print(statuses)
     """
     assert run_python(code) == "{0}\n"
+
+
+@pytest.mark.parametrize("barrier", ["", "__syncthreads();"])
+def test_ctrl_c_stops_a_launch_on_the_cpu_between_blocks(barrier):
+    code = f"""
+        import numpy as np
+        source = '''__global__ void k(int* counts, long long nanoseconds) {{
+          if (threadIdx.x == 0) atomicAdd(counts, 1);
+          for (long long start = clock64(); clock64() - start < nanoseconds;) {{}}
+          {barrier}
+          if (threadIdx.x == 1) atomicAdd(counts + 1, 1); }}'''
+        kernel, counts, other = kl.Kernel(source, "k"), np.zeros(2, "i4"), np.zeros(2, "i4")
+        kernel[1, 2](other, 0)
+        def handler(*_):
+            kernel[9, 2](other, 0)
+            raise KeyboardInterrupt
+        signal.signal(signal.SIGINT, handler)
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            kernel[10**9, 2](counts, 10**6)
+        except KeyboardInterrupt:
+            kernel[90, 2](other, 0)
+            print(0 < counts[0] == counts[1], *other)
+    """
+    assert run_python(SLOW + textwrap.dedent(code)) == "True 100 100\n"

@@ -180,8 +180,15 @@ constexpr void kl_layout(KlWriter& kl_w, long /*fallback*/) {
   kl_w.kl_number(1);
 }
 
+template <class KlT>
+constexpr bool kl_is_pointer = false;
+template <class KlT>
+constexpr bool kl_is_pointer<KlT*> = true;
+template <class KlT>
+constexpr bool kl_is_pointer<KlT* __restrict__> = true;
+
 // One line, of tab-ended fields: kind, const, rank, size, alignment, type; then the item's class,
-// size, alignment and type.
+// size, alignment and type. For a pointer to pointers, their fields follow in the same line.
 template <class KlT>
 constexpr void kl_parameter(KlWriter& kl_w) {
   using KlS = KlShape<KlT>;
@@ -195,7 +202,11 @@ constexpr void kl_parameter(KlWriter& kl_w) {
   kl_w.kl_letter(KlClass<KlElement>::kl_get());
   kl_layout<KlElement>(kl_w, 0);
   kl_w.kl_type(kl_name<KlElement>());
-  kl_w.kl_char('\n');
+  if constexpr (KlS::kl_kind == 'P' && kl_is_pointer<KlElement>) {
+    kl_parameter<KlElement>(kl_w);
+  } else {
+    kl_w.kl_char('\n');
+  }
 }
 
 template <class KlR, class... KlTs>

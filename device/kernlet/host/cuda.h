@@ -41,12 +41,24 @@ using ::kl_int64_t, ::kl_uint64_t;
 // Code behind "#if __CUDA_ARCH__ >= 800" must run or be refused. Without this it would vanish.
 #define __CUDA_ARCH__ 900
 #define __CUDACC__ 1
+#define __CUDACC_VER_MAJOR__ 13
+#define __CUDACC_VER_MINOR__ 0
+#define CUDART_VERSION 13000
 
+// A source with host code is preprocessed first, and these must then show what is the device's.
+#ifdef KERNLET_PRUNING
+#define __NVCC__ 1
+#define __global__ __global__
+#define __device__ __device__
+#define __constant__ __constant__
+#define __managed__ __managed__
+#else
 #define __global__
 #define __device__
-#define __host__
 #define __constant__
 #define __managed__
+#endif
+#define __host__
 #define __grid_constant__
 #define __forceinline__ inline
 #define __noinline__
@@ -70,6 +82,15 @@ constexpr size_t kl_alignment() {
 }  // namespace kernlet_host
 #define alignas(...) __align__(::kernlet_host::kl_alignment<__VA_ARGS__>())
 
+// kernlet's headers have what these three of NVIDIA's would declare, so others can include them.
+#define __HOST_DEFINES_H__
+#define __VECTOR_FUNCTIONS_H__
+#define __VECTOR_TYPES_H__
+#define __device_builtin__
+#define __NV_SILENCE_DEPRECATION_BEGIN
+#define __NV_SILENCE_DEPRECATION_END
+#define CUDARTAPI
+
 // clang-format off
 #include <kernlet/host/vectors.h>
 #include <kernlet/host/threads.h>
@@ -78,3 +99,8 @@ constexpr size_t kl_alignment() {
 #include <kernlet/host/integers.h>
 #include <kernlet/host/floats.h>
 // clang-format on
+
+#ifdef KERNLET_PRUNING
+#include <kernlet/host/runtime_types.h>
+#include <limits.h>
+#endif

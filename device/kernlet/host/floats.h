@@ -52,6 +52,46 @@ inline float norm3df(float kl_x, float kl_y, float kl_z) {
 inline float fdividef(float kl_x, float kl_y) { return kl_x / kl_y; }
 inline float __saturatef(float kl_x) { return fminf(fmaxf(kl_x, 0), 1); }
 
+namespace kernlet_host {
+
+/// Newton's method on log(erfc(y)), which is concave, so it closes in from the right.
+inline double kl_erfcinv(double kl_x) {
+  if (kl_x > 1) return -kl_erfcinv(2 - kl_x);
+  if (!(kl_x > 0)) return kl_x == 0 ? HUGE_VAL : NAN;
+  long double kl_y = sqrt(-log(kl_x));
+  for (int kl_step = 0; kl_step < 8; ++kl_step) {
+    const long double kl_at = erfcl(kl_y);
+    kl_y += logl(kl_at / kl_x) * kl_at * expl(kl_y * kl_y) / M_2_SQRTPIl;
+  }
+  return kl_y;
+}
+
+inline double kl_erfinv(double kl_x) {
+  if (!(fabs(kl_x) < 0.5)) return copysign(kl_erfcinv(1 - fabs(kl_x)), kl_x);
+  double kl_y = kl_x;
+  for (int kl_step = 0; kl_step < 6; ++kl_step)
+    kl_y -= (erf(kl_y) - kl_x) * exp(kl_y * kl_y) / M_2_SQRTPI;
+  return kl_y;
+}
+
+}  // namespace kernlet_host
+
+// They are templates, so a source's own take precedence.
+#define KERNLET_INVERSE(kl_name, kl_result)                  \
+  template <class KlT>                                       \
+  auto kl_name(KlT kl_given) {                               \
+    const double kl_x = kl_given;                            \
+    return static_cast<decltype(sqrt(kl_given))>(kl_result); \
+  }                                                          \
+  template <class = void>                                    \
+  float kl_name##f(float kl_x) {                             \
+    return kl_name(kl_x);                                    \
+  }
+KERNLET_INVERSE(erfinv, kernlet_host::kl_erfinv(kl_x))
+KERNLET_INVERSE(erfcinv, kernlet_host::kl_erfcinv(kl_x))
+KERNLET_INVERSE(normcdfinv, -M_SQRT2* kernlet_host::kl_erfcinv(2 * kl_x))
+#undef KERNLET_INVERSE
+
 // The fast forms are the accurate ones here.
 #define __cosf cosf
 #define __exp10f exp10f

@@ -1,4 +1,4 @@
-// cuda_fp16.h, cuda_bf16.h and cuda_fp8.h. Each operation is done in double and rounded once.
+// cuda_fp16.h and cuda_bf16.h. Each operation is done in double and rounded once.
 #pragma once
 
 #include <kernlet/detail/small_float.h>
@@ -35,7 +35,19 @@
   }
 
 #define KERNLET_HALF(KlH, KlH2, kl_word, kl_format)                                        \
+  struct __align__(2) KlH##_raw {                                                          \
+    unsigned short x;                                                                      \
+  };                                                                                       \
+  struct __align__(4) KlH2##_raw {                                                         \
+    unsigned short x, y;                                                                   \
+  };                                                                                       \
   struct __align__(2) KlH {                                                                \
+    template <class KlT, std::enable_if_t<std::is_same_v<KlT, KlH##_raw>, int> = 0>        \
+    KlH(KlT kl_raw) : kl_code(kl_raw.x) {}                                                 \
+    template <class KlT, class = std::enable_if_t<std::is_same_v<KlT, KlH##_raw>>>         \
+    operator KlT() const {                                                                 \
+      return {kl_code};                                                                    \
+    }                                                                                      \
     KlH() = default;                                                                       \
     template <class KlT, class = std::enable_if_t<std::is_arithmetic_v<KlT>>>              \
     KlH(KlT kl_x) : kl_code(kernlet::detail::kl_format.encode(kl_x)) {}                    \
@@ -76,6 +88,9 @@
     unsigned short kl_code;                                                                \
   };                                                                                       \
   struct __align__(4) KlH2 {                                                               \
+    template <class KlT, std::enable_if_t<std::is_same_v<KlT, KlH2##_raw>, int> = 0>       \
+    KlH2(KlT kl_raw) : x(KlH##_raw{kl_raw.x}), y(KlH##_raw{kl_raw.y}) {}                   \
+    operator KlH2##_raw() const { return {x.kl_code, y.kl_code}; }                         \
     KlH2() = default;                                                                      \
     KlH2(KlH kl_x, KlH kl_y) : x(kl_x), y(kl_y) {}                                         \
     KERNLET_PAIRED(KlH2, +);                                                               \
@@ -158,31 +173,14 @@
   KERNLET_MATH(KlH, KlH2, rint);                                                           \
   KERNLET_MATH(KlH, KlH2, trunc);
 
-// FP8 saturates at its largest finite value.
-#define KERNLET_FP8(KlQ, kl_format, kl_largest)                                        \
-  struct KlQ {                                                                         \
-    KlQ() = default;                                                                   \
-    explicit KlQ(double kl_x)                                                          \
-        : __x(kernlet::detail::kl_format.encode(                                       \
-              fabs(kl_x) > kl_largest ? copysign(kl_largest, kl_x) : kl_x)) {}         \
-    explicit operator float() const { return kernlet::detail::kl_format.decode(__x); } \
-    explicit operator double() const { return float(*this); }                          \
-    explicit operator __half() const { return float(*this); }                          \
-    explicit operator __nv_bfloat16() const { return float(*this); }                   \
-    unsigned char __x;                                                                 \
-  };
-
 KERNLET_HALF(__half, __half2, half, kFloat16)
 KERNLET_HALF(__nv_bfloat16, __nv_bfloat162, bfloat16, kBFloat16)
-KERNLET_FP8(__nv_fp8_e4m3, kFloat8E4M3FN, 448.0)
-KERNLET_FP8(__nv_fp8_e5m2, kFloat8E5M2, 57344.0)
 
 using half = __half;
 using half2 = __half2;
 using nv_bfloat16 = __nv_bfloat16;
 using nv_bfloat162 = __nv_bfloat162;
 
-#undef KERNLET_FP8
 #undef KERNLET_HALF
 #undef KERNLET_TEST
 #undef KERNLET_BINARY
@@ -192,3 +190,5 @@ using nv_bfloat162 = __nv_bfloat162;
 #undef KERNLET_SINGLE
 #undef KERNLET_COMPARISON
 #undef KERNLET_OPERATOR
+
+#include <kernlet/host/fp8.h>

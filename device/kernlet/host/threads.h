@@ -125,6 +125,23 @@ inline int __syncthreads_count(int kl_p) {
 inline int __syncthreads_or(int kl_p) { return __syncthreads_count(kl_p) != 0; }
 inline int __syncthreads_and(int kl_p) { return __syncthreads_count(!kl_p) == 0; }
 
+namespace kernlet_host {
+extern "C" int kl_clock_gettime(int, long*) asm("clock_gettime");
+}
+
+// The clock counts nanoseconds. As a template, clock() gives way to that of <time.h>.
+template <class = void>
+long long clock64() {
+  constexpr int kl_monotonic = 1;
+  long kl_time[2];
+  kernlet_host::kl_clock_gettime(kl_monotonic, kl_time);
+  return kl_time[0] * 1'000'000'000LL + kl_time[1];
+}
+template <class = void>
+long clock() {
+  return clock64();
+}
+
 // A launch on the CPU starts only after the one before it has ended. These are templates so that a
 // source may define them itself.
 #ifndef cudaGridDependencySynchronize

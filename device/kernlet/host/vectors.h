@@ -29,6 +29,25 @@ KERNLET_VECTORS(float, float)
 KERNLET_VECTORS(double, double)
 #undef KERNLET_VECTORS
 
+// CUDA 13 puts the alignment of the widest in their names.
+#define KERNLET_ALIGNED(kl_name, KlT, kl_alignment)                          \
+  struct __align__(kl_alignment) kl_name {                                   \
+    KlT x, y, z, w;                                                          \
+  };                                                                         \
+  constexpr kl_name make_##kl_name(KlT kl_x, KlT kl_y, KlT kl_z, KlT kl_w) { \
+    return {kl_x, kl_y, kl_z, kl_w};                                         \
+  }
+#define KERNLET_WIDEST(kl_name, KlT)       \
+  KERNLET_ALIGNED(kl_name##4_16a, KlT, 16) \
+  KERNLET_ALIGNED(kl_name##4_32a, KlT, 32)
+KERNLET_WIDEST(long, long)
+KERNLET_WIDEST(ulong, unsigned long)
+KERNLET_WIDEST(longlong, long long)
+KERNLET_WIDEST(ulonglong, unsigned long long)
+KERNLET_WIDEST(double, double)
+#undef KERNLET_WIDEST
+#undef KERNLET_ALIGNED
+
 struct dim3 {
   constexpr dim3(unsigned kl_x = 1, unsigned kl_y = 1, unsigned kl_z = 1)
       : x(kl_x), y(kl_y), z(kl_z) {}

@@ -42,6 +42,7 @@ class ArrayView {
       : ArrayView(const_cast<std::remove_const_t<T>*>(data), dtype_of<T>(), sizeof(T), shape,
                   device, strides) {
     set_read_only(std::is_const_v<T>);
+    set_field_dtype(field_dtype_of<T>());
   }
 
   /// For dtypes with no host type, such as BFloat16.
@@ -76,11 +77,17 @@ class ArrayView {
   void set_stream(Stream stream, StreamRole role = StreamRole::Owner) {
     constexpr int kShift = detail::traits::kRoleShift;
     stream_tag_ = role == StreamRole::None ? kNoStream : reinterpret_cast<std::uintptr_t>(stream);
-    traits_ = (traits_ & ~(0xffULL << kShift)) | static_cast<std::uint64_t>(role) << kShift;
+    traits_ = (traits_ & ~detail::traits::kRole) | static_cast<std::uint64_t>(role) << kShift;
   }
+
+  /// Says that each item is a struct of this dtype's values alone, with no padding. It then fits
+  /// the vector type of as many values, such as float3.
+  void set_field_dtype(DType dtype) { traits_ = detail::traits::with_fields(traits_, dtype); }
 
   void* data() const { return data_; }
   DType dtype() const { return static_cast<DType>(traits_ & detail::traits::kDType); }
+  /// Other, unless set_field_dtype() was called.
+  DType field_dtype() const { return detail::traits::fields_of(traits_); }
   std::uint32_t item_size() const { return item_size_; }
   Device device() const {
     return Device::gpu(static_cast<int>(traits_ >> detail::traits::kDeviceShift));
@@ -98,7 +105,7 @@ class ArrayView {
     return stream_tag_ == kNoStream ? nullptr : reinterpret_cast<Stream>(stream_tag_);
   }
   StreamRole stream_role() const {
-    return static_cast<StreamRole>(traits_ >> detail::traits::kRoleShift & 0xff);
+    return static_cast<StreamRole>((traits_ & detail::traits::kRole) >> detail::traits::kRoleShift);
   }
 
   /// "(2, 3)", as Python prints it.

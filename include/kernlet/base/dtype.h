@@ -78,4 +78,20 @@ constexpr DType dtype_of() {
   }
 }
 
+/// The dtype of the fields of a struct that is laid out as float3 and its kin are; else Other.
+template <class T>
+constexpr DType field_dtype_of() {
+  if constexpr (requires { requires std::is_member_object_pointer_v<decltype(&T::x)>; }) {
+    using Field = decltype(T::x);
+    constexpr std::size_t kCount =
+        1 + (requires { requires std::is_same_v<decltype(T::y), Field>; }) + (requires {
+          requires std::is_same_v<decltype(T::z), Field>;
+        }) + (requires { requires std::is_same_v<decltype(T::w), Field>; });
+    if constexpr (std::is_arithmetic_v<Field>) {
+      if (sizeof(T) == kCount * sizeof(Field)) return dtype_of<Field>();
+    }
+  }
+  return DType::Other;
+}
+
 }  // namespace kernlet

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -42,6 +43,8 @@ struct Parameter {
   std::uint32_t alignment = 1;
   Element element;
   std::string type;  ///< Such as "const float*".
+  /// Of a pointer to pointers, which takes a list of arrays: what each of those must fit.
+  std::shared_ptr<const Parameter> table_entry{};
 };
 
 /// A kernel's parameters, as the compiler saw them.

@@ -21,8 +21,9 @@ struct CompileOptions {
   std::vector<std::filesystem::path> include_dirs{};
   /// Macros and their values.
   std::map<std::string, std::string> defines{};
-  /// What compiles for GPUs. "nvcc" is slower, and takes sources that need host headers.
-  std::string compiler = "nvrtc";
+  /// What compiles for GPUs: "nvrtc"; "nvcc", which is slower and takes host code; or "auto", which
+  /// is NVRTC unless the source needs nvcc.
+  std::string compiler = "auto";
 };
 
 /// CUDA C++ text and how to compile it.

@@ -12,6 +12,7 @@ struct Toolchain {
   std::filesystem::path nvrtc;
   std::filesystem::path builtins;  ///< The library that NVRTC opens by name when it compiles.
   std::vector<std::filesystem::path> include_dirs;
+  std::string reason{};  ///< Why it is of this major version of CUDA, and not of the other.
 };
 
 /// Adds a place to look for the toolchain, ahead of the usual ones: a Python site-packages folder

@@ -93,16 +93,22 @@ class Argument {
     return argument;
   }
 
-  /// For a vector type such as float3.
+  /// Numbers for a vector type such as float3, or arrays for a table of pointers such as
+  /// const float* const*.
   static Argument tuple(std::span<const Argument> items, const char* origin = "tuple") {
     Argument argument(Kind::Tuple, origin);
     argument.range_ = {items.data(), items.size()};
+    if (const ArrayView* first = argument.first_array())
+      argument.set_type_code(kTables + static_cast<int>(first->dtype()));
     return argument;
   }
 
-  /// For a struct of exactly this size.
-  static Argument bytes(std::span<const std::byte> bytes, const char* origin = "struct") {
+  /// For a struct of exactly this size. With `fields`, as in ArrayView::set_field_dtype(), it also
+  /// fits a vector type.
+  static Argument bytes(std::span<const std::byte> bytes, const char* origin = "struct",
+                        DType fields = DType::Other) {
     Argument argument(Kind::Bytes, origin);
+    argument.traits_ = detail::traits::with_fields(argument.traits_, fields);
     argument.range_ = {bytes.data(), bytes.size()};
     return argument;
   }
@@ -111,7 +117,7 @@ class Argument {
   template <class T>
     requires std::is_trivially_copyable_v<T>
   static Argument by_value(const T& value) {
-    return bytes(std::as_bytes(std::span(&value, 1)));
+    return bytes(std::as_bytes(std::span(&value, 1)), "struct", field_dtype_of<T>());
   }
 
   /// Differs between arguments that could make a template deduce different types.
@@ -125,6 +131,15 @@ class Argument {
 
   /// Null unless this is an array, or a Pointer or TensorMap made from one.
   const ArrayView* array() const { return array_; }
+  /// Null unless this is a tuple with an array among its items.
+  const ArrayView* first_array() const {
+    for (const Argument& item : kind() == Kind::Tuple ? items() : std::span<const Argument>{}) {
+      if (item.kind() == Kind::Array) return item.array();
+    }
+    return nullptr;
+  }
+  /// Of an array of structs, or of a struct.
+  DType field_dtype() const { return detail::traits::fields_of(traits_); }
   // Each of these is valid for its own kind alone.
   /// Of Null, Array and Unchecked: where the pointer to pass is stored.
   const void* stored_pointer() const { return kind() == Kind::Array ? array_address() : &address_; }
@@ -151,6 +166,7 @@ class Argument {
   static constexpr int kTyped = 64;
   static constexpr int kLiteral = 96;
   static constexpr int kOtherKinds = 128;
+  static constexpr int kTables = 160;
 
   Argument(Kind kind, const char* origin)
       : traits_(static_cast<std::uint64_t>(kind) << detail::traits::kKindShift |
@@ -184,6 +200,17 @@ using Arguments = std::span<const Argument>;
 namespace detail {
 /// The positions of the arguments that a call may write through. The callee keeps the list.
 using WrittenArguments = std::span<const std::uint32_t>;
+
+/// Calls `visit(position, argument)` for each argument, or item of a tuple, that has an array.
+template <class Visit>
+void for_each_array(Arguments arguments, const Visit& visit) {
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const bool is_tuple = arguments[i].kind() == Argument::Kind::Tuple;
+    for (const Argument& one : is_tuple ? arguments[i].items() : arguments.subspan(i, 1)) {
+      if (one.array()) visit(i, one);
+    }
+  }
+}
 }  // namespace detail
 
 }  // namespace kernlet

@@ -46,6 +46,13 @@ class Placeholder {
   /// As a Pointer to it.
   Placeholder unchecked() const;
 
+  // Each of these is a step of the sequence, as a launch is.
+  void zero() const;
+  /// With a number, which may be a placeholder.
+  void fill(const Argument& value) const;
+  /// The source is broadcast, and converted between real dtypes other than FP8.
+  void copy_from(const Argument& source) const;
+
  private:
   const ArrayView& layout() const;
 

@@ -91,7 +91,9 @@ class DeviceArrayReader final : public Reader {
   Argument read(PyObject* object, Call&, ArrayView& view) override {
     if (!nb::inst_ready(object))
       throw ArgumentTypeError("Make it with kernlet.empty or to_device.");
-    view = nb::inst_ptr<PyDeviceArray>(object)->view();
+    const PyDeviceArray& array = *nb::inst_ptr<PyDeviceArray>(object);
+    view = array.view();
+    if (array.record_dtype.is_valid()) numpy_item_type(array.record_dtype.ptr()).note_fields(view);
     return {view, label()};
   }
 };

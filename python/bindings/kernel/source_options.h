@@ -20,7 +20,7 @@ std::vector<std::string> to_names(nb::handle names, std::string_view what);
 #define KERNLET_COMPILE_KEYWORDS                                                                \
   nb::kw_only(), nb::arg("options").none() = nb::tuple(),                                       \
                  nb::arg("include_dirs").none() = nb::tuple(), nb::arg("defines") = nb::none(), \
-                 nb::arg("compiler") = "nvrtc"
+                 nb::arg("compiler") = "auto"
 
 CompileOptions to_compile_options(nb::handle options, nb::handle include_dirs, nb::handle defines,
                                   nb::handle compiler);

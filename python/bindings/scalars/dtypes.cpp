@@ -7,6 +7,28 @@
 namespace kernlet::python {
 namespace {
 
+/// Of a struct whose fields have one dtype, and follow each other with no padding.
+DType field_dtype(nb::handle record, std::uint32_t size) {
+  const nb::object names = record.attr("names");
+  std::optional<DType> common;
+  std::uint32_t offset = 0;
+  for (const nb::handle name : names.is_none() ? nb::tuple() : nb::tuple(names)) {
+    const nb::object field = record.attr("fields")[name];
+    const DType dtype =
+        dtype_named(to_string(field[0].attr("base").attr("name"))).value_or(DType::Other);
+    // A field called y in the place of x would be read as x.
+    const std::size_t lane = nb::len(name) == 1 ? std::string_view("xyzw").find(to_string(name))
+                                                : std::string_view::npos;
+    const bool is_misplaced = lane != std::string_view::npos && lane * size_of(dtype) != offset;
+    if (dtype != common.value_or(dtype) || nb::cast<std::uint32_t>(field[1]) != offset ||
+        is_misplaced)
+      return DType::Other;
+    common = dtype;
+    offset += nb::cast<std::uint32_t>(field[0].attr("itemsize"));
+  }
+  return offset == size ? common.value_or(DType::Other) : DType::Other;
+}
+
 [[gnu::noinline]] ItemType inspect(nb::handle dtype) {
   if (!nb::cast<bool>(dtype.attr("isnative"))) {
     throw ArgumentValueError(cat("Its dtype ", to_string(dtype),
@@ -16,7 +38,8 @@ namespace {
   const auto size = nb::cast<std::uint32_t>(dtype.attr("itemsize"));
   const std::string name = to_string(dtype.attr("name"));
   const bool record = name.starts_with("void") || !dtype.attr("fields").is_none();
-  if (record && !nb::cast<bool>(dtype.attr("hasobject"))) return {DType::Record, size};
+  if (record && !nb::cast<bool>(dtype.attr("hasobject")))
+    return {DType::Record, size, field_dtype(dtype, size)};
   return {dtype_named(name).value_or(DType::Other), size};
 }
 

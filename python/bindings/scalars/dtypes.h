@@ -3,13 +3,20 @@
 #include <cstdint>
 
 #include "bindings/objects.h"
-#include "kernlet/base/dtype.h"
+#include "kernlet/base/array_view.h"
 
 namespace kernlet::python {
 
 struct ItemType {
   DType dtype;
   std::uint32_t size;
+  /// As ArrayView::set_field_dtype() takes it.
+  DType fields = DType::Other;
+
+  /// After the view's assign().
+  void note_fields(ArrayView& view) const {
+    if (fields != DType::Other) view.set_field_dtype(fields);
+  }
 };
 
 /// From a numpy.dtype, as NumPy, CuPy and Numba arrays have. Cached by identity. Throws

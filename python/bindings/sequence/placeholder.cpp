@@ -3,6 +3,7 @@
 
 #include "bindings/arrays/readers/reader.h"
 #include "bindings/bind.h"
+#include "sequence/assignments.h"
 
 namespace kernlet::python {
 namespace {
@@ -15,6 +16,19 @@ class PlaceholderReader final : public Reader {
   }
 };
 
+/// `objects` are the target, and for all but zero_ the value or the source.
+void assign(const nb::str& operation, const nb::tuple& objects) {
+  const std::string name = to_string(operation);
+  const LaunchConfig config;
+  const Call call(PySequence_Fast_ITEMS(objects.ptr()), objects.size(), &config);
+  const Arguments arguments = call.arguments();
+  without_gil([&] {
+    if (name == "zero_") detail::trace_zero(arguments.front());
+    if (name == "fill_") detail::trace_fill(arguments.front(), arguments.back());
+    if (name == "copy_") detail::trace_copy(arguments.front(), arguments.back());
+  });
+}
+
 }  // namespace
 
 ReaderPtr placeholder_reader(PyObject* object) {
@@ -23,6 +37,7 @@ ReaderPtr placeholder_reader(PyObject* object) {
 }
 
 void bind_placeholder(nb::module_& module) {
+  module.def("_assign", assign);
   using Self = const Placeholder&;
   nb::class_<Placeholder>(module, "_Placeholder")
       .def(nb::init<const Placeholder&>())

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <span>
+#include <unordered_map>
 
 #include "bindings/objects.h"
 #include "sequence/tracer.h"
@@ -15,17 +15,13 @@ class PyTracer final : public detail::Tracer {
   /// The extension makes no other kind.
   static PyTracer* current() { return static_cast<PyTracer*>(detail::TracingScope::current()); }
 
-  /// Before each launch.
-  void introduce(PyObject* const* objects, Arguments arguments) {
-    objects_ = objects;
-    arguments_ = arguments;
-  }
+  /// For each array of a launch, before it. A later call's view may take an earlier one's place.
+  void introduce(const ArrayView& array, PyObject* object) { objects_[&array] = object; }
 
  private:
   std::shared_ptr<void> owner_of(const ArrayView& array) override;
 
-  PyObject* const* objects_ = nullptr;
-  Arguments arguments_;
+  std::unordered_map<const ArrayView*, PyObject*> objects_;
 };
 
 }  // namespace kernlet::python

@@ -81,12 +81,11 @@ std::uint64_t register_launch(nb::handle launcher, const nb::tuple& objects, con
                              ": under JAX a kernel runs on XLA's stream. Leave out stream=.");
   const Call call(PySequence_Fast_ITEMS(objects.ptr()), objects.size());
   std::vector<Argument> examples(call.arguments().begin(), call.arguments().end());
-  for (std::size_t i = 0; i < examples.size(); ++i) {
-    if (!examples[i].array()) continue;
+  detail::for_each_array(examples, [&](std::size_t i, const Argument& array) {
     throw ArgumentTypeError(cat(detail::position(name, i, examples.size()), ": got ",
-                                examples[i].describe(),
-                                ", which XLA does not know of. Pass a JAX array."));
-  }
+                                array.describe(),
+                                ", which XLA does not know of. Pass a JAX array, by itself."));
+  });
 
   alignas(256) static std::byte nowhere;
   std::vector<ArrayView> views;

@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-I", action="append", default=[], dest="include_dirs", metavar="FOLDER")
     add("-D", action="append", default=[], dest="defines", metavar="NAME[=VALUE]")
     add("--option", action="append", default=[], help="a compiler flag: --option=--use_fast_math")
-    add("--compiler", default="nvrtc", help="nvrtc by default")
+    add("--compiler", default="auto", help="auto, which is the default, nvrtc or nvcc")
 
 
 def example(text: str) -> object:

@@ -32,6 +32,10 @@ def gpus() -> str:
     return "\n".join(lines)
 
 
+def release() -> str:
+    return f"{_core._toolchain()[0]} is in use, since {_core._toolchain_reason()}"
+
+
 def cache() -> str:
     text = summary(kl.cache.entries())
     folder = next(p for p in (kl.cache.folder(), *kl.cache.folder().parents) if os.path.exists(p))
@@ -60,6 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
     has_gpu = check("driver", lambda: f"for CUDA {_core._driver_version()}") and check("GPUs", gpus)
     has_nvrtc = check("NVRTC", lambda: "{} at {}".format(*_core._toolchain()))
     if has_nvrtc:
+        check("CUDA", release)
         check("headers", lambda: "\n".join(_core._toolchain()[2]))
     has_gxx = check("g++", _core._host_compiler)
     check("nvcc", _core._nvcc, optional=True)

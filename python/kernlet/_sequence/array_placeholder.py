@@ -1,6 +1,8 @@
 """The placeholder of an array: its layout, and its views by the rules of its library."""
 
+import itertools
 import math
+import operator
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
@@ -29,7 +31,8 @@ class ArrayPlaceholder(Placeholder):
         raise ArgumentTypeError(
             f"{self._origin}: {use} needs its data, but the function is traced once and this is a "
             "placeholder for every later array. It can be passed to a kernel or a GEMM, and has "
-            "its shape, dtype and views. Do anything else in a kernel, or outside the function."
+            "its shape, dtype, views, zero_, fill_ and copy_. Do anything else in a kernel, or "
+            "outside the function."
         )
 
     @property
@@ -119,10 +122,52 @@ class ArrayPlaceholder(Placeholder):
     def unsqueeze(self, dim: int) -> "ArrayPlaceholder":
         return self._derive(lambda x: sys.modules["numpy"].expand_dims(x, dim))
 
+    def squeeze(self, dim: Any = None, *, axis: Any = None) -> "ArrayPlaceholder":
+        """Of a torch tensor, it leaves an axis that is longer than 1. Otherwise that is an error."""
+        axes = axis if dim is None else dim
+        if self._is_torch and axes is not None:
+            axes = tuple(i for i in _sizes((axes,)) if self.ndim and self.shape[i] == 1)
+        return self._derive(lambda x: x.squeeze(axes))
+
     def chunk(self, chunks: int, dim: int = 0) -> tuple["ArrayPlaceholder", ...]:
-        size, before = self.shape[dim], (slice(None),) * (dim % self.ndim)
-        step = max(_core.cdiv(size, chunks), 1)
-        return tuple(self[(*before, slice(i, i + step))] for i in range(0, size or chunks, step))
+        size = self.shape[dim]
+        return self.split(_core.cdiv(size, chunks) if size else [0] * chunks, dim)
+
+    def split(self, split_size: Any, dim: int = 0) -> tuple["ArrayPlaceholder", ...]:
+        """As torch's: into parts of one size, or of these sizes."""
+        size, sizes = self.shape[dim], split_size
+        if not isinstance(sizes, (tuple, list)):
+            step = operator.index(split_size)
+            sizes = [min(step, size - i) for i in range(0, size or 1, step)] if step > 0 else [step]
+        if sum(sizes) != size or min(sizes, default=0) < 0:
+            raise ArgumentValueError(
+                f"{self._origin}: an axis of {size} cannot be split by {split_size}. Give a "
+                "positive size, or sizes that add up to that."
+            )
+        before, ends = (slice(None),) * (dim % self.ndim), itertools.accumulate(sizes, initial=0)
+        return tuple(self[(*before, slice(*part))] for part in itertools.pairwise(ends))
+
+    def zero_(self) -> "ArrayPlaceholder":
+        _core._assign("zero_", (self,))
+        return self
+
+    def fill_(self, value: object) -> "ArrayPlaceholder":
+        _core._assign("fill_", (self, value))
+        return self
+
+    def fill(self, value: object) -> None:
+        self.fill_(value)
+
+    def copy_(self, src: object, non_blocking: bool = False) -> "ArrayPlaceholder":
+        _core._assign("copy_", (self, src))
+        return self
+
+    def _split_as_numpy(self, indices_or_sections: Any, axis: int = 0) -> list["ArrayPlaceholder"]:
+        import numpy
+
+        places = numpy.split(numpy.arange(self.shape[axis]), indices_or_sections)
+        before = (slice(None),) * (axis % self.ndim)
+        return [self[(*before, slice(*(x[0], x[-1] + 1) if len(x) else (0,)))] for x in places]
 
     def detach(self) -> "ArrayPlaceholder":
         return self[...]

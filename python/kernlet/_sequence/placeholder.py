@@ -80,6 +80,9 @@ def _call(library: str, function: Any, args: tuple[Any, ...], keywords: dict[str
     first = next(_placeholders([args, list(keywords.values())]))
     if name == "empty_like" and len(args) == 1 and set(keywords) <= {"dtype"}:
         return first._empty_like(**keywords)
+    if name in ("split", "squeeze") and args and args[0] is first:
+        method = "_split_as_numpy" if (library, name) == ("numpy", "split") else name
+        return getattr(first, method)(*args[1:], **keywords)
     first._refuse(f"{library}'s {name}")
 
 

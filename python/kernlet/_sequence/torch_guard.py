@@ -5,9 +5,12 @@ from typing import Any, NoReturn
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from kernlet import _core
 from kernlet._errors import ArgumentValueError
 
 _ALLOCATIONS = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
+# With the number of arguments that each has.
+_ASSIGNMENTS = {"zero_": 1, "fill_": 2, "copy_": 2}
 
 
 def _shares(first: Any, second: Any) -> bool:
@@ -19,12 +22,12 @@ def _refuse(sequence: str, operation: str) -> NoReturn:
     raise ArgumentValueError(
         f"{sequence}: torch's {operation} cannot be part of a sequence: its function runs once, "
         "and only its launches are replayed. Do it before or after the call, or in a kernel. "
-        "Views and torch.empty are allowed."
+        "Views, torch.empty, zero_, fill_ and copy_ are allowed."
     )
 
 
-class ReadGuard(TorchFunctionMode):  # type: ignore[misc]
-    """For what reads a tensor with no operation."""
+class FunctionGuard(TorchFunctionMode):  # type: ignore[misc]
+    """For what reads a tensor with no operation. It also records the operations that can be steps."""
 
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -37,8 +40,12 @@ class ReadGuard(TorchFunctionMode):  # type: ignore[misc]
         args: tuple[object, ...] = (),
         kwargs: dict[str, object] | None = None,
     ) -> object:
-        if getattr(function, "__name__", "") == "tolist":
+        name = getattr(function, "__name__", "")
+        if name == "tolist":
             _refuse(self._name, "tolist")
+        if len(args) >= _ASSIGNMENTS.get(name, len(args) + 1):
+            _core._assign(name, args[: _ASSIGNMENTS[name]])
+            return args[0]
         return function(*args, **(kwargs or {}))
 
 

@@ -146,7 +146,7 @@ def _no_torch_operations(name: str) -> Iterator[dict[int, object]]:
     if "torch" not in sys.modules:
         yield {}
         return
-    from kernlet._sequence.torch_guard import OperationGuard, ReadGuard
+    from kernlet._sequence.torch_guard import FunctionGuard, OperationGuard
 
-    with ReadGuard(name), OperationGuard(name) as guard:
+    with FunctionGuard(name), OperationGuard(name) as guard:
         yield guard.viewed

@@ -1,10 +1,14 @@
 // Compiles CUDA C++ for the CPU, with g++ and the headers in device/kernlet/host.
+#include <algorithm>
 #include <fstream>
 
 #include "base/text.h"
+#include "compile/backends/host_headers.h"
 #include "compile/compiler.h"
-#include "compile/includes/embedded_headers.h"
+#include "compile/diagnostics.h"
+#include "compile/host_code/pruning.h"
 #include "compile/signature/demangle.h"
+#include "compile/toolchain/discovery.h"
 #include "compile/toolchain/gxx.h"
 #include "os/elf_image.h"
 #include "os/files.h"
@@ -13,49 +17,31 @@
 namespace kernlet::detail {
 namespace {
 
-constexpr std::string_view kHalves = "#include <kernlet/host/halves.h>\n";
-constexpr std::string_view kGroups = "#include <kernlet/host/groups.h>\n";
-
-constexpr EmbeddedHeader kCudaHeaders[] = {
-    {"cuda_fp16.h", kHalves},
-    {"cuda_bf16.h", kHalves},
-    {"cuda_fp8.h", kHalves},
-    {"cooperative_groups.h", kGroups},
-    {"cooperative_groups/reduce.h", kGroups},
-    {"cooperative_groups/scan.h", kGroups},
-    {"math_constants.h", "#include <kernlet/host/constants.h>\n"},
-    {"cuda.h", ""},
-    {"cuda_runtime.h", ""},
-    {"cuda_runtime_api.h", ""},
-    {"device_launch_parameters.h", ""},
-    {"vector_types.h", ""},
-    {"vector_functions.h", ""},
-};
-
-constexpr std::string_view kStandardHeaders[] = {
-    "algorithm", "array",    "bit",     "cassert",     "cfloat",     "climits", "cmath",
-    "complex",   "concepts", "cstddef", "cstdint",     "functional", "limits",  "numbers",
-    "optional",  "span",     "tuple",   "type_traits", "utility"};
-
 // CUDA code puns types and lets integers wrap, and GPUs fuse multiplies with adds.
 constexpr std::string_view kFlags =
-    "-c kernel.cpp -o kernel.o -MD -MF kernel.d -std=c++20 -O2 -march=native -fPIC "
+    "-std=c++20 -O2 -march=native -fPIC "
     "-fvisibility=hidden -fno-gnu-unique -fno-strict-aliasing -fwrapv -ffp-contract=fast "
     "-fno-math-errno -fno-extern-tls-init -fsigned-char -fsanitize=return "
     "-fstack-clash-protection -Wno-attributes -Wno-narrowing -Wno-psabi -Wno-volatile "
-    "-fmax-errors=10 -fdiagnostics-color=never -Iinclude -include kernlet/host/cuda.h";
+    "-fmax-errors=10 -fdiagnostics-color=never";
+// The source has a folder to itself, since its quoted includes are looked for beside it first.
+constexpr std::string_view kSourceFlags =
+    "source/kernlet_source.cpp -MD -MF kernel.d -Ikernlet_include -include kernlet/host/cuda.h";
+constexpr std::string_view kPrunedFlags =
+    "pruned.cpp -D__global__= -D__device__= -D__constant__= -D__managed__=";
+constexpr std::string_view kOwnHeaders = "kernlet_include/";
 
-HeaderTexts host_headers() {
-  HeaderTexts headers;
-  for (const auto& [name, text] : embedded_headers()) {
-    if (!name.starts_with("kernlet/nvrtc/")) headers.emplace(name, text);
-  }
-  for (const auto& [name, text] : kCudaHeaders) headers.emplace(name, text);
-  for (const std::string_view name : kStandardHeaders) {
-    headers.emplace(cat("cuda/std/", name),
-                    cat("#include <", name, ">\nnamespace cuda::std { using namespace ::std; }\n"));
-  }
-  return headers;
+using Words = std::vector<std::string>;
+
+Words operator+(Words first, const Words& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+/// The CPU needs none of them, unless a source includes one that builds for the host.
+std::vector<fs::path> cuda_include_dirs() {
+  const Toolchain* tools = toolchain_if_any();
+  return tools ? tools->include_dirs : std::vector<fs::path>{};
 }
 
 /// What -march=native means here.
@@ -69,8 +55,30 @@ std::string processor_features() {
 }
 
 /// Of NVRTC's options, only those that change what the source means apply here.
-void add_options(const std::vector<std::string>& options, std::vector<std::string>& flags) {
-  for (std::size_t i = 0; i < options.size(); ++i) {
+struct HostFlags {
+  explicit HostFlags(const CompileRequest& request) {
+    // Other kernels of the source are then left out, with whatever they need a GPU for.
+    if (!request.keeps_variables) compiler.emplace_back("-fwhole-program");
+    const CompileOptions& given = request.source.options();
+    for (const std::string& header : request.includes) preprocess({"-include", header});
+    for (const auto& [name, value] : given.defines) preprocess({cat("-D", name, '=', value)});
+    for (const auto& folder : given.include_dirs) {
+      // Our own headers need the system's math.h, not the user's.
+      const auto has = [&](const char* name) { return is_file(folder / name); };
+      const bool shadows =
+          has("math.h") || has("assert.h") || has("string.h") || has("limits.h") || has("time.h");
+      if (!shadows) preprocess({"-I", folder});
+      // The user's own "mma.h" comes before kernlet's, but that of a CUDA toolkit does not.
+      const bool is_cudas = has("cuda_runtime_api.h") || has("cub/cub.cuh");
+      if (!is_cudas) preprocess({"-iquote", folder});
+    }
+    for (const fs::path& folder : cuda_include_dirs()) preprocess({"-isystem", folder});
+    for (std::size_t i = 0; i < given.options.size(); ++i) add_option(given.options, i);
+  }
+
+  void preprocess(const Words& words) { preprocessor = std::move(preprocessor) + words; }
+
+  void add_option(const Words& options, std::size_t& i) {
     const std::string& option = options[i];
     const std::string flag = option.substr(0, option.find_first_of("= "));
     const bool has_value = flag.size() < option.size();
@@ -80,39 +88,21 @@ void add_options(const std::vector<std::string>& options, std::vector<std::strin
                  : options[++i];
     };
     if (flag == "-std" || flag == "--std") {
-      flags.push_back("-std=" + value());
+      compiler.push_back("-std=" + value());
     } else if (flag == "-U" || flag == "--undefine-macro") {
-      flags.push_back("-U" + value());
+      preprocess({"-U" + value()});
     } else if (flag == "--pre-include") {
-      flags.insert(flags.end(), {"-include", value()});
+      preprocess({"-include", value()});
     } else if ((flag == "-fmad" || flag == "--fmad") && value() == "false") {
-      flags.emplace_back("-ffp-contract=off");
+      compiler.emplace_back("-ffp-contract=off");
     } else if (option.starts_with("-D") || option.starts_with("-U")) {
-      flags.push_back(option);
+      preprocess({option});
     }
   }
-}
 
-std::vector<std::string> compile_command(const std::string& compiler,
-                                         const CompileRequest& request) {
-  std::vector<std::string> flags = split_words(kFlags);
-  flags.insert(flags.begin(), compiler);
-  // Other kernels of the source are then left out, with whatever they need a GPU for.
-  if (!request.keeps_variables) flags.emplace_back("-fwhole-program");
-  const CompileOptions& given = request.source.options();
-  for (const std::string& header : request.includes)
-    flags.insert(flags.end(), {"-include", header});
-  for (const auto& [name, value] : given.defines) flags.push_back(cat("-D", name, '=', value));
-  for (const auto& folder : given.include_dirs) {
-    // Our own headers need the system's math.h, not the user's.
-    const auto has = [&](const char* name) { return is_file(folder / name); };
-    const bool shadows =
-        has("math.h") || has("assert.h") || has("string.h") || has("limits.h") || has("time.h");
-    flags.insert(flags.end(), {shadows ? "-iquote" : "-I", folder});
-  }
-  add_options(given.options, flags);
-  return flags;
-}
+  Words compiler = split_words(kFlags);
+  Words preprocessor = split_words(kSourceFlags);
+};
 
 /// Every extern __shared__ array is a name for the same memory.
 std::string dynamic_shared_memory(const std::vector<std::string>& symbols) {
@@ -125,66 +115,115 @@ std::string dynamic_shared_memory(const std::vector<std::string>& symbols) {
   return symbols.empty() ? text : cat(text, ".zero ", kHostSharedBytes, '\n');
 }
 
-CompileOutput compile(const CompileRequest& request) {
-  const std::string compiler = find_gxx();
-  CompileOutput output;
-  std::string text = numbered_text(request);
-  for (const std::string& kernel : request.kernels) {
-    const std::string& symbol =
-        output.symbols.emplace_back(cat("kernlet_entry_", output.symbols.size()));
-    text +=
-        cat("extern \"C\" [[gnu::used, gnu::externally_visible, gnu::visibility(\"default\")]] "
-            "const KernletEntry ",
-            symbol, " = kernlet_host::kl_entry<", kernel, ">(", kernel, ");\n");
-  }
-  for (const std::string& variable : request.variables)
-    output.symbols.push_back(mangle_variable(variable));
-
-  const TemporaryFolder folder;
-  for (const auto& [name, header] : host_headers())
-    write_file(folder.path() / "include" / name, header);
-  write_file(folder.path() / "kernel.cpp", text);
-  // g++ quotes the lines of a diagnostic from the file that #line names.
-  if (request.source.path().empty())
-    write_file(folder.path() / request.source.label(), request.source.text());
-  const auto make = [&](const std::vector<std::string>& command, const char* product) {
-    const ProcessResult result = run_process(command, folder.path());
-    output.log = std::string(trim(output.log + '\n' + result.output));
-    return result.succeeded ? try_read_file(folder.path() / product) : std::nullopt;
-  };
-
-  std::vector<std::string> command = compile_command(compiler, request);
-  std::optional<std::string> object = make(command, "kernel.o");
-  if (object && elf_symbol(*object, "kernlet_active_mask")) {
-    output.log.clear();
-    command.insert(command.end(),
-                   {"-O0", "-ftoplevel-reorder", "-fno-omit-frame-pointer", "-U_FORTIFY_SOURCE"});
-    object = make(command, "kernel.o");
-  }
-  output.headers_read = read_dependencies(folder.path() / "kernel.d");
-  output.rejected = !object && contains(output.log, ": error: ") &&
-                    !contains(output.log, "fatal") &&
-                    !contains(output.log, "internal compiler error");
-  if (!object) return output;
-  write_file(folder.path() / "shared.s", dynamic_shared_memory(undefined_thread_locals(*object)));
-  std::optional<std::string> library = make(
-      {compiler, "-shared", "kernel.o", "shared.s", "-o", "kernel.so", "-Wl,-z,defs,-Bsymbolic"},
-      "kernel.so");
-  output.succeeded = library.has_value();
-  if (library) output.binary = std::move(*library);
-  return output;
+/// Only a pruned source gets CUDA's host types and <limits.h>, since others may have those names.
+bool may_lack_nvccs_names(std::string_view log) {
+  return std::ranges::any_of(split("'cuda _MAX' _MIN' 'CHAR_BIT", ' '),
+                             [&](std::string_view sign) { return contains(log, sign); });
 }
+
+/// One request's files and runs of g++.
+class HostBuild {
+ public:
+  explicit HostBuild(const CompileRequest& request) : request_(request), flags_(request) {
+    std::string text = numbered_text(request);
+    for (const std::string& kernel : request.kernels) {
+      const std::string& symbol = symbols_.emplace_back(cat("kernlet_entry_", symbols_.size()));
+      text +=
+          cat("extern \"C\" [[gnu::used, gnu::externally_visible, gnu::visibility(\"default\")]] "
+              "const KernletEntry ",
+              symbol, " = kernlet_host::kl_entry<", kernel, ">(", kernel, ");\n");
+    }
+    for (const std::string& variable : request.variables)
+      symbols_.push_back(mangle_variable(variable));
+
+    for (const auto& [name, header] : host_headers_for(request, toolchain_if_any() != nullptr))
+      write_file(file(kOwnHeaders) / name, header);
+    write_file(file("source/kernlet_source.cpp"), text);
+    // g++ quotes the lines of a diagnostic from the file that #line names.
+    if (request.source.path().empty())
+      write_file(file(request.source.label()), request.source.text());
+  }
+
+  /// The source as it is; or if that fails, only what its kernels use.
+  CompileOutput run() const {
+    CompileOutput whole = build(flags_.preprocessor);
+    if (whole.succeeded || !missing_header(whole.log).empty()) return whole;
+    CompileOutput preprocessing;
+    const std::optional<std::string> text =
+        make(flags_.compiler + flags_.preprocessor + Words{"-DKERNLET_PRUNING", "-E"}, "kernel.ii",
+             preprocessing);
+    if (!text) return missing_header(preprocessing.log).empty() ? whole : preprocessing;
+    const std::optional<std::string> pruned =
+        pruned_to_kernels(*text, kOwnHeaders, request_.keeps_variables);
+    const bool has_host_code = is_host_program(request_.source.text());
+    if (!pruned || (pruned == text && !may_lack_nvccs_names(whole.log))) return whole;
+    write_file(file("pruned.cpp"), *pruned);
+    CompileOutput kernels = build(split_words(kPrunedFlags));
+    // After a syntax error, pruning may have taken the kernel itself out.
+    const bool may_mislead = !kernels.succeeded && errors_in_source(kernels.log).empty() &&
+                             !has_host_code && contains(whole.log, "error: expected");
+    return may_mislead ? whole : kernels;
+  }
+
+ private:
+  fs::path file(std::string_view name) const { return folder_.path() / name; }
+
+  std::optional<std::string> make(const Words& flags, const char* product,
+                                  CompileOutput& output) const {
+    const ProcessResult result =
+        run_process(Words{compiler_} + flags + Words{"-o", product}, folder_.path());
+    output.log = std::string(trim(output.log + '\n' + result.output));
+    return result.succeeded ? try_read_file(file(product)) : std::nullopt;
+  }
+
+  CompileOutput build(const Words& input) const {
+    CompileOutput output;
+    output.symbols = symbols_;
+    const Words flags = flags_.compiler + input + Words{"-c"};
+    std::optional<std::string> object = make(flags, "kernel.o", output);
+    if (object && elf_symbol(*object, "kernlet_active_mask")) {
+      output.log.clear();
+      object = make(
+          flags + split_words("-O0 -ftoplevel-reorder -fno-omit-frame-pointer -U_FORTIFY_SOURCE"),
+          "kernel.o", output);
+    }
+    output.headers_read = read_dependencies(file("kernel.d"));
+    output.rejected = !object && contains(output.log, ": error: ") &&
+                      !contains(output.log, "fatal") &&
+                      !contains(output.log, "internal compiler error");
+    if (!object) return output;
+    write_file(file("shared.s"), dynamic_shared_memory(undefined_thread_locals(*object)));
+    std::optional<std::string> library =
+        make({"-shared", "kernel.o", "shared.s", "-Wl,-z,defs,-Bsymbolic"}, "kernel.so", output);
+    output.succeeded = library.has_value();
+    if (library) output.binary = std::move(*library);
+    return output;
+  }
+
+  const CompileRequest& request_;
+  std::string compiler_ = find_gxx();
+  HostFlags flags_;
+  Words symbols_;
+  TemporaryFolder folder_;
+};
 
 class HostCompiler final : public Compiler {
  public:
-  // Count up when compile() or compile_command() changes what g++ is given.
+  // Count up when HostBuild or HostFlags changes what g++ is given.
   std::string recipe() const override {
-    static const std::string text = cat("host 1 ", kFlags, processor_features());
+    static const std::string text = cat("host 2 ", kFlags, processor_features());
     return text;
   }
   HeaderTexts headers(const Source&) const override { return host_headers(); }
-  Installation installation() const override { return gxx_installation(); }
-  CompileOutput run(const CompileRequest& request) const override { return compile(request); }
+  Installation installation() const override {
+    Installation found = gxx_installation();
+    const std::vector<fs::path> cuda = cuda_include_dirs();
+    found.system_dirs.insert(found.system_dirs.begin(), cuda.begin(), cuda.end());
+    return found;
+  }
+  CompileOutput run(const CompileRequest& request) const override {
+    return HostBuild(request).run();
+  }
 };
 
 }  // namespace

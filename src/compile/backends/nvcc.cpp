@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "compile/compiler.h"
+#include "compile/diagnostics.h"
 #include "compile/flags.h"
 #include "compile/includes/embedded_headers.h"
 #include "compile/includes/file_digest.h"
@@ -17,10 +18,11 @@
 namespace kernlet::detail {
 namespace {
 
+// A source's quoted includes are looked for beside these files first, hence their names.
 constexpr std::string_view kCommonFlags =
-    "source.cu -o product -MD -MF source.d -Xptxas -v --expt-relaxed-constexpr -Iinclude "
-    "-include defines.h";
-constexpr std::string_view kCubinFlags = "-cubin";
+    "kernlet_source.cu -o product -MD -MF source.d -Xptxas -v --expt-relaxed-constexpr "
+    "-Ikernlet_include -include kernlet_defines.h";
+constexpr std::string_view kCubinFlags = "-cubin --extended-lambda";
 // Nothing is exported or made unique, so libraries with the same instantiations share no state. The
 // cubin is left uncompressed, for kernlet to load by itself.
 constexpr std::string_view kLibraryFlags =
@@ -62,6 +64,20 @@ std::string safe_path(const fs::path& path, const fs::path& folder, int& links) 
   return whole ? link : link / path.filename();
 }
 
+bool sets_dialect(std::string_view flag) {
+  return flag.starts_with("-std") || flag.starts_with("--std");
+}
+
+bool is_only_for_nvrtc(std::string_view option) {
+  return std::ranges::any_of(
+      split("default-device device-as-default device-int128 device-float128 builtin- minimal "
+            "no-source-include no-cache",
+            ' '),
+      [&](std::string_view name) {
+        return option.starts_with(cat('-', name)) || option.starts_with(cat("--", name));
+      });
+}
+
 class NvccCompiler final : public Compiler {
  public:
   explicit NvccCompiler(bool library) : library_(library) {}
@@ -71,7 +87,7 @@ class NvccCompiler final : public Compiler {
     // A library has host code, which a machine with no compiler must not take from another kind.
     utsname host{};
     if (library_) uname(&host);
-    return cat("nvcc 2 ", kCommonFlags, own_flags(), host.machine);
+    return cat("nvcc 3 ", kCommonFlags, own_flags(), host.machine);
   }
 
   HeaderTexts headers(const Source&) const override {
@@ -94,8 +110,18 @@ class NvccCompiler final : public Compiler {
     const TemporaryFolder temporary;
     const fs::path& folder = temporary.path();
     write_inputs(request, folder);
-    const ProcessResult result =
-        run_process(command(request, folder), folder, shell_text_variables());
+    std::vector<std::string> words = command(request, folder);
+    const bool picks_dialect =
+        !library_ && std::ranges::none_of(request.source.options().options, sets_dialect);
+    if (picks_dialect) words.emplace_back("-std=c++20");
+    ProcessResult result = run_process(words, folder, shell_text_variables());
+    // nvcc's own default is C++17, so that is what most files were written in.
+    if (!result.succeeded && picks_dialect && may_be_fault_of_cpp20(result.output)) {
+      words.back() = "-std=c++17";
+      ProcessResult older = run_process(words, folder, shell_text_variables());
+      if (errors_in_source(older.output).size() < errors_in_source(result.output).size())
+        result = std::move(older);
+    }
     CompileOutput output;
     sort_log(result.output, output);
     if (contains(output.log, "Unsupported gpu architecture")) refuse_arch(request.arch);
@@ -120,7 +146,13 @@ class NvccCompiler final : public Compiler {
   Nvcc tools() const {
     const std::vector<fs::path> roots = current_roots();
     Nvcc nvcc = find_nvcc(roots);
-    if (library_) nvcc.include_dirs.push_back(find_cutlass(roots));
+    if (!library_)
+      std::ranges::copy(library_include_dirs(roots, nvcc), std::back_inserter(nvcc.include_dirs));
+    try {
+      nvcc.include_dirs.push_back(find_cutlass(roots));
+    } catch (const MissingHeadersError&) {
+      if (library_) throw;
+    }
     return nvcc;
   }
 
@@ -131,17 +163,17 @@ class NvccCompiler final : public Compiler {
 
   void write_inputs(const CompileRequest& request, const fs::path& folder) const {
     for (const auto& [name, text] : headers(request.source))
-      write_file(folder / "include" / name, text);
+      write_file(folder / "kernlet_include" / name, text);
     std::string defines;
     for (const auto& [name, value] : all_defines(request.source.options()))
       defines += cat("#define ", name, ' ', value, '\n');
-    write_file(folder / "defines.h", defines);
+    write_file(folder / "kernlet_defines.h", defines);
     // A pointer to each kernel instantiates it, and the pointer's relocation gives its symbol.
     std::string text = numbered_text(request);
     for (std::size_t i = 0; i < request.kernels.size(); ++i)
       text += cat("extern \"C\" { __device__ auto kernlet_kernel_", i, " = ", request.kernels[i],
                   "; }\n");
-    write_file(folder / "source.cu", text);
+    write_file(folder / "kernlet_source.cu", text);
   }
 
   std::vector<std::string> command(const CompileRequest& request, const fs::path& folder) const {
@@ -154,11 +186,6 @@ class NvccCompiler final : public Compiler {
     std::vector<std::string> words = split_words(cat(kCommonFlags, ' ', own_flags()));
     words.insert(words.begin(), {nvcc.program, "-ccbin", find_gxx(),
                                  cat("-gencode=arch=compute_", arch.substr(3), ",code=", arch)});
-    const auto sets_dialect = [](std::string_view flag) {
-      return flag.starts_with("-std") || flag.starts_with("--std");
-    };
-    if (!library_ && std::ranges::none_of(given.options, sets_dialect))
-      words.emplace_back("-std=c++20");
     for (const fs::path& include : given.include_dirs) words.push_back("-I" + safe(include));
     for (const fs::path& include : nvcc.include_dirs) words.push_back("-I" + safe(include));
     // The wheels have lib, where nvcc looks in lib64.
@@ -168,7 +195,7 @@ class NvccCompiler final : public Compiler {
     for (const std::string& option : given.options) {
       if (option.starts_with(kPreInclude)) {
         words.insert(words.end(), {"-include", safe(option.substr(kPreInclude.size()))});
-      } else if (!option.starts_with("-D")) {
+      } else if (!option.starts_with("-D") && !is_only_for_nvrtc(option)) {
         words.push_back(as_shell_text(option));
       }
     }

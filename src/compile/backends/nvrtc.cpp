@@ -7,7 +7,9 @@
 #include "base/text.h"
 #include "compile/backends/nvrtc_headers.h"
 #include "compile/compiler.h"
+#include "compile/diagnostics.h"
 #include "compile/includes/file_digest.h"
+#include "compile/toolchain/discovery.h"
 #include "kernlet/base/error.h"
 #include "kernlet/compile/toolchain.h"
 #include "os/shared_library.h"
@@ -45,8 +47,8 @@ Nvrtc open_nvrtc() {
   const SharedLibrary library(tools.nvrtc);
   if (!builtins || !library) {
     throw SetupError(cat("NVRTC did not load: ", library ? builtins.failure() : library.failure(),
-                         ". Reinstall it: pip install --force-reinstall \"nvidia-cuda-nvrtc==",
-                         tools.version, ".*\""));
+                         ". Reinstall it: ", nvrtc_install_command(tools.version),
+                         " --force-reinstall"));
   }
   // In a process's first compile NVRTC sets handlers for SIGINT and SIGTERM that call exit(4), and
   // afterwards it puts the old ones back with other flags. They are the program's to set.
@@ -69,6 +71,12 @@ void check(nvrtcResult result) {
                        toolchain().nvrtc.string(), "; reinstall it if this repeats."));
 }
 
+/// 12080 for 12.8.
+int version_number() {
+  const std::string& version = toolchain().version;
+  return 1000 * leading_int(version) + 10 * leading_int(version.substr(version.find('.') + 1));
+}
+
 void require_known_arch(const std::string& arch) {
   int count = 0;
   check(nvrtc().nvrtcGetNumSupportedArchs(&count));
@@ -78,7 +86,7 @@ void require_known_arch(const std::string& arch) {
   for (const int number : numbers) {
     known.push_back(cat("sm_", number));
     if (number >= 90) known.push_back(cat("sm_", number, 'a'));
-    if (number >= 100) known.push_back(cat("sm_", number, 'f'));
+    if (number >= 100 && version_number() >= 12090) known.push_back(cat("sm_", number, 'f'));
   }
   if (std::ranges::find(known, arch) != known.end()) return;
   throw ArgumentValueError(cat("NVRTC ", toolchain().version, " has no target '", arch,
@@ -87,8 +95,11 @@ void require_known_arch(const std::string& arch) {
 
 std::vector<std::string> flags_for(const CompileRequest& request) {
   const CompileOptions& given = request.source.options();
+  // nvcc defines the macro for every source, and an #if would take a missing one for 0.
+  std::vector<std::string> flags = {"-arch=" + request.arch, "--ptxas-options=-v",
+                                    cat("-DCUDART_VERSION=", version_number())};
   // NVRTC's own cache would initialise CUDA, and so break a later fork.
-  std::vector<std::string> flags = {"-arch=" + request.arch, "--no-cache", "--ptxas-options=-v"};
+  if (version_number() >= 12090) flags.emplace_back("--no-cache");
   const auto unless_given = [&](std::string_view brief, std::string_view full, const char* flag) {
     const auto same = [&](std::string_view o) {
       return o.starts_with(brief) || o.starts_with(full);
@@ -145,8 +156,9 @@ CompileOutput compile(const CompileRequest& request, const std::string& text,
 
   CompileOutput output;
   read_log(program, output);
-  output.rejected = result == NVRTC_ERROR_COMPILATION && contains(output.log, "): error") &&
-                    !contains(output.log, "catastrophic");
+  output.rejected = result == NVRTC_ERROR_COMPILATION &&
+                    (!missing_header(output.log).empty() ||
+                     (contains(output.log, "): error") && !contains(output.log, "catastrophic")));
   if (result == NVRTC_ERROR_COMPILATION || result == NVRTC_ERROR_INVALID_OPTION) return output;
   check(result);
 
@@ -170,7 +182,7 @@ CompileOutput compile(const CompileRequest& request, const std::string& text,
 class NvrtcCompiler final : public Compiler {
  public:
   // Count up when flags_for() or run() changes what NVRTC is given.
-  std::string recipe() const override { return "nvrtc 2"; }
+  std::string recipe() const override { return "nvrtc 3"; }
 
   HeaderTexts headers(const Source& source) const override { return builtin_headers(source); }
 
@@ -188,8 +200,11 @@ class NvrtcCompiler final : public Compiler {
     std::string text = numbered_text(request);
     HeaderTexts texts = headers(source);
     CompileOutput output = compile(request, text, texts);
-    if (output.succeeded || !add_cleaned_headers(source, text, texts)) return output;
-    return compile(request, text, texts);
+    if (!output.succeeded && add_cleaned_headers(source, text, texts))
+      output = compile(request, text, texts);
+    while (!output.succeeded && add_implicit_names(output.log, texts))
+      output = compile(request, text, texts);
+    return output;
   }
 };
 

@@ -41,6 +41,20 @@ constexpr EmbeddedHeader kOthers[] = {
     {"cstring", "namespace std { using ::memcpy, ::memset, ::size_t; }\n"},
 };
 
+// What nvcc's own includes leave in std, by how the names start.
+constexpr EmbeddedHeader kImplicitInStd[] = {
+    {"cmath",
+     "abs acos asin atan cbrt ceil copysign cos erf exp fabs floor fma fmin fmod frexp hypot "
+     "isfinite isinf isnan ldexp lgamma log lround modf nearbyint pow rint round signbit sin sqrt "
+     "tan tgamma trunc"},
+    {"algorithm", "max min"},
+    {"cstddef", "nullptr_t ptrdiff_t size_t"},
+    {"cstdint", "int uint"},
+    {"limits", "numeric_limits"},
+    {"type_traits", "conditional decay enable_if false_type is_ make_ remove_ true_type void_t"},
+    {"utility", "declval forward move pair swap"},
+};
+
 std::optional<fs::path> find_header(std::string_view name, const std::vector<fs::path>& folders) {
   for (const fs::path& folder : folders) {
     if (is_file(folder / name)) return folder / name;
@@ -115,6 +129,34 @@ HeaderTexts builtin_headers(const Source& source) {
   });
   for (const auto& [name, text] : embedded_headers()) headers.emplace(name, text);
   return headers;
+}
+
+bool add_implicit_names(std::string_view log, HeaderTexts& headers) {
+  std::string& prelude = headers.at("kernlet/nvrtc/prelude.cuh");
+  const std::size_t size = prelude.size();
+  const auto add = [&](const std::string& line) {
+    if (!contains(prelude, line)) prelude += line;
+  };
+  for (const char* file : {"kernlet/nvrtc/implicit_names.cuh", "kernlet/nvrtc/math_macros.cuh"}) {
+    for (const std::string_view line : split(headers.at(file), '\n')) {
+      if (!line.starts_with("#define ") && !line.starts_with("using ")) continue;
+      const std::string_view rest = line.substr(line.find(' ') + 1);
+      const std::string_view name = rest.substr(0, rest.find_first_of(" ("));
+      const bool is_type = line.starts_with("using ");
+      if (contains(log, cat("identifier \"", name, "\" is undefined")) ||
+          contains(log, cat("has no \"", name, '"')))
+        add(is_type ? cat(line, '\n') : cat("#pragma nv_diag_suppress 47\n", line, '\n'));
+    }
+  }
+  for (const auto& [header, names] : kImplicitInStd) {
+    const auto is_missing = [&](std::string_view name) {
+      // With no namespace std at all, the message names nothing, but the quoted line does.
+      return contains(log, cat("\"std\" has no member \"", name)) ||
+             (contains(log, "must be a class or namespace") && contains(log, cat("std::", name)));
+    };
+    if (std::ranges::any_of(split(names, ' '), is_missing)) add(cat("#include <", header, ">\n"));
+  }
+  return prelude.size() > size;
 }
 
 bool add_cleaned_headers(const Source& source, std::string& text, HeaderTexts& headers) {

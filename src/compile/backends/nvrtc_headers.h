@@ -12,6 +12,11 @@ namespace kernlet::detail {
 /// same name in one of the source's include folders takes a stand-in's place.
 HeaderTexts builtin_headers(const Source& source);
 
+/// nvcc has names such as uint and INFINITY from the headers that it always includes. This adds to
+/// the prelude those that a compile's log says are undefined, and is true if any was new. So a
+/// source that defines one itself never sees another.
+bool add_implicit_names(std::string_view log, HeaderTexts& headers);
+
 /// NVRTC cannot read a header that has a byte order mark or is in UTF-16. If `text` reaches such a
 /// file, this adds clean copies of the user's headers, points the includes at them, and is true.
 bool add_cleaned_headers(const Source& source, std::string& text, HeaderTexts& headers);

@@ -43,6 +43,11 @@ Source SourcePack::unused(Source source) {
   return source;
 }
 
+Source SourcePack::with_text(Source source, std::string text) {
+  source.text_ = std::move(text);
+  return source;
+}
+
 void SourcePack::note_use(const Source& source) {
   const std::vector<std::string> now = fingerprints(users_headers(source));
   const std::scoped_lock lock(source.history_->mutex);

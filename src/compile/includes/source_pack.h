@@ -11,6 +11,8 @@ class SourcePack {
  public:
   /// A copy that has built nothing, for a new Kernel or Module.
   static Source unused(Source source);
+  /// The same file and options, with other text.
+  static Source with_text(Source source, std::string text);
   /// After a compile that gave a kernel: from then on, the user's headers must stay as they are.
   static void note_use(const Source& source);
   /// Throws ArgumentValueError if they have not.

@@ -24,6 +24,9 @@ Parameter parameter_of(const std::string& type, std::uint32_t size) {
   if (type.ends_with('*')) {
     parameter.kind = Parameter::Kind::Pointer;
     item.pop_back();
+    const std::string entry = item.substr(0, item.size() - (item.ends_with("* const") ? 6 : 0));
+    if (entry.ends_with('*'))
+      parameter.table_entry = std::make_shared<Parameter>(parameter_of(const_first(entry), size));
   } else if (type.starts_with(kView) && type.ends_with('>')) {
     const std::vector<std::string> arguments =
         split_list(type.substr(kView.size(), type.size() - kView.size() - 1));

@@ -1,5 +1,7 @@
 #include "kernlet/compile/signature.h"
 
+#include <span>
+
 #include "base/text.h"
 #include "compile/signature/type_names.h"
 #include "kernlet/base/error.h"
@@ -39,6 +41,25 @@ Element parse_element(char letter, std::uint32_t size, std::uint32_t alignment, 
   return element;
 }
 
+constexpr std::size_t kFieldCount = 10;
+
+Parameter parse_parameter(std::span<const std::string_view> field) {
+  Parameter parameter{
+      .kind = kind_of(field[0]),
+      .is_const = field[1] == "1",
+      .rank = detail::leading_int(field[2]),
+      .size = number(field[3]),
+      .alignment = number(field[4]),
+      .element = parse_element(field[6].empty() ? 'p' : field[6][0], number(field[7]),
+                               number(field[8]), detail::canonical_type(field[9])),
+      .type = detail::canonical_type(field[5]),
+  };
+  if (field.size() > 2 * kFieldCount)
+    parameter.table_entry =
+        std::make_shared<Parameter>(parse_parameter(field.subspan(kFieldCount)));
+  return parameter;
+}
+
 }  // namespace
 
 Signature Signature::parse(std::string_view description) {
@@ -51,17 +72,8 @@ Signature Signature::parse(std::string_view description) {
   for (const std::string_view line : detail::split(description.substr(1), '\n')) {
     if (line.empty()) continue;
     const std::vector<std::string_view> field = detail::split(line, '\t');
-    if (field.size() != 11 || field[6].empty()) throw malformed();
-    signature.parameters.push_back({
-        .kind = kind_of(field[0]),
-        .is_const = field[1] == "1",
-        .rank = detail::leading_int(field[2]),
-        .size = number(field[3]),
-        .alignment = number(field[4]),
-        .element = parse_element(field[6][0], number(field[7]), number(field[8]),
-                                 detail::canonical_type(field[9])),
-        .type = detail::canonical_type(field[5]),
-    });
+    if (field.size() <= kFieldCount || field.size() % kFieldCount != 1) throw malformed();
+    signature.parameters.push_back(parse_parameter(field));
   }
   return signature;
 }

@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "base/overlap.h"
 #include "base/text.h"
 #include "gemm/problem/describe.h"
-#include "gemm/problem/overlap.h"
 #include "kernlet/base/error.h"
 
 namespace kernlet::detail {

@@ -4,15 +4,31 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/text.h"
+
 namespace kernlet::detail {
 namespace {
 
 using Kind = Argument::Kind;
 
-/// cuComplex and cuDoubleComplex are float2 and double2.
+/// cuComplex and cuDoubleComplex are float2 and double2. Thrust, CuPy, PyTorch and CUTLASS each
+/// have a template of their own.
 DType complex_twin(const Element& element) {
-  if (element.lanes == 2 && element.dtype == DType::Float32) return DType::Complex64;
-  return element.lanes == 2 && element.dtype == DType::Float64 ? DType::Complex128 : DType::Other;
+  const auto has_parts = [&](DType part, std::string_view ending) {
+    if (element.kind != Element::Kind::Struct) return element.lanes == 2 && element.dtype == part;
+    return element.size == 2 * size_of(part) && element.name.ends_with(ending);
+  };
+  if (has_parts(DType::Float32, "omplex<float>")) return DType::Complex64;
+  return has_parts(DType::Float64, "omplex<double>") ? DType::Complex128 : DType::Other;
+}
+
+/// Whether a struct of `size` bytes, all of the dtype `fields`, is this vector or complex type.
+bool has_fields_of(const Element& element, DType fields, std::size_t size) {
+  const DType part = element.dtype == DType::Complex64       ? DType::Float32
+                     : element.dtype == DType::Complex128    ? DType::Float64
+                     : element.kind == Element::Kind::Vector ? element.dtype
+                                                             : DType::Other;
+  return fields != DType::Other && fields == part && size == element.size;
 }
 
 Mismatch check_array(const Parameter& parameter, const ArrayView& array) {
@@ -30,6 +46,15 @@ Mismatch check_pointer(const Parameter& parameter, const Argument& argument) {
   if (argument.kind() != Kind::Array) return Mismatch::Kind;
   const Mismatch found = check_array(parameter, *argument.array());
   return found == Mismatch::None && !argument.array()->contiguous() ? Mismatch::Layout : found;
+}
+
+/// The launch makes the table, and writes its address.
+Mismatch check_table(const Parameter& entry, const Argument& list, void* slot) {
+  std::memset(slot, 0, sizeof(void*));
+  for (const Argument& item : list.items()) {
+    if (const Mismatch found = check_pointer(entry, item); found != Mismatch::None) return found;
+  }
+  return Mismatch::None;
 }
 
 Mismatch to_float(DType dtype, const Scalar& number, void* slot) {
@@ -84,10 +109,6 @@ Mismatch to_view(const Parameter& parameter, const Argument& argument, void* slo
 }
 
 Mismatch to_vector(const Element& element, const Argument& argument, void* slot) {
-  if (argument.kind() == Kind::Number && is_complex(argument.number().dtype()) &&
-      complex_twin(element) != DType::Other) {
-    return to_number(complex_twin(element), argument, slot);
-  }
   if (argument.kind() != Kind::Tuple || argument.items().size() != element.lanes)
     return Mismatch::Kind;
   auto* lane = static_cast<std::byte*>(slot);
@@ -134,14 +155,19 @@ Mismatch mismatch_of(const Parameter& parameter, const Argument& argument) {
 bool holds_items(const Element& element, const ArrayView& array) {
   if (element.kind == Element::Kind::Void) return true;
   if (array.dtype() == DType::Other) return false;
-  if (element.kind == Element::Kind::Struct)
-    return array.dtype() == DType::Record && array.item_size() == element.size;
+  if (array.dtype() == DType::Record) {
+    return element.kind == Element::Kind::Struct
+               ? array.item_size() == element.size
+               : has_fields_of(element, array.field_dtype(), array.item_size());
+  }
   return array.dtype() == element.dtype || array.dtype() == complex_twin(element);
 }
 
 Mismatch convert(const Parameter& parameter, const Argument& argument, void*& bound) {
   switch (parameter.kind) {
     case Parameter::Kind::Pointer:
+      if (is_table(parameter, argument))
+        return check_table(*parameter.table_entry, argument, bound);
       bound = in_place(argument.stored_pointer());
       return check_pointer(parameter, argument);
     case Parameter::Kind::View:
@@ -152,7 +178,13 @@ Mismatch convert(const Parameter& parameter, const Argument& argument, void*& bo
       break;
   }
   const Element& element = parameter.element;
+  if (argument.kind() == Kind::Bytes &&
+      has_fields_of(element, argument.field_dtype(), argument.bytes().size()))
+    return to_bytes(parameter, argument, bound);
   if (element.kind == Element::Kind::Number) return to_number(element.dtype, argument, bound);
+  if (argument.kind() == Kind::Number && is_complex(argument.number().dtype()) &&
+      complex_twin(element) != DType::Other)
+    return to_number(complex_twin(element), argument, bound);
   if (element.kind == Element::Kind::Vector) return to_vector(element, argument, bound);
   return to_bytes(parameter, argument, bound);
 }
@@ -169,9 +201,18 @@ void require_fit(std::string_view kernel, const Signature& signature, Arguments 
   const std::size_t count = arguments.size();
   if (count != signature.parameters.size()) refuse_count(kernel, signature, count);
   for (std::size_t i = 0; i < count; ++i) {
-    const Mismatch mismatch = mismatch_of(signature.parameters[i], arguments[i]);
-    if (mismatch != Mismatch::None)
-      refuse_argument(position(kernel, i, count), signature.parameters[i], arguments[i], mismatch);
+    const Parameter& parameter = signature.parameters[i];
+    const Mismatch mismatch = mismatch_of(parameter, arguments[i]);
+    if (mismatch == Mismatch::None) continue;
+    const std::string where = position(kernel, i, count);
+    for (std::size_t index = 0; const Argument& item : is_table(parameter, arguments[i])
+                                                           ? arguments[i].items()
+                                                           : Arguments{}) {
+      if (check_pointer(*parameter.table_entry, item) == mismatch)
+        refuse_argument(cat(where, ", item [", index, ']'), *parameter.table_entry, item, mismatch);
+      ++index;
+    }
+    refuse_argument(where, parameter, arguments[i], mismatch);
   }
 }
 

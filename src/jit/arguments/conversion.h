@@ -22,6 +22,11 @@ Mismatch convert(const Parameter& parameter, const Argument& argument, void*& bo
 /// The driver's parameter list is not const, though it only reads through it.
 inline void* in_place(const void* bytes) { return const_cast<void*>(bytes); }
 
+/// Whether it is a list of arrays, for a pointer to pointers.
+inline bool is_table(const Parameter& parameter, const Argument& argument) {
+  return argument.kind() == Argument::Kind::Tuple && parameter.table_entry;
+}
+
 bool holds_items(const Element& element, const ArrayView& array);
 
 /// Whether the count, kinds and dtypes are right, whatever the values and layouts.

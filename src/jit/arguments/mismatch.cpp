@@ -23,12 +23,21 @@ std::string pointer_remedy(const Parameter& parameter, const Argument& argument)
   if (parameter.element.name == "CUtensorMap_st" && argument.kind() == Argument::Kind::Bytes) {
     return "A TensorMap goes by value: declare the parameter const __grid_constant__ CUtensorMap.";
   }
+  if (parameter.table_entry && parameter.table_entry->element.kind != Element::Kind::Opaque) {
+    return cat("Pass a list in which each item is ", wanted_array(parameter.table_entry->element),
+               ". For a table of addresses that you made yourself, ", kSkip);
+  }
   if (parameter.element.kind == Element::Kind::Opaque) {
     return cat("No dtype describes ", parameter.element.name, "; ", kSkip);
   }
   if (argument.kind() == Argument::Kind::Array) {
     if (parameter.element.kind == Element::Kind::Struct) {
       return cat("Pass ", wanted_array(parameter.element), ", or ", kSkip);
+    }
+    if (parameter.element.kind == Element::Kind::Vector &&
+        argument.array()->dtype() == DType::Record) {
+      return cat("Give its items ", counted(parameter.element.lanes, "field"), " of ",
+                 name_of(parameter.element.dtype), ", in order and with no padding, or ", kSkip);
     }
     return cat("Convert it to ", name_of(parameter.element.dtype), ", or ", kSkip);
   }
@@ -66,6 +75,10 @@ std::string value_remedy(const Parameter& parameter, const Argument& argument) {
 std::string kind_remedy(const Parameter& parameter, const Argument& argument) {
   if (argument.kind() == Argument::Kind::Refused && !argument.refusal().remedy.empty()) {
     return argument.refusal().remedy;
+  }
+  if (argument.first_array() && !parameter.table_entry) {
+    return "It holds an array. Pass each array by itself, or declare a table of pointers, such as "
+           "const float* const*.";
   }
   switch (parameter.kind) {
     case Parameter::Kind::Value:

@@ -49,6 +49,7 @@ class SourceCode final : public ModuleCode {
       throw ArgumentValueError(cat("The module has no __device__ or __constant__ variable '", name,
                                    "'. Check the spelling and the namespace."));
     }
+    builder.keep_answers();
     return variables[name] = {program.symbol(index), type->parameters.front()};
   }
 
@@ -71,6 +72,7 @@ class SourceCode final : public ModuleCode {
     for (const std::string& name : names_) program.add_kernel(KernelName::parse(name));
     Builder builder;
     if (!program.build(builder, cat("the module of ", join(names_, ", ")))) program.throw_failure();
+    builder.keep_answers();
     Compiled result{program.image()};
     for (std::size_t i = 0; i < names_.size(); ++i) result.kernels.push_back(program.kernel(i));
     return by_arch_[arch] = std::move(result);

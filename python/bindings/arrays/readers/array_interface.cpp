@@ -65,12 +65,13 @@ ItemType item_type(nb::handle interface) {
       if (to_string(typestr).find_first_of("<>|=") != 0) malformed("typestr", typestr, kExpected);
       known[typestr] = dtype = make(typestr);
     }
-    const ItemType item = numpy_item_type(dtype.ptr());
+    ItemType item = numpy_item_type(dtype.ptr());
     if (item.size == 0) malformed("typestr", typestr, kExpected);
-    // Only the fields tell of a struct's byte order.
+    // Only the fields tell of a struct's byte order and layout.
     if (const nb::object fields = entry(interface, descr);
         item.dtype == DType::Record && !fields.is_none()) {
-      numpy_item_type(make(fields).ptr());
+      const ItemType described = numpy_item_type(make(fields).ptr());
+      if (described.size == item.size) item.fields = described.fields;
     }
     return item;
   } catch (const nb::python_error& error) {
@@ -140,6 +141,7 @@ void read_array_interface(nb::handle interface, ArrayView& view) {
   view.assign(address, item.dtype, item.size, empty ? Device::any() : device_of_gpu_memory(address),
               static_cast<int>(shape.size()), shape.data(),
               strides.empty() ? nullptr : strides.data(), 1);
+  item.note_fields(view);
   view.set_read_only(read_only);
   if (stream) view.set_stream(stream, StreamRole::Owner);
 }

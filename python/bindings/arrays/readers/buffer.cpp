@@ -6,9 +6,10 @@
 namespace kernlet::python {
 namespace {
 
-void fill_view(const Buffer& buffer, DType dtype, ArrayView& view) {
-  view.assign(buffer.buf, dtype, static_cast<std::uint32_t>(buffer.itemsize), Device::host(),
+void fill_view(const Buffer& buffer, ItemType item, ArrayView& view) {
+  view.assign(buffer.buf, item.dtype, static_cast<std::uint32_t>(buffer.itemsize), Device::host(),
               buffer.ndim, buffer.shape, buffer.strides, 1);
+  item.note_fields(view);
   view.set_read_only(buffer.readonly != 0);
 }
 
@@ -25,8 +26,8 @@ class NumpyArrayReader final : public Reader {
     }
     // The dtype, not the buffer's format, which cannot say bfloat16.
     static PyObject* const name = interned("dtype");
-    const DType dtype = numpy_item_type(attribute(object, name).ptr()).dtype;
-    fill_view(call.keep<Buffer>(object, PyBUF_STRIDES), dtype, view);
+    const ItemType item = numpy_item_type(attribute(object, name).ptr());
+    fill_view(call.keep<Buffer>(object, PyBUF_STRIDES), item, view);
     return {view, label()};
   }
 
@@ -42,7 +43,7 @@ void read_buffer(PyObject* object, Call& call, ArrayView& view) {
   const nb::object dtype = nb::module_::import_("numpy")
                                .attr("asarray")(own(PyMemoryView_FromObject(object)))
                                .attr("dtype");
-  fill_view(buffer, numpy_item_type(dtype.ptr()).dtype, view);
+  fill_view(buffer, numpy_item_type(dtype.ptr()), view);
 }
 
 ReaderPtr numpy_array_reader(PyObject* object) {

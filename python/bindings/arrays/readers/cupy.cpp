@@ -35,6 +35,7 @@ void read_fields(PyObject* array, ArrayView& view) {
               Device::gpu(field_at<int>(data, memory_pointer::kDevice)),
               static_cast<int>(shape.size()), shape.data(),
               vector_at(array, ndarray::kStrides).data(), 1);
+  item.note_fields(view);
 }
 
 /// An array as CuPy's getters give it.
@@ -51,6 +52,7 @@ struct Getters {
     const ItemType item = numpy_item_type(dtype.ptr());
     view.assign(address, item.dtype, item.size, Device::gpu(device), static_cast<int>(shape.size()),
                 shape.data(), strides.data(), 1);
+    item.note_fields(view);
   }
 
   /// In this order, no pointer is followed until the fields around it have proved right.

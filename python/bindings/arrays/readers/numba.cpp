@@ -51,6 +51,7 @@ class NumbaReader final : public Reader {
     view.assign(address, item.dtype, item.size,
                 one_gpu ? Device::gpu(0) : device_of_gpu_memory(address), static_cast<int>(rank),
                 shape, strides, 1);
+    item.note_fields(view);
     return true;
   }
 

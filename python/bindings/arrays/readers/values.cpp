@@ -1,4 +1,4 @@
-// Tuples and structs, which are passed by value.
+// Tuples, lists and structs.
 #include <vector>
 
 #include "bindings/arrays/readers/buffer.h"
@@ -21,14 +21,20 @@ class TupleReader final : public Reader {
     }
     const std::unique_ptr<int, void (*)(int*)> leave(&depth_, [](int* depth) { --*depth; });
     auto& items = call.keep<std::vector<Argument>>(nb::len(tuple));
-    auto& view = call.keep<ArrayView>();
+    auto& views = call.keep<std::vector<ArrayView>>(items.size());
     for (std::size_t i = 0; i < items.size(); ++i) {
       PyObject* item = PyTuple_GET_ITEM(tuple.ptr(), i);
-      items[i] = reader_for(item).read(item, call, view);
-      if (items[i].array())
-        throw ArgumentTypeError("It holds an array. Pass each array by itself.");
+      items[i] = reader_for(item).read(item, call, views[i]);
+      if (items[i].array()) call.note_array(*items[i].array(), item);
     }
     return Argument::tuple(items, label());
+  }
+
+  void note_write(PyObject* object) override {
+    for (const nb::handle item : own(PySequence_Tuple(object))) {
+      if (!PyTuple_Check(item.ptr()) && !PyList_Check(item.ptr()))
+        reader_for(item.ptr()).note_write(item.ptr());
+    }
   }
 
  private:
@@ -40,22 +46,34 @@ class StructReader final : public Reader {
   explicit StructReader(PyTypeObject* type)
       : Reader(type),
         from_numpy_(is_subclass(type, "numpy", "void")),
-        swapped_(is_subclass(type, "ctypes", "BigEndianStructure")) {}
+        swapped_(is_subclass(type, "ctypes", "BigEndianStructure")) {
+    if (swapped_ || !is_subclass(type, "ctypes", "Structure")) return;
+    try {
+      const nb::object dtype = nb::module_::import_("numpy").attr("dtype")(
+          nb::handle(reinterpret_cast<PyObject*>(type)));
+      declared_.fields = numpy_item_type(dtype.ptr()).fields;
+    } catch (const std::exception&) {
+      declared_.fields = DType::Other;  // NumPy has no dtype for pointers or bit fields.
+    }
+  }
 
   Argument read(PyObject* object, Call& call, ArrayView&) override {
-    if (from_numpy_ && numpy_item_type(nb::getattr(object, "dtype").ptr()).dtype != DType::Record) {
+    const ItemType item =
+        from_numpy_ ? numpy_item_type(nb::getattr(object, "dtype").ptr()) : declared_;
+    if (item.dtype != DType::Record)
       throw ArgumentTypeError("It holds Python objects. Give its fields numeric dtypes.");
-    }
     if (swapped_)
       throw ArgumentValueError("It has a foreign byte order. Use a plain ctypes.Structure.");
     const Buffer& buffer = call.keep<Buffer>(object, PyBUF_SIMPLE);
     return Argument::bytes(
-        {static_cast<const std::byte*>(buffer.buf), static_cast<std::size_t>(buffer.len)}, label());
+        {static_cast<const std::byte*>(buffer.buf), static_cast<std::size_t>(buffer.len)}, label(),
+        item.fields);
   }
 
  private:
   bool from_numpy_;
   bool swapped_;
+  ItemType declared_{DType::Record, 0};
 };
 
 }  // namespace

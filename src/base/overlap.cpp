@@ -1,4 +1,4 @@
-#include "gemm/problem/overlap.h"
+#include "base/overlap.h"
 
 #include <algorithm>
 #include <cstdlib>

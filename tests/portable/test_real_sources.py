@@ -1,0 +1,37 @@
+"""Whole files, with their host code, under the default options."""
+
+import numpy as np
+import pytest
+
+import kernlet as kl
+from support.sources import NEED_NVCC, NEED_NVRTC, PROGRAM
+
+SOURCES = NEED_NVCC | NEED_NVRTC
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_a_kernel_runs_whatever_is_beside_it(run, name):
+    out = np.zeros(1, "f4")
+    run(kl.Kernel(SOURCES[name], "k")[1, 1], out)
+    assert out[0] == 1
+
+
+def test_a_module_keeps_its_variables_beside_host_code(run):
+    module, out = kl.Module(PROGRAM + "__device__ int unused = 7;", ["k"]), np.zeros(1, "f4")
+    module.set_global("offsets", (0, 4))
+    run(module["k"][1, 1], out)
+    assert (out[0], module.get_global("unused")) == (5, 7)
+
+
+def test_a_template_in_a_header_with_host_code(run, tmp_path):
+    (tmp_path / "fill.cuh").write_text("""
+    template <class T> __device__ T one() { return 2; }
+    template <> __device__ inline double one<double>() { return 1; }
+    template <class T> __global__ void fill(T* out) { *out = one<T>(); }
+    template <class T> void launch(T* p, cudaStream_t s) { fill<T><<<1, 1, 0, s>>>(p); }""")
+    (tmp_path / "a.cu").write_text(
+        '#include "fill.cuh"\ntemplate void launch<int>(int*, cudaStream_t);'
+    )
+    out = np.zeros(1, "f8")
+    run(kl.Kernel.from_file(tmp_path / "a.cu", "fill")[1, 1], out)
+    assert out[0] == 1
