@@ -1,4 +1,4 @@
-# demo, test, lint and format set up .venv themselves.
+# demo, test, lint, format and wheel set up .venv themselves.
 # test-gpu and benchmark use the current environment, and fetch nothing.
 
 PYTHON ?= python3
@@ -12,7 +12,7 @@ EVERYTHING := -DKERNLET_BUILD_TESTS=ON -DKERNLET_BUILD_PYTHON=ON -DKERNLET_BUILD
 CXX_FILES := $(shell find benchmarks device examples include python src tests \
   -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 
-.PHONY: demo test test-cpp test-python test-packaging test-gpu benchmark lint format clean \
+.PHONY: demo test test-cpp test-python test-packaging test-gpu benchmark lint format wheel clean \
   package build-tests offline-build
 .NOTPARALLEL:
 
@@ -63,6 +63,9 @@ test-gpu: offline-build
 
 benchmark: offline-build
 	PYTHONPATH="$(CURDIR)/build/site:$$PYTHONPATH" $(PYTHON) -m benchmarks $(ARGS)
+
+wheel: $(VENV)/wheel.ready
+	$(IN_VENV) python tools/build_wheel.py
 
 clean:
 	rm -rf build $(VENV)

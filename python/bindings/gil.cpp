@@ -1,5 +1,6 @@
 #include "bindings/gil.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -49,6 +50,9 @@ void before_fork() {
 
 }  // namespace
 
+// gettid() came with glibc 2.30.
+bool is_main_thread() { return syscall(SYS_gettid) == getpid(); }
+
 PyThreadState* enter_core() {
   if (waiting_forks > 0) [[unlikely]] {
     wait_for_forks();
@@ -65,7 +69,7 @@ void leave_core(PyThreadState* state) {
 CallbackScope::CallbackScope() {
   // A daemon thread would never get the GIL, and the exit would wait for its compile for ever.
   ++callbacks;
-  if (finalizing && gettid() != getpid()) {
+  if (finalizing && !is_main_thread()) {
     --callbacks;
     throw Error("Python is exiting.");
   }
@@ -80,7 +84,7 @@ CallbackScope::~CallbackScope() {
 }
 
 void release_reference(PyObject* object) noexcept {
-  if (finalizing && gettid() != getpid()) return;
+  if (finalizing && !is_main_thread()) return;
   const PyGILState_STATE state = or_sleep_for_good(PyGILState_Ensure);
   Py_DECREF(object);
   PyGILState_Release(state);

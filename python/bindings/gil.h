@@ -55,4 +55,6 @@ void release_reference(PyObject* object) noexcept;
 /// Registers what a fork and the exit need.
 void guard_fork_and_exit();
 
+bool is_main_thread();
+
 }  // namespace kernlet::python

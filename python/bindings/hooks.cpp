@@ -1,8 +1,6 @@
 // The core calls these without the GIL.
 #include "kernlet/base/hooks.h"
 
-#include <unistd.h>
-
 #include "bindings/bind.h"
 #include "cuda/scratch.h"
 
@@ -28,7 +26,7 @@ void bind_hooks() {
       throw nb::python_error();
   });
   set_interrupt_check([] {
-    if (gettid() != getpid()) return;  // Only the main thread handles signals.
+    if (!is_main_thread()) return;  // Only the main thread handles signals.
     const CallbackScope gil;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
   });

@@ -54,9 +54,17 @@ int wait_for(pid_t child) {
 
 ProcessResult run_process(const std::vector<std::string>& arguments, const fs::path& folder,
                           std::vector<std::string> settings) {
+  const auto refuse = [&](int error) {
+    throw SetupError(cat("Cannot run ", arguments[0], ": ", std::generic_category().message(error),
+                         ". Check that it is installed."));
+  };
+  if (access(arguments[0].c_str(), X_OK) != 0) refuse(errno);
+  // posix_spawn cannot change the folder before glibc 2.29. The shell reads only this fixed line.
+  std::vector<std::string> words = {"/bin/sh", "-c", R"(cd "$0" && exec "$@")", folder};
+  words.insert(words.end(), arguments.begin(), arguments.end());
   std::vector<char*> argv;
-  argv.reserve(arguments.size() + 1);
-  for (const std::string& argument : arguments) argv.push_back(const_cast<char*>(argument.c_str()));
+  argv.reserve(words.size() + 1);
+  for (std::string& word : words) argv.push_back(word.data());
   argv.push_back(nullptr);
 
   settings.emplace_back("LC_ALL=C");
@@ -77,7 +85,6 @@ ProcessResult run_process(const std::vector<std::string>& arguments, const fs::p
   const fs::path log = folder / "output.txt";
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(),
                                    O_WRONLY | O_CREAT | O_TRUNC, 0600);
@@ -85,10 +92,7 @@ ProcessResult run_process(const std::vector<std::string>& arguments, const fs::p
   pid_t child = 0;
   const int error = posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), variables.data());
   posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) {
-    throw SetupError(cat("Cannot run ", arguments[0], ": ", std::generic_category().message(error),
-                         ". Check that it is installed."));
-  }
+  if (error != 0) refuse(error);
 
   const int status = wait_for(child);
   std::string output = try_read_file(log).value_or("");

@@ -12,7 +12,7 @@ struct ProcessResult {
   std::string output;
 };
 
-/// Runs a program from an argument list, with no shell, and waits. It shares our process group, so
+/// Runs a program from an argument list, which no shell parses, and waits. It shares our process group, so
 /// Ctrl-C ends it, as does an interrupt check that throws. `settings` are more variables, each as
 /// NAME=value. Throws SetupError if it cannot start.
 ProcessResult run_process(const std::vector<std::string>& arguments,

@@ -40,7 +40,9 @@ void read_info(const char* at, const char* end, KernelFacts& facts) {
 
 Cubin::Cubin(const char* image) {
   const auto header = load<Elf64_Ehdr>(image);
-  capability = static_cast<int>(header.e_flags >> 8 & 0xff);
+  // CUDA 12 writes version 7 of the format, which has it in the lowest byte.
+  const int shift = header.e_ident[EI_ABIVERSION] == 7 ? 0 : 8;
+  capability = static_cast<int>(header.e_flags >> shift & 0xff);
   const auto section = [&](std::size_t i) {
     return load<Elf64_Shdr>(image + header.e_shoff + i * sizeof(Elf64_Shdr));
   };

@@ -27,11 +27,11 @@ SMOOTH = {
     "erf": (gemm.erf, torch.erf),
     "negative": (lambda x: -x,) * 2,
     **{
-        name: tuple(lambda x, f=getattr(m, name): f(1 + x * x) for m in (gemm, torch))
+        name: tuple(lambda x, m=m, f=name: getattr(m, f)(1 + x * x) for m in (gemm, torch))
         for name in ("log", "log1p", "sqrt", "rsqrt")
     },
     **{
-        name: tuple(lambda x, m=m, f=getattr(m, name): f(m.tanh(x)) for m in (gemm, torch))
+        name: tuple(lambda x, m=m, f=name: getattr(m, f)(m.tanh(x)) for m in (gemm, torch))
         for name in ("exp", "exp2")
     },
     "cube": (lambda x: (x / 2) ** 3,) * 2,
@@ -39,7 +39,7 @@ SMOOTH = {
 KINKED = {
     **{name: (getattr(gemm, name), getattr(torch, name)) for name in ("relu", "abs")},
     **{
-        name: tuple(lambda x, f=getattr(m, name): f(x) + x for m in (gemm, torch))
+        name: tuple(lambda x, m=m, f=name: getattr(m, f)(x) + x for m in (gemm, torch))
         for name in ("floor", "round")
     },
     "clamp": (lambda x: gemm.clamp(x, -1, 0.5), lambda x: x.clamp(-1, 0.5)),

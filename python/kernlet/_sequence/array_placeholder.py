@@ -123,7 +123,7 @@ class ArrayPlaceholder(Placeholder):
         return self._derive(lambda x: sys.modules["numpy"].expand_dims(x, dim))
 
     def squeeze(self, dim: Any = None, *, axis: Any = None) -> "ArrayPlaceholder":
-        """Of a torch tensor, it leaves an axis that is longer than 1. Otherwise that is an error."""
+        """For an axis longer than 1, torch's does nothing, and the others' is an error."""
         axes = axis if dim is None else dim
         if self._is_torch and axes is not None:
             axes = tuple(i for i in _sizes((axes,)) if self.ndim and self.shape[i] == 1)

@@ -27,7 +27,7 @@ def _refuse(sequence: str, operation: str) -> NoReturn:
 
 
 class FunctionGuard(TorchFunctionMode):  # type: ignore[misc]
-    """For what reads a tensor with no operation. It also records the operations that can be steps."""
+    """Refuses what reads a tensor with no operation, and records what can be a step."""
 
     def __init__(self, name: str) -> None:
         super().__init__()

@@ -24,8 +24,8 @@ Tensors = tuple[Any, ...]
 _CASTABLE = (torch.float32, torch.float16, torch.bfloat16)
 # Past this many sizes and layouts of one function, all are forgotten.
 _MOST_KNOWN = 1024
-# The stages of earlier eager calls, by their last trace. A later call like one of them goes straight
-# to autograd.
+# The stages of earlier eager calls, by their last trace. A later call like one of them goes
+# straight to autograd.
 _known: weakref.WeakKeyDictionary[_core._Gemm, dict[object, tuple[Stage, ...]]] = (
     weakref.WeakKeyDictionary()
 )

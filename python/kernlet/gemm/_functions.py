@@ -174,7 +174,8 @@ class Fused(GemmFunction):
             results = result if isinstance(result, tuple) else (result,)
             if any(x is None or isinstance(x, (tuple, list)) for x in results):
                 raise ArgumentTypeError(
-                    f"{self.__name__} must return one value or a tuple of them, and gave {result!r}."
+                    f"{self.__name__} must return one value or a tuple of them, "
+                    f"and gave {result!r}."
                 )
             return tuple(map(to_node, results)) if isinstance(result, tuple) else to_node(result)
 

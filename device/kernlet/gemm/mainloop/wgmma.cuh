@@ -23,6 +23,11 @@ class WgmmaMainloop : public Accumulators<Config> {
       fence();
       run_at_width<Config::kMmaN - 56, Config::kMmaN>(pipeline, work);
     } else {
+#if __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ < 9
+      // Before CUDA 12.9 it does so for every tile.
+      this->clear();
+      fence();
+#endif
       run<Config::kMmaN>(pipeline, work);
     }
   }
