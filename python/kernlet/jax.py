@@ -81,14 +81,20 @@ def call(launcher: _core.Launcher, *args: object) -> Any:
     return results[0] if len(results) == 1 else tuple(results)
 
 
+# Python 3.10 has only JAX 0.6, where these two go by other names.
 def _varying_axes(array: Any) -> frozenset[Any]:
-    is_mapped = jax.sharding.get_abstract_mesh().manual_axes
-    return frozenset(jax.typeof(array).mat.varying if is_mapped else ())
+    if not jax.sharding.get_abstract_mesh().manual_axes:
+        return frozenset()
+    kind = jax.typeof(array)
+    return frozenset(kind.mat.varying if hasattr(kind, "mat") else kind.vma)
 
 
 def _varying_over(axes: frozenset[Any], array: Any) -> Any:
-    missing = axes - _varying_axes(array)
-    return jax.lax.pcast(array, tuple(sorted(missing)), to="varying") if missing else array
+    if not (missing := tuple(sorted(axes - _varying_axes(array)))):
+        return array
+    if hasattr(jax.lax, "pcast"):
+        return jax.lax.pcast(array, missing, to="varying")
+    return jax.lax.pvary(array, missing)
 
 
 def _jax_dtype(given: object) -> Any:

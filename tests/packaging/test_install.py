@@ -1,7 +1,9 @@
 """Installs as users do it, outside the checkout."""
 
+import re
 import shutil
 import sys
+import zipfile
 
 import pytest
 
@@ -30,6 +32,10 @@ _, nvrtc, headers = kl._core._toolchain()
 print(all(path.startswith(sys.prefix) for path in [kl.__file__, nvrtc, *headers]))
 print(kernel.compile().signature)
 '''
+GEMM = """
+a = kl.empty((4096, 4096), "bfloat16")
+assert "serialized" not in kl.gemm.matmul.compile(a, a, engine="hopper").log
+"""
 EXPECTED = "True\n('const __half*', 'unsigned char*')\n"
 
 
@@ -72,6 +78,60 @@ def test_a_wheel_installs_beside_torchs_cuda_wheels(from_git, tmp_path):
     run(python, "-m", "pip", "install", "-q", from_git[1], **CLEAN)
     assert set(before) <= set(run(python, "-m", "pip", "freeze", **CLEAN).split())
     assert run(python, "-c", PROGRAM, cwd=tmp_path, **CLEAN) == EXPECTED
+
+
+@pytest.fixture(scope="module")
+def manylinux(tmp_path_factory):
+    """The wheel, and the g++ 11 that built it."""
+    folder, compilers = tmp_path_factory.mktemp("dist"), BUILD.parent / "manylinux"
+    script = ROOT / "tools/build_wheel.py"
+    run(sys.executable, script, "--out", folder, "--compiler-folder", compilers, **CLEAN)
+    return next(folder.glob("*.whl")), next(compilers.glob("bin/*-g++"))
+
+
+@pytest.fixture(scope="module")
+def beside_cuda_12(manylinux, tmp_path_factory):
+    """An environment with the wheels that torch 2.7 for CUDA 12.6 pins, and then kernlet."""
+    python = new_environment(tmp_path_factory.mktemp("cuda12"))
+    pinned = {f"nvidia-cuda-{name}-cu12==12.6.77" for name in ("nvrtc", "runtime")}
+    run(python, "-m", "pip", "install", "-q", *pinned, **CLEAN)
+    run(python, "-m", "pip", "install", "-q", manylinux[0], **CLEAN)
+    assert pinned <= set(run(python, "-m", "pip", "freeze", **CLEAN).split())
+    return python
+
+
+def test_the_manylinux_wheel_runs_the_demo_with_gxx_11(manylinux, beside_cuda_12, tmp_path):
+    wheel, compiler = manylinux
+    assert "manylinux_2_28" in wheel.name
+    demo = shutil.copytree(ROOT / "examples", tmp_path / "examples") / "demo.py"
+    on_cpu = CLEAN | {"KERNLET_DRIVER": "/nonexistent", "KERNLET_CXX": compiler}
+    assert "as one kernel, matches NumPy" in run(beside_cuda_12, demo, cwd=tmp_path, **on_cpu)
+
+
+@pytest.mark.parametrize(("driver", "release"), [(12060, "12.6"), (13000, "13.")])
+def test_the_driver_decides_between_cuda_12_and_13(beside_cuda_12, driver, release, tmp_path):
+    machine = CLEAN | {"STAND_IN_DRIVER_VERSION": driver}
+    assert run(beside_cuda_12, "-c", PROGRAM + GEMM, cwd=tmp_path, **machine) == EXPECTED
+    report = run(beside_cuda_12, "-m", "kernlet", "doctor", cwd=tmp_path, **machine)
+    assert re.search(rf"CUDA +{release}.* in use, since the driver supports CUDA up to", report)
+
+
+def test_it_installs_beside_a_torch_that_pins_the_toolkit_of_cuda_12(manylinux, tmp_path):
+    python = new_environment(tmp_path / "env")
+    pinned = "cuda-toolkit[cudart,nvrtc]==12.8.1"
+    run(python, "-m", "pip", "install", "-q", pinned, manylinux[0], **CLEAN)
+    machine = CLEAN | {"STAND_IN_DRIVER_VERSION": 12080}
+    assert run(python, "-c", PROGRAM + GEMM, cwd=tmp_path, **machine) == EXPECTED
+
+
+@pytest.mark.parametrize("python", ["3.10", "3.11", "3.12", "3.13"])
+def test_the_jax_extra_resolves(manylinux, python, tmp_path):
+    with zipfile.ZipFile(manylinux[0]) as wheel:
+        (name,) = (name for name in wheel.namelist() if name.endswith("/METADATA"))
+        (jax,) = re.findall(r"Requires-Dist: (jax[^;]*);", wheel.read(name).decode())
+    options = f"-q --no-deps --only-binary :all: --python-version {python}".split()
+    run(sys.executable, "-m", "pip", "download", *options, "-d", tmp_path, jax, **CLEAN)
+    assert list(tmp_path.glob("jax-*.whl"))
 
 
 def test_the_cpp_example_builds_against_the_installed_library(tmp_path):

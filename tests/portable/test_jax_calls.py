@@ -170,7 +170,8 @@ def test_outputs_under_shard_map_vary_as_the_inputs_do(device):
         def scale(a, x):
             y = kl.jax.call(launch, a, x, kl.jax.Out.like(x))
             same = kl.jax.call(launch, a, a, kl.jax.Out.like(a))
-            print(set(jax.typeof(y).mat.varying), set(jax.typeof(same).mat.varying))
+            kinds = map(jax.typeof, (y, same))
+            print(*(set(x.mat.varying if hasattr(x, "mat") else x.vma) for x in kinds))
             return y, jax.lax.psum(y, "i")
         mesh = jax.sharding.Mesh(jax.devices(), ("i",))
         mapped = jax.shard_map(scale, mesh=mesh, in_specs=(P(), P("i")), out_specs=(P("i"), P()))

@@ -42,7 +42,9 @@ xla::Error* handle(xla::CallFrame* frame) {
   if (const xla::Extension* first = frame->head.extensions;
       first && first->type == xla::Extension::kMetadata) {
     // Minor versions only add to what is read here, and XLA refuses one that is later than its own.
-    first->metadata->version = {{sizeof(xla::Version), nullptr}, 0, frame->api->version.minor};
+    // JAX 0.6, the last for Python 3.10, has version 0.1 and passes no API here.
+    const int minor = frame->api ? frame->api->version.minor : 1;
+    first->metadata->version = {{sizeof(xla::Version), nullptr}, 0, minor};
     first->metadata->traits = 0;
     return nullptr;
   }

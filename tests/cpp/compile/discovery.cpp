@@ -71,6 +71,23 @@ TEST_F(Discovery, AcceptsTheOwnNumbersOfLaterCcclWheels) {
   EXPECT_EQ(find({"site"}).version, "13.5");
 }
 
+TEST_F(Discovery, PutsCuda12sWheelsTogetherAndPassesOverOlderOnes) {
+  for (const auto& [site, minor] : {std::pair{"old", "4"}, std::pair{"new", "8"}}) {
+    const fs::path wheels = fs::path(site) / "nvidia";
+    folder.write(wheels / "cuda_nvrtc/lib/libnvrtc.so.12");
+    folder.write(wheels / "cuda_nvrtc/lib/libnvrtc-builtins.so.12." += minor);
+    folder.write(wheels / "cuda_runtime/include/cuda_runtime_api.h",
+                 std::string("#define CUDART_VERSION 120") + minor + "0\n");
+  }
+  EXPECT_TRUE(has(error_of<SetupError>([&] { find({"old", "new"}); }), "nvcc,cccl]==12.8.*"));
+  folder.write("other/nvidia/cuda_nvcc/include/crt/host_defines.h");
+  folder.write("other/nvidia/cuda_cccl/include/cuda/std/cstdint");
+  const Toolchain tools = find({"old", "new", "other"});
+  EXPECT_EQ(tools.version, "12.8");
+  EXPECT_EQ(tools.include_dirs.size(), 3U);
+  EXPECT_EQ(tools.reason, "no complete CUDA 13 was found");
+}
+
 TEST_F(Discovery, SaysWhereItLooked) {
   EXPECT_TRUE(
       has(error_of<SetupError>([&] { find({"nowhere"}); }), (folder.path() / "nowhere").string()));

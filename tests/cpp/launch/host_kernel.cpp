@@ -30,4 +30,29 @@ TEST(HostKernel, RunsFromSeveralThreadsAndRecoversFromAFailure) {
   }
 }
 
+TEST(HostKernel, TakesTablesOfArraysAndStructsAsVectorsInASequence) {
+  struct Point {
+    float x, y, z;
+  };
+  struct Mixed {
+    float x;
+    int y;
+  };
+  static_assert(field_dtype_of<Mixed>() == DType::Other);
+  const Kernel kernel(
+      "__global__ void k(const float3* const* p, float3 q, float* out) { *out += p[1]->z + q.y; }",
+      "k");
+  const Sequence step([&](std::span<const Placeholder> x) {
+    x[2].zero();
+    x[2].slice(0, 0, 1).fill(100);
+    kernel.configure(1, 1)(Argument::tuple(std::array<Argument, 2>{nullptr, x[0]}), x[1], x[2]);
+    x[2][1].copy_from(x[2][0]);
+  });
+  const Point point{1, 2, 30};
+  std::vector<float> out(3, -1);
+  step(ArrayView(&point, {1}, Device::host()), Argument::by_value(point),
+       ArrayView(out.data(), {3}, Device::host()));
+  EXPECT_EQ(out, (std::vector<float>{132, 132, 0}));
+}
+
 }  // namespace kernlet::test
