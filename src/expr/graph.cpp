@@ -16,7 +16,7 @@ NodeId Graph::add(Node node) {
     reductions_.push_back(entry->second);
     instructions_ += node.operation->instructions;
   } else if (!node.shape.is_reduced()) {
-    instructions_ += (node.operation->instructions * node.shape.lanes() + 1) / 2;
+    instructions_ += (node.operation->instructions * node.shape.items_per_pair() + 1) / 2;
   }
   nodes_.push_back(std::move(node));
   return entry->second;

@@ -46,7 +46,7 @@ std::string parameters(const Graph& graph, std::string_view type) {
 }
 
 /// Prints `apply`, which computes the unreduced nodes for two columns of the accumulator. Node 3's
-/// second lane is the float v3_1 and, if it can be an integer, also i3_1.
+/// second item is the float v3_1 and, if it can be an integer, also i3_1.
 class PairPrinter {
  public:
   PairPrinter(const Graph& graph, const std::vector<bool>& integer_inputs)
@@ -57,7 +57,8 @@ class PairPrinter {
                 "gemm::Index row, gemm::Index pair, ", parameters(graph_, "const auto&"), ") {\n");
     for (NodeId id = 0; id < graph_.nodes().size(); ++id) {
       const Shape& shape = graph_[id].shape;
-      for (int lane = 0; lane < shape.lanes() && !shape.is_reduced(); ++lane) define(id, lane);
+      for (int item = 0; item < shape.items_per_pair() && !shape.is_reduced(); ++item)
+        define(id, item);
     }
     std::size_t slot = 0;
     for (const NodeId id : graph_.results()) {
@@ -70,37 +71,37 @@ class PairPrinter {
   }
 
  private:
-  std::string code(const Node& node, int lane, bool in_integers) const {
+  std::string code(const Node& node, int item, bool in_integers) const {
     const char prefix = in_integers ? 'i' : 'v';
-    if (node.is_input()) return cat('x', node.position(), '[', lane, ']');
+    if (node.is_input()) return cat('x', node.position(), '[', item, ']');
     if (node.operation == &kConstant) {
       return in_integers ? cat(static_cast<long long>(node.value), "LL")
                          : literal(static_cast<float>(node.value));
     }
     if (node.is("row")) return "row";
-    if (node.is("column")) return cat("pair * ", node.shape.lanes(), " + ", lane);
-    if (node.is("interleave")) return cat(prefix, node.inputs[lane % 2], '_', lane / 2);
+    if (node.is("column")) return cat("pair * ", node.shape.items_per_pair(), " + ", item);
+    if (node.is("interleave")) return cat(prefix, node.inputs[item % 2], '_', item / 2);
     if (node.kind() == Kind::Shuffle)
-      return cat(prefix, node.inputs[0], '_', 2 * lane + (node.is("odd") ? 1 : 0));
+      return cat(prefix, node.inputs[0], '_', 2 * item + (node.is("odd") ? 1 : 0));
     return substitute(in_integers ? node.operation->integer_code : node.operation->code, node,
-                      prefix, cat('_', lane));
+                      prefix, cat('_', item));
   }
 
-  void define(NodeId id, int lane) {
+  void define(NodeId id, int item) {
     const auto line = [&](std::string_view type, char prefix, const std::string& value) {
-      text_ += cat("    [[maybe_unused]] const auto ", prefix, id, '_', lane, " = static_cast<",
+      text_ += cat("    [[maybe_unused]] const auto ", prefix, id, '_', item, " = static_cast<",
                    type, ">(", value, ");\n");
     };
-    if (integers_.possible[id]) line("gemm::Index", 'i', code(graph_[id], lane, true));
-    line("float", 'v', code(graph_[id], lane, integers_.used[id]));
+    if (integers_.possible[id]) line("gemm::Index", 'i', code(graph_[id], item, true));
+    line("float", 'v', code(graph_[id], item, integers_.used[id]));
   }
 
   void send(std::size_t slot, NodeId id, bool as_integers) {
-    const int lanes = graph_[id].shape.lanes();
+    const int items = graph_[id].shape.items_per_pair();
     text_ += cat("    sink(gemm::Slot<", slot, ">{}, gemm::Items<",
-                 as_integers ? "gemm::Index" : "float", ", ", lanes, ">{{");
-    for (int lane = 0; lane < lanes; ++lane)
-      text_ += cat(lane > 0 ? ", " : "", as_integers ? 'i' : 'v', id, '_', lane);
+                 as_integers ? "gemm::Index" : "float", ", ", items, ">{{");
+    for (int item = 0; item < items; ++item)
+      text_ += cat(item > 0 ? ", " : "", as_integers ? 'i' : 'v', id, '_', item);
     text_ += "}});\n";
   }
 

@@ -87,7 +87,9 @@ class Chooser {
   /// In proportion to the memory that it takes.
   int bytes(NodeId id) const {
     const Shape& shape = graph_[id].shape;
-    return shape.is_reduced() ? 1 : 1000 * shape.lanes() * static_cast<int>(size_of(dtype_for(id)));
+    return shape.is_reduced()
+               ? 1
+               : 1000 * shape.items_per_pair() * static_cast<int>(size_of(dtype_for(id)));
   }
 
   std::vector<bool> descendants(std::vector<bool> follows) const {

@@ -15,9 +15,11 @@ inline bool has_columns(Axes axes) { return axes == Axes::Columns || axes == Axe
 struct Shape {
   bool is_reduced() const { return reduced != Axes::None; }
   /// Its items for each two columns of the accumulator.
-  int lanes() const { return 1 << (width + 1); }
+  int items_per_pair() const { return 1 << (width + 1); }
   std::int64_t rows(std::int64_t m) const { return has_rows(reduced) ? 1 : m; }
-  std::int64_t columns(std::int64_t n) const { return has_columns(reduced) ? 1 : n * lanes() / 2; }
+  std::int64_t columns(std::int64_t n) const {
+    return has_columns(reduced) ? 1 : n * items_per_pair() / 2;
+  }
   auto operator<=>(const Shape&) const = default;
 
   /// -1, 0 or 1, for N / 2, N or 2N columns. It is 0 once the columns are reduced.

@@ -85,7 +85,7 @@ Epilogue::Epilogue(std::string name, std::vector<std::string> operands, int weig
   // A multiprocessor issues 128 instructions a clock, and an item's store takes about four.
   int instructions = graph.instructions();
   for (const auto& result : expression_->usage.results)
-    instructions += result.shape.is_reduced() ? 0 : 2 * result.shape.lanes();
+    instructions += result.shape.is_reduced() ? 0 : 2 * result.shape.items_per_pair();
   clocks_per_item_ = instructions / 128.0;
 }
 

@@ -28,8 +28,8 @@ std::string compound_source(const Expression& expression, const GemmTypes& types
     const expr::Shape shape{expression.usage.inputs[integer_inputs.size()].width};
     integer_inputs.push_back(operand.role == Role::Number ? operand.dtype == DType::Int64
                                                           : is_integral(operand.dtype));
-    operands.push_back(
-        cat("gemm::Operand<", operands.size(), ", ", role_type(operand), ", ", shape.lanes(), '>'));
+    operands.push_back(cat("gemm::Operand<", operands.size(), ", ", role_type(operand), ", ",
+                           shape.items_per_pair(), '>'));
   }
   std::vector<bool> integer_results;
   std::vector<std::string> sinks;
@@ -43,15 +43,15 @@ std::string compound_source(const Expression& expression, const GemmTypes& types
       finished.push_back(
           cat("gemm::Reduced<", slot, ", ", out, ", ", axes_text(shape.reduced), '>'));
     } else {
-      sinks.push_back(
-          cat("gemm::Stored<", slot, ", ", sinks.size(), ", ", out, ", ", shape.lanes(), '>'));
+      sinks.push_back(cat("gemm::Stored<", slot, ", ", sinks.size(), ", ", out, ", ",
+                          shape.items_per_pair(), '>'));
     }
   }
   for (const expr::NodeId id : graph.reductions()) {
     const expr::Node& node = graph[id];
     sinks.push_back(cat("gemm::Reduction<", slot++, ", ", node.operation->code, ", ",
-                        axes_text(node.shape.reduced), ", ", graph[node.inputs[0]].shape.lanes(),
-                        '>'));
+                        axes_text(node.shape.reduced), ", ",
+                        graph[node.inputs[0]].shape.items_per_pair(), '>'));
   }
   const auto list = [](const std::vector<std::string>& items) {
     return cat(",\n    gemm::List<", join(items, ", "), '>');

@@ -40,7 +40,7 @@ gemm::Plan explain_gemm(GemmRunner& runner, const GemmProblem& problem,
     for (std::size_t i = first; is_apart && i < problem.matrices.size(); ++i)
       copies.insert("a @ " + name(i));
     if (!is_apart && !main) main = public_form(plan);
-    for (const StagedMatrix& copy : plan.staging) {
+    for (const RepackedMatrix& copy : plan.repacking) {
       const bool is_weight_apart = is_apart && copy.index > 0;
       for (std::size_t i = first; is_weight_apart && i < problem.matrices.size(); ++i)
         copies.insert(name(i));

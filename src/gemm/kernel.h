@@ -9,13 +9,12 @@
 #include "launch/gpu_executable.h"
 #include "launch/launch_context.h"
 
-// The third step of a GEMM compiles a plan's kernel, and the fourth launches it. Each engine
-// implements GemmKernel.
+// Compiles a plan's kernel, and launches it. Each engine implements GemmKernel.
 namespace kernlet::detail {
 
 /// All that picks one of an epilogue's kernels.
 struct KernelKey {
-  /// `problem` is staged.
+  /// `problem` already refers to any repacked copies of A and B.
   KernelKey(const GemmPlan& plan, const GemmProblem& problem, const GpuInfo& gpu);
   auto operator<=>(const KernelKey&) const = default;
 
@@ -42,8 +41,8 @@ class GemmKernel {
 
   const std::shared_ptr<const CompiledKernel>& compiled() const { return compiled_; }
 
-  /// Works out all of a launch that does not depend on addresses. `problem` is staged, and `fixup`
-  /// is null unless the plan has slices of K. The result must not outlive either kernel.
+  /// Works out all of a launch that does not depend on addresses. `problem` is repacked, and
+  /// `fixup` is null unless the plan has slices of K. The result must not outlive either kernel.
   virtual PreparedLaunch prepare(const GemmPlan& plan, const GemmProblem& problem,
                                  const Kernel* fixup, const LaunchContext& context) const = 0;
 

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "gemm/plan/planner.h"
-#include "gemm/staging_copies.h"
+#include "gemm/repacked_copies.h"
 #include "kernlet/base/error.h"
 #include "os/parallel.h"
 #include "os/progress.h"
@@ -52,8 +52,8 @@ class Survey {
 
   void add(GemmRunner& runner, const GemmProblem& problem, const GemmPlan& plan,
            const GpuInfo& gpu) {
-    const Key key(&runner, KernelKey(plan, staged(problem, plan.staging), gpu),
-                  plan.tiling.k_slices > 1, plan.staging.size());
+    const Key key(&runner, KernelKey(plan, repacked(problem, plan.repacking), gpu),
+                  plan.tiling.k_slices > 1, plan.repacking.size());
     const std::scoped_lock lock(mutex_);
     if (seen_.insert(key).second) examples_.push_back({&runner, problem, plan});
   }
@@ -117,7 +117,7 @@ std::size_t precompile_gemm(GemmRunner& runner, const GemmProblem& example,
   run_in_parallel(examples.size(), [&](std::size_t i) {
     const auto& [planner, problem, plan] = examples[i];
     const LaunchContext context = LaunchContext::for_compiling(gpu);
-    planner->prepare(plan, StagingCopies(problem, plan.staging, context).problem(), context);
+    planner->prepare(plan, RepackedCopies(problem, plan.repacking, context).problem(), context);
     needed[i] = context.needed();
   });
   std::set<const Image*> kernels;

@@ -6,7 +6,7 @@
 namespace kernlet::detail {
 namespace {
 
-// As in epilogue/fragment.cuh and epilogue/finish.cuh.
+// As in epilogue/fragment.cuh and epilogue/final_reduction.cuh.
 constexpr int kRowsOfBand = 16;
 constexpr int kFinishedItems = 32;
 constexpr std::int64_t kSmallWorkspace = 32 << 20;
@@ -50,7 +50,7 @@ void launch_finish(const Kernel& kernel, const GemmProblem& problem, const Launc
 
 Kernel finish_kernel(const gemm::Epilogue& epilogue, const GemmTypes& types) {
   const std::string name = kernel_name(epilogue, "finish");
-  return {include_kernel("epilogue/finish.cuh", name) + epilogue_source(epilogue, types),
+  return {include_kernel("epilogue/final_reduction.cuh", name) + epilogue_source(epilogue, types),
           cat("kernlet::gemm::", name, "<Fused>")};
 }
 

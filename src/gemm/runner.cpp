@@ -7,7 +7,7 @@
 #include "gemm/fixup.h"
 #include "gemm/plan/planner.h"
 #include "gemm/reductions.h"
-#include "gemm/staging_copies.h"
+#include "gemm/repacked_copies.h"
 #include "gemm/tuned_plans.h"
 #include "kernlet/base/error.h"
 #include "kernlet/base/hooks.h"
@@ -25,15 +25,15 @@ GemmRunner& plain_runner() {
 
 /// Whether the last weight is multiplied first, by a kernel of its own. Only the Hopper engine has
 /// two accumulators, or a compound epilogue, in the kernel that multiplies.
-bool takes_weight_apart(const GemmProblem& problem, const gemm::Options& options,
-                        const GpuInfo& gpu) {
+bool needs_separate_gemm(const GemmProblem& problem, const gemm::Options& options,
+                         const GpuInfo& gpu) {
   return problem.weights() > (problem.is_compound() ? 0 : 1) &&
          choose_family(problem, options, gpu) != KernelFamily::Hopper;
 }
 
 /// Makes the last weight's accumulator the first operand, which is the same input of the epilogue's
 /// function. With K = 0 that is the number 0. Otherwise this gives the problem that stores it.
-std::optional<GemmProblem> take_last_weight(GemmProblem& problem, void* sums) {
+std::optional<GemmProblem> split_off_last_gemm(GemmProblem& problem, void* sums) {
   std::optional<GemmProblem> product;
   if (problem.k() > 0) product = plain_product(problem, problem.weights() - 1, sums);
   problem.matrices.pop_back();
@@ -72,26 +72,26 @@ void GemmRunner::run(const GemmProblem& problem, const gemm::Options& options,
   if (problem.is_empty() && !context.only_compiles() &&
       epilogue_.expression().graph.reductions().empty())
     return;
-  if (takes_weight_apart(problem, options, context.gpu())) {
+  if (needs_separate_gemm(problem, options, context.gpu())) {
     const std::shared_ptr<void> sums =
         context.workspace(problem.k() > 0 ? 4 * problem.batch() * problem.m() * problem.n() : 0);
     GemmProblem rest = problem;
-    if (const auto product = take_last_weight(rest, sums.get()))
+    if (const auto product = split_off_last_gemm(rest, sums.get()))
       plain_runner().run(*product, options, context);
     run(rest, options, context);
     return;
   }
   for_each_part(problem, [&](const GemmProblem& part) {
     if (context.only_compiles()) {
-      const GemmPlan chosen = installed_plan(part, options, context.gpu());
-      prepare(chosen, StagingCopies(part, chosen.staging, context).problem(), context);
+      const GemmPlan chosen = plan_with_fallback(part, options, context.gpu());
+      prepare(chosen, RepackedCopies(part, chosen.repacking, context).problem(), context);
       return;
     }
     const std::shared_ptr<const Prepared> prepared = find_prepared(part, options, context);
-    if (prepared->staging.empty()) {
+    if (prepared->repacking.empty()) {
       prepared->launch(part, context);
     } else {
-      prepared->launch(StagingCopies(part, prepared->staging, context).problem(), context);
+      prepared->launch(RepackedCopies(part, prepared->repacking, context).problem(), context);
     }
   });
 }
@@ -100,9 +100,9 @@ void GemmRunner::for_each_gemm(const GemmProblem& problem, const gemm::Options& 
                                const GpuInfo& gpu,
                                const std::function<void(GemmRunner&, const GemmProblem&)>& visit) {
   check_engine(epilogue_.name(), problem, options, gpu);
-  if (takes_weight_apart(problem, options, gpu)) {
+  if (needs_separate_gemm(problem, options, gpu)) {
     GemmProblem rest = problem;
-    if (const auto product = take_last_weight(rest, nullptr))
+    if (const auto product = split_off_last_gemm(rest, nullptr))
       plain_runner().for_each_gemm(*product, options, gpu, visit);
     for_each_gemm(rest, options, gpu, visit);
   } else {
@@ -117,9 +117,9 @@ std::shared_ptr<const GemmRunner::Prepared> GemmRunner::find_prepared(
     const std::scoped_lock lock(mutex_);
     if (const auto found = prepared_.find(key); found != prepared_.end()) return found->second;
   }
-  const GemmPlan chosen = installed_plan(problem, options, context.gpu());
+  const GemmPlan chosen = plan_with_fallback(problem, options, context.gpu());
   auto prepared = std::make_shared<const Prepared>(
-      Prepared{chosen.staging, prepare(chosen, staged(problem, chosen.staging), context)});
+      Prepared{chosen.repacking, prepare(chosen, repacked(problem, chosen.repacking), context)});
   const std::scoped_lock lock(mutex_);
   if (prepared_.size() >= kMostPrepared) prepared_.clear();
   return prepared_.try_emplace(key, std::move(prepared)).first->second;
@@ -149,11 +149,11 @@ PreparedLaunch GemmRunner::prepare(const GemmPlan& plan, const GemmProblem& prob
   return with_reductions(std::move(launch), epilogue_, *finish, columns);
 }
 
-GemmPlan GemmRunner::installed_plan(const GemmProblem& problem, gemm::Options options,
-                                    const GpuInfo& gpu) {
+GemmPlan GemmRunner::plan_with_fallback(const GemmProblem& problem, gemm::Options options,
+                                        const GpuInfo& gpu) {
   GemmPlan chosen = plan(problem, options, gpu);
   if (options.engine != gemm::Engine::Auto ||
-      is_installed(chosen, staged(problem, chosen.staging), gpu))
+      is_installed(chosen, repacked(problem, chosen.repacking), gpu))
     return chosen;
   options.engine = gemm::Engine::Portable;
   return plan(problem, options, gpu);
@@ -162,7 +162,7 @@ GemmPlan GemmRunner::installed_plan(const GemmProblem& problem, gemm::Options op
 GemmPlan GemmRunner::expected_plan(const GemmProblem& problem, const gemm::Options& options,
                                    const GpuInfo& gpu) {
   const bool may_fall_back = is_cutlass(choose_family(problem, options, gpu)) && !has_cutlass();
-  return may_fall_back ? installed_plan(problem, options, gpu) : plan(problem, options, gpu);
+  return may_fall_back ? plan_with_fallback(problem, options, gpu) : plan(problem, options, gpu);
 }
 
 GemmPlan GemmRunner::plan(const GemmProblem& problem, const gemm::Options& options,
@@ -170,7 +170,7 @@ GemmPlan GemmRunner::plan(const GemmProblem& problem, const gemm::Options& optio
   GemmPlan untuned = untuned_plan(problem, options, gpu);
   if (untuned.family == KernelFamily::Portable || untuned.family == KernelFamily::CutlassSm100)
     return untuned;
-  const TunedPlanKey key(epilogue_, staged(problem, untuned.staging));
+  const TunedPlanKey key(epilogue_, repacked(problem, untuned.repacking));
   std::optional<Tiling> wanted;
   {
     const std::scoped_lock lock(mutex_);
@@ -182,7 +182,7 @@ GemmPlan GemmRunner::plan(const GemmProblem& problem, const gemm::Options& optio
 }
 
 void GemmRunner::force(const GemmProblem& problem, const GemmPlan& plan, const GpuInfo& gpu) {
-  std::string key = TunedPlanKey(epilogue_, staged(problem, plan.staging)).on(gpu);
+  std::string key = TunedPlanKey(epilogue_, repacked(problem, plan.repacking)).on(gpu);
   const std::scoped_lock lock(mutex_);
   forced_.insert_or_assign({std::move(key), plan.family}, plan.tiling);
   prepared_.clear();

@@ -24,14 +24,14 @@ class GemmRunner {
   const gemm::Epilogue& epilogue() const { return epilogue_; }
 
   GemmCall describe(Arguments inputs) const { return describe_(epilogue_, inputs); }
-  /// For work that is about a call and does not make it.
+  /// For planning, tuning and precompiling: the call's first GEMM. Nothing is launched.
   GemmProblem describe(Arguments inputs, std::span<const gemm::Output> outs) const;
 
   /// A whole call, whose last arguments are its `outputs`. With a recorder, its launches go there.
   void call(Arguments all, std::size_t outputs, const gemm::Options& options,
             LaunchRecorder* recorder);
 
-  /// The last three steps, for each of the call's problems.
+  /// Plans, compiles and launches each of the call's problems.
   void run(GemmCall& call, const gemm::Options& options, const LaunchContext& context);
   void run(const GemmProblem& problem, const gemm::Options& options, const LaunchContext& context);
 
@@ -43,7 +43,8 @@ class GemmRunner {
   /// The forced or tuned plan if there is one, and else the planner's.
   GemmPlan plan(const GemmProblem& problem, const gemm::Options& options, const GpuInfo& gpu);
   /// The same, or the portable engine's where "auto" wants CUTLASS and its kernel cannot be built.
-  GemmPlan installed_plan(const GemmProblem& problem, gemm::Options options, const GpuInfo& gpu);
+  GemmPlan plan_with_fallback(const GemmProblem& problem, gemm::Options options,
+                              const GpuInfo& gpu);
   /// The same without a compile: it takes for granted that an installed CUTLASS builds the kernel.
   GemmPlan expected_plan(const GemmProblem& problem, const gemm::Options& options,
                          const GpuInfo& gpu);
@@ -51,7 +52,7 @@ class GemmRunner {
   /// rank_plans().
   void force(const GemmProblem& problem, const GemmPlan& plan, const GpuInfo& gpu);
 
-  /// Compiles the plan's kernels at first use, and prepares their launch. `problem` is staged. A
+  /// Compiles the plan's kernels at first use, and prepares their launch. `problem` is repacked. A
   /// context that only compiles is told of them, the main one last, and the result is then empty.
   PreparedLaunch prepare(const GemmPlan& plan, const GemmProblem& problem,
                          const LaunchContext& context);
@@ -62,7 +63,7 @@ class GemmRunner {
   }
 
   struct Prepared {
-    Staging staging;
+    Repacking repacking;
     PreparedLaunch launch;
   };
 

@@ -11,7 +11,7 @@ namespace kernlet::detail {
 
 class TunedPlanKey {
  public:
-  /// `problem` is staged.
+  /// `problem` is repacked.
   TunedPlanKey(const gemm::Epilogue& epilogue, const GemmProblem& problem);
 
   std::string on(const GpuInfo& gpu) const;

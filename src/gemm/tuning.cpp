@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cuda/stream.h"
 #include "gemm/plan/planner.h"
-#include "gemm/staging_copies.h"
+#include "gemm/repacked_copies.h"
 #include "gemm/tuned_plans.h"
 #include "kernlet/base/error.h"
 #include "os/parallel.h"
@@ -82,7 +82,7 @@ std::vector<gemm::Trial> tune_gemm(GemmRunner& runner, const GemmProblem& proble
   for_each_part(problem, [&](const GemmProblem& part) { parts.push_back(part); });
   std::vector<GemmPlan> plans = rank_plans(parts.front(), options, context.gpu());
   plans.resize(std::min(plans.size(), kCandidates));
-  const StagingCopies copies(parts.front(), plans.front().staging, context);
+  const RepackedCopies copies(parts.front(), plans.front().repacking, context);
   const Rotation rotation(copies.problem(), context);
 
   {

@@ -14,14 +14,14 @@ BindingPlan::BindingPlan(const Signature& signature, Device device, const Argume
     auto wanted = static_cast<std::uint64_t>(element.dtype);
     bool applies = parameter.kind == Parameter::Kind::Pointer && element.dtype < DType::Record;
     if (examples) {
-      const std::uint8_t code = type_codes_.at(quick_.size());
+      const std::uint8_t code = type_codes_.at(mask_checks_.size());
       applies = applies && (code & (mask | ~(traits::kDType | traits::kReadOnly))) == wanted;
       mask |= traits::kTypeCode;
       wanted = code;
     }
-    quick_.push_back(
-        applies ? Quick{static_cast<std::uint32_t>(mask), static_cast<std::uint32_t>(wanted)}
-                : Quick{0, 1});
+    mask_checks_.push_back(
+        applies ? MaskCheck{static_cast<std::uint32_t>(mask), static_cast<std::uint32_t>(wanted)}
+                : MaskCheck{0, 1});
   }
 }
 
@@ -50,8 +50,8 @@ bool Binding::note_table(const Argument& list, Device device) {
   return is_there;
 }
 
-// Whatever the quick check does not pass comes here, where convert() has the last word.
-inline bool Binding::bind_slowly(const BindingPlan& plan, std::size_t index, Slot* slot) {
+// Whatever the mask check does not pass comes here, where convert() has the last word.
+inline bool Binding::bind_generally(const BindingPlan& plan, std::size_t index, Slot* slot) {
   const Argument& argument = arguments_[index];
   if (!plan.type_codes_.empty() && plan.type_codes_[index] != argument.type_code()) return false;
   if (const ArrayView* array = argument.array()) {
@@ -66,20 +66,20 @@ inline bool Binding::bind_slowly(const BindingPlan& plan, std::size_t index, Slo
 
 bool Binding::bind(const BindingPlan& plan) {
   const std::size_t count = arguments_.size();
-  if (count != plan.quick_.size()) return false;
+  if (count != plan.mask_checks_.size()) return false;
   stream_ = nullptr;
   has_stream_ = streams_differ_ = placed_ = has_tables_ = false;
 
   // In locals, so that they stay in registers.
   const Argument* arguments = arguments_.data();
-  const BindingPlan::Quick* quick = plan.quick_.data();
+  const BindingPlan::MaskCheck* checks = plan.mask_checks_.data();
   void** parameters = parameters_;
   Slot* slot = slots_;
   const std::uint64_t device = traits::of(plan.device_) >> traits::kDeviceShift;
   std::uintptr_t noted = Argument::kNoStream - 1;
   for (std::size_t i = 0; i < count; ++i) {
     const std::uint64_t word = arguments[i].traits();
-    if ((static_cast<std::uint32_t>(word) & quick[i].mask) == quick[i].wanted &&
+    if ((static_cast<std::uint32_t>(word) & checks[i].mask) == checks[i].wanted &&
         word >> traits::kDeviceShift == device) [[likely]] {
       parameters[i] = in_place(arguments[i].array_address());
       if (arguments[i].stream_tag() == noted) [[likely]] {
@@ -87,7 +87,7 @@ bool Binding::bind(const BindingPlan& plan) {
       }
       noted = arguments[i].stream_tag();
       note_stream(*arguments[i].array());
-    } else if (!bind_slowly(plan, i, slot++)) {
+    } else if (!bind_generally(plan, i, slot++)) {
       return false;
     }
   }

@@ -12,8 +12,8 @@
 
 namespace kernlet::detail {
 
-/// What a call must be for one signature on one device. The driver's call empties much of the CPU's
-/// nearest cache, so a launch costs what it touches: a plain pointer's demands take eight bytes.
+/// The checks for one signature on one device. The driver's call evicts much of the CPU's L1 cache,
+/// so each plain pointer's check is kept to eight bytes.
 class BindingPlan {
  public:
   /// Given `examples`, it is only for calls whose arguments have the same type codes.
@@ -23,12 +23,12 @@ class BindingPlan {
   friend class Binding;
 
   /// An argument whose traits, under the mask, are `wanted` needs no other check.
-  struct Quick {
+  struct MaskCheck {
     std::uint32_t mask;
     std::uint32_t wanted;
   };
 
-  std::vector<Quick> quick_;
+  std::vector<MaskCheck> mask_checks_;
   Device device_;
   const Signature& signature_;
   std::vector<std::uint8_t> type_codes_;
@@ -64,7 +64,7 @@ class Binding {
   static constexpr std::size_t kOnStack = 48;
 
   [[gnu::cold]] void move_to_heap();
-  bool bind_slowly(const BindingPlan& plan, std::size_t index, Slot* slot);
+  bool bind_generally(const BindingPlan& plan, std::size_t index, Slot* slot);
   [[gnu::noinline]] bool note_table(const Argument& list, Device device);
   void note_stream(const ArrayView& array);
 

@@ -99,10 +99,13 @@ void convert_items(const ArrayView& to, const ArrayView& from, const LaunchConte
   static auto& kernels = *new OnceMap<std::pair<DType, DType>, Kernel>;
   const Kernel& kernel = kernels.get({to.dtype(), from.dtype()}, [&] {
     const auto is_half = [](DType t) { return t == DType::Float16 || t == DType::BFloat16; };
-    const DType between =
+    const DType first =
         is_half(to.dtype()) || is_half(from.dtype()) ? DType::Float32 : from.dtype();
+    const bool is_narrow =
+        is_integral(to.dtype()) && to.dtype() != DType::Bool && to.item_size() < 4;
     return Kernel(kAssignSource, cat("kernlet::detail::convert<", cpp_type(to.dtype()), ", ",
-                                     cpp_type(between), ", ", cpp_type(from.dtype()), '>'));
+                                     cpp_type(is_narrow ? DType::Int64 : first), ", ",
+                                     cpp_type(first), ", ", cpp_type(from.dtype()), '>'));
   });
   const Walk walk = walk_of(axes_of(to, &from, {1, 0, 0}));
   context.launch(kernel, blocks_for(walk), kAssignThreads,

@@ -49,7 +49,7 @@ def test_random_views(device, dtype):
 
 @pytest.mark.parametrize(
     ("to", "of"),
-    [(torch.bfloat16, torch.float64), (torch.int16, torch.float16), (torch.bool, torch.float32)],
+    [(torch.bfloat16, torch.float64), (torch.uint8, torch.float16), (torch.bool, torch.float32)],
 )
 def test_a_copy_converts(device, to, of):
     source = torch.tensor([[0, -2.7, 1e3, 0.3]], dtype=of, device=device)

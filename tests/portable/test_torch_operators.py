@@ -218,7 +218,7 @@ def test_the_cache_tag_follows_the_definition_and_keeps_the_users_own():
         ([(2, 8), (4, 3), (3,)], "expected 8 rows"),
         ([(2, 2, 8), (3, 8, 3), (3,)], "a batch of 2"),
         ([(2, 8), (8, 3), (2,)], r"broadcasts to \(2, 3\)"),
-        ([(8,), (8, 3), (3,)], "2 or 3 axes"),
+        ([(), (8, 3), (3,)], "axes|axis"),
     ],
 )
 def test_the_fake_form_of_a_product_checks_as_the_real_one_does(shapes, message):

@@ -58,13 +58,13 @@ __global__ void assign(void* to, const void* from, const __grid_constant__ Walk 
   if (word_bytes == 1) move_words<char>(target, source, walk);
 }
 
-/// `Between` is float if either type is a half, as in torch.
-template <class To, class Between, class From>
+/// As in torch, a half goes through float, and a narrow integer wraps from a wide one.
+template <class To, class Last, class First, class From>
 __global__ void convert(void* to, const void* from, const __grid_constant__ Walk walk) {
   for_each_item(static_cast<char*>(to), static_cast<const char*>(from), walk,
                 [](char* target, const char* source) {
                   *reinterpret_cast<To*>(target) =
-                      To(Between(*reinterpret_cast<const From*>(source)));
+                      To(Last(First(*reinterpret_cast<const From*>(source))));
                 });
 }
 

@@ -11,8 +11,8 @@ struct TensorArg {
   void* data;
   long long sizes[3];
   long long strides[3];
-  unsigned char dtype;  ///< A kernlet::DType.
-  float value;          ///< Of a number.
+  unsigned dtype;  ///< A kernlet::DType. It is wide so that no byte is padding.
+  float value;     ///< Of a number.
 };
 
 struct KernletGemmCall {

@@ -39,8 +39,8 @@ __global__ void __launch_bounds__(256) KERNLET_KERNEL_NAME(TensorArg a, TensorAr
     }
 #pragma unroll 1
     for (int i = 0; i < 16; ++i)
-      fused.finish({first.batch, first.row + i / 4 * 16, first.column + i % 4 * 16},
-                   accumulators[i / 4][i % 4]);
+      fused.apply_and_store({first.batch, first.row + i / 4 * 16, first.column + i % 4 * 16},
+                            accumulators[i / 4][i % 4]);
   }
 }
 

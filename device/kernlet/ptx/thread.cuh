@@ -17,7 +17,7 @@ __device__ inline bool elect_one() {
 
 /// For a programmatic dependent launch. It waits for the stream's previous kernel, and then lets
 /// the next one start.
-__device__ inline void wait_for_previous_grid() {
+__device__ inline void wait_for_previous_grid_and_trigger_next() {
   asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
 }
 

@@ -176,7 +176,7 @@ class Argument {
 
   void set_type_code(int code) { traits_ = (traits_ & ~detail::traits::kTypeCode) | code; }
 
-  // For arrays, what the quick check reads.
+  // For arrays, what a launch's mask check reads.
   friend class detail::Binding;
   static constexpr std::uintptr_t kNoStream = ArrayView::kNoStream;
   std::uint64_t traits() const { return traits_; }

@@ -144,7 +144,7 @@ struct PyPlans {
   void compile(std::size_t index) const {
     const detail::GemmPlan& plan = plans.at(index);
     without_gil([&] {
-      return function.runner().prepare(plan, staged(problem, plan.staging),
+      return function.runner().prepare(plan, repacked(problem, plan.repacking),
                                        detail::LaunchContext::for_compiling(gpu));
     });
   }
@@ -161,7 +161,7 @@ struct PyPlans {
     detail::CostConstants given{};
     if (constants.size() != sizeof given) throw ArgumentValueError("Build kernlet again.");
     std::memcpy(&given, constants.data(), sizeof given);
-    const detail::GemmProblem seen = staged(problem, plans.at(0).staging);
+    const detail::GemmProblem seen = repacked(problem, plans.at(0).repacking);
     const detail::GemmProblem swapped = transposed(seen);
     std::vector<double> clocks;
     clocks.reserve(plans.size());

@@ -104,7 +104,7 @@ def call(traced: _core._Gemm, inputs: Tensors, keywords: dict[str, Any]) -> Tens
                 inputs, _options(keywords)
             )
         results = _core._run_gemm(traced, inputs, keywords)
-        return results if traced.gives_tuple else (results,)  # type: ignore[no-any-return]
+        return results if traced.gives_tuple else (results,)
     if _are_matrices(inputs[:matrices]):
         stage = Stage(derive(traced, inputs, out_dtype), _options(keywords), inputs)
         return _record(traced, key, (stage,), inputs)

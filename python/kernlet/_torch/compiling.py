@@ -32,7 +32,7 @@ def _dtype_names(dtype: Any) -> Any:
     return dtype and _core._dtype_name(dtype)
 
 
-@torch.compiler.assume_constant_result
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _describe(
     tokens: tuple[str, ...],
     counts: tuple[int, ...],
@@ -45,7 +45,8 @@ def _describe(
     a tuple. It is None for a wrong call, which then runs eagerly for its error.
     """
     given = iter([None if is_none else _Given(i) for i, is_none in enumerate(are_none)])
-    stages, inputs = [], []
+    stages: list[Any] = []
+    inputs: list[Any] = []
     try:
         for token, count in zip(tokens, counts, strict=True):
             args = (0,) * len(stages) + tuple(next(given) for _ in range(count))
@@ -75,7 +76,7 @@ def call(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     return eagerly(function, args, keywords) if results is None else results
 
 
-@torch.compiler.disable
+@torch.compiler.disable  # type: ignore[untyped-decorator]
 def eagerly(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     """This GEMM call is wrong, names a stream, or has an input that is no tensor or number."""
     return function(*args, **keywords)

@@ -31,7 +31,7 @@ _EPILOGUES = {x: _Epilogues(x) for x in (torch.bfloat16, torch.float16, torch.fl
 _accumulate = gemm.fused(lambda acc, total: acc + total)
 
 
-@torch.library.custom_op("kernlet::chunked_cross_entropy", mutates_args=())
+@torch.library.custom_op("kernlet::chunked_cross_entropy", mutates_args=())  # type: ignore[untyped-decorator]
 def _chunked(
     x: torch.Tensor, weight: torch.Tensor, target: torch.Tensor, rows: int
 ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -52,7 +52,7 @@ def _fake_chunked(x: Any, *_: Any) -> tuple[torch.Tensor, torch.Tensor]:
     return losses, torch.empty_like(losses)
 
 
-@torch.library.custom_op("kernlet::chunked_cross_entropy_backward", mutates_args=())
+@torch.library.custom_op("kernlet::chunked_cross_entropy_backward", mutates_args=())  # type: ignore[untyped-decorator]
 def _chunked_backward(
     x: torch.Tensor,
     weight: torch.Tensor,

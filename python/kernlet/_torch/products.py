@@ -43,10 +43,7 @@ def product_op(
         )
     options: dict[str, Any] = {"out_dtype": out_dtype, "engine": engine, "tf32": tf32}
     matrices = 1 + product._weights if isinstance(product, Fused) else len(parameters)
-    declared = [
-        _declare(name, p, p.name in numbers, i < matrices)
-        for i, p in enumerate(parameters.values())
-    ]
+    declared = [_declare(name, p, p.name in numbers) for p in parameters.values()]
 
     def bind(args: tuple[Any, ...]) -> tuple[_core._Gemm, tuple[Any, ...]]:
         given = [
@@ -119,7 +116,7 @@ def _example_trace(product: GemmFunction) -> _core._Gemm | None:
     return None
 
 
-def _declare(name: str, parameter: inspect.Parameter, is_number: bool, is_required: bool) -> str:
+def _declare(name: str, parameter: inspect.Parameter, is_number: bool) -> str:
     if parameter.kind == parameter.VAR_POSITIONAL:
         raise ArgumentTypeError(
             f"{name}: an operator cannot take {parameter}. Name the operands one by one."
@@ -128,5 +125,9 @@ def _declare(name: str, parameter: inspect.Parameter, is_number: bool, is_requir
         if not math.isfinite(parameter.default):  # A schema has no way to write it.
             return f"float? {parameter.name}=None"
         return f"float {parameter.name}={float(parameter.default)}"
-    kind = ("float" if is_number else "Tensor") + ("" if is_required else "?")
-    return f"{kind} {parameter.name}{'=None' if parameter.default is None else ''}"
+    kind = "float" if is_number else "Tensor"
+    return (
+        f"{kind}? {parameter.name}=None"
+        if parameter.default is None
+        else f"{kind} {parameter.name}"
+    )

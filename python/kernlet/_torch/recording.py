@@ -16,7 +16,7 @@ class NoDerivativeError(Error, RuntimeError):
     """A derivative that kernlet does not take was asked for."""
 
 
-class KernletGemm(torch.autograd.Function):
+class KernletGemm(torch.autograd.Function):  # type: ignore[misc]
     """Its inputs are those of each stage, but for a later stage's A.
 
     Its outputs are the last stage's results, and then all else that the forward pass made. Those
@@ -62,7 +62,7 @@ class KernletGemm(torch.autograd.Function):
 apply_to_plain_tensors = super(torch.autograd.Function, KernletGemm).apply
 
 
-class _Refusal(torch.autograd.Function):
+class _Refusal(torch.autograd.Function):  # type: ignore[misc]
     """Passes gradients on, as functions of the other tensors that cannot be differentiated."""
 
     @staticmethod

@@ -55,11 +55,11 @@ class Step:
         if out:
             keywords["out"] = out
         results = _core._run_gemm(self.traced, inputs, keywords)
-        return results if self._is_tuple else (results,)  # type: ignore[no-any-return]
+        return results if self._is_tuple else (results,)
 
 
 def is_traced() -> bool:
-    return torch._C._len_torch_dispatch_stack() > 0
+    return bool(torch._C._len_torch_dispatch_stack())
 
 
 def split(inputs: Sequence[Any]) -> tuple[list[Any], list[Any]]:

@@ -195,7 +195,7 @@ class Fused(GemmFunction):
             from kernlet._torch import compiling
 
             return compiling.call(self, args, keywords)
-        return _core._GemmFunction.__call__(self, *args, **keywords)
+        return _core._GemmFunction.__call__(self, *args, **keywords)  # type: ignore[arg-type]
 
     def _call_torch(
         self, traced: _core._Gemm, inputs: tuple[Any, ...], keywords: dict[str, Any]

@@ -147,7 +147,8 @@ class HostBuild {
   /// The source as it is; or if that fails, only what its kernels use.
   CompileOutput run() const {
     CompileOutput whole = build(flags_.preprocessor);
-    if (whole.succeeded || !missing_header(whole.log).empty()) return whole;
+    // A missing header and a killed compiler are both fatal.
+    if (whole.succeeded || contains(whole.log, "fatal")) return whole;
     CompileOutput preprocessing;
     const std::optional<std::string> text =
         make(flags_.compiler + flags_.preprocessor + Words{"-DKERNLET_PRUNING", "-E"}, "kernel.ii",

@@ -243,15 +243,16 @@ Nvcc find_nvcc(std::span<const fs::path> roots) {
   }
   if (const Nvcc* chosen = choose(complete).first) return *chosen;
   const Toolchain* tools = toolchain_if_any();
+  const bool is_12 = tools && tools->version.starts_with("12");
   throw SetupError(
-      cat("nvcc was not found, with headers of its own release.\nLooked under: ",
+      cat("nvcc ", is_12 ? "12" : "13",
+          " was not found, with headers of its own release.\nLooked under: ",
           join(distinct(roots), ", "), notes.empty() ? "" : "\nFound:\n  ",
           join(distinct<std::string>(notes), "\n  "), "\nInstall it with: ",
-          tools && tools->version.starts_with("12")
-              ? cat("conda install -c conda-forge cuda-nvcc=", tools->version,
-                    ", or set CUDA_HOME to a CUDA toolkit. No wheel has CUDA 12's nvcc.")
-              : cat("pip install \"kernlet[cutlass]\" \"cuda-toolkit==",
-                    release.empty() ? "13" : release, ".*\"")));
+          is_12 ? cat("conda install -c conda-forge cuda-nvcc=", tools->version,
+                      ", or set CUDA_HOME to a CUDA toolkit. No wheel has CUDA 12's nvcc.")
+                : cat("pip install \"kernlet[cutlass]\" \"cuda-toolkit==",
+                      release.empty() ? "13" : release, ".*\"")));
 }
 
 std::vector<fs::path> library_include_dirs(std::span<const fs::path> roots, const Nvcc& nvcc) {

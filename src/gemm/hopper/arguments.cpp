@@ -44,7 +44,7 @@ void encode_map(KernletTensorMap& map, const TensorArg& tensor, int axis, int li
                                    : item == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
                                    : item == 4 ? CU_TENSOR_MAP_DATA_TYPE_UINT32
                                                : CU_TENSOR_MAP_DATA_TYPE_UINT64;
-  // A staged copy has no memory yet. Each launch replaces the address.
+  // A repacked copy has no memory yet. Each launch replaces the address.
   alignas(256) static std::byte nowhere;
   check(encode_tensor_map(reinterpret_cast<CUtensorMap*>(&map), type, 3,
                           tensor.data ? tensor.data : &nowhere, sizes, strides, box, steps,
@@ -64,7 +64,7 @@ template <class Visit>
 void HopperArguments::for_each_output_map(const GemmProblem& problem, const Visit& visit) {
   int stored = 0;
   for (const auto& [out, shape] : problem.outputs) {
-    if (shape.is_reduced() || stored > kKernletMoreMaps) continue;
+    if (shape.is_reduced() || stored > kKernletExtraOutputMaps) continue;
     const int place = 2 * (1 + problem.weights()) + stored - 1;
     visit(1 << stored, stored == 0 ? params.out : all.maps[place / 2][place % 2], out);
     ++stored;
@@ -88,8 +88,9 @@ HopperArguments::HopperArguments(const Tiling& tiling, const GemmProblem& proble
   params.stagger = tiling.split_k > 1 ? 0 : std::min(kMostStagger, memory.stages - 2);
   params.staging_tiles = memory.staging_tiles;
   config = {
-      .grid = params.schedule.is_direct ? Dim3(tiling.cluster(), counts.along_m, counts.along_n)
-                                        : Dim3(tiling.cluster(), cluster_count(tiling, counts)),
+      .grid = params.schedule.one_tile_per_block
+                  ? Dim3(tiling.cluster(), counts.along_m, counts.along_n)
+                  : Dim3(tiling.cluster(), cluster_count(tiling, counts)),
       .block = 128 * tile.warpgroups + (tile.warpgroups > 1 ? 128 : 32 * (1 + problem.weights())),
       .shared_bytes = memory.bytes,
       .programmatic = true};
@@ -105,12 +106,12 @@ HopperArguments::HopperArguments(const Tiling& tiling, const GemmProblem& proble
     if (matrix.k_major && axis.last_rows != axis.rows)
       encode_map(all.maps[i][1], matrix.values, kColumn, axis.last_rows / sharers);
   }
-  params.tma_store = 0;
+  params.tma_output_mask = 0;
   if (tile.stores_from_registers(problem.weights())) return;
   for_each_output_map(problem, [&](int bit, KernletTensorMap& map, const TensorArg& given) {
     const TensorArg out = tile.swapped ? transposed(given) : given;
     if (out.strides[kColumn] != 1 || alignment_of(out, kColumn) != 16) return;
-    params.tma_store |= bit;
+    params.tma_output_mask |= bit;
     encode_map(map, out, kColumn, kStagingRows);
   });
 }
@@ -123,7 +124,7 @@ void HopperArguments::set_addresses(const GemmProblem& problem, bool swapped) {
     if (matrix.k_major && axis.last_rows != axis.rows) set_address(all.maps[i][1], matrix.values);
   }
   for_each_output_map(problem, [&](int bit, KernletTensorMap& map, const TensorArg& out) {
-    if ((params.tma_store & bit) != 0) set_address(map, out);
+    if ((params.tma_output_mask & bit) != 0) set_address(map, out);
   });
 }
 

@@ -10,7 +10,8 @@
 namespace kernlet::detail {
 namespace {
 
-/// Each tile is a compile, so untuned calls of each of these kinds choose among eleven.
+/// Each tile shape is a separate kernel to compile, so an untuned call considers only the eleven
+/// that the cost model rates best for its kind of problem.
 enum ProblemKind : std::uint8_t {
   kForward = 1,
   kRowMajorB = 2,
@@ -25,7 +26,7 @@ constexpr int kSwappable = kForward | kRowMajorB | kResidual;
 
 struct Tile {
   TileConfig config;
-  /// The kinds that use it untuned: those sets lose the least by the cost model. Tuning tries all.
+  /// The kinds of problem that consider it untuned. Tuning tries every tile.
   int kinds;
 };
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "gemm/plan/staging.h"
+#include "gemm/plan/repacking.h"
 #include "gemm/plan/tiling.h"
 
 namespace kernlet::detail {
@@ -23,7 +23,7 @@ inline bool is_cutlass(KernelFamily family) { return family >= KernelFamily::Cut
 struct GemmPlan {
   KernelFamily family;
   Tiling tiling{};
-  Staging staging{};
+  Repacking repacking{};
   /// Of the pipeline, for the cost model.
   int stages = 0;
   /// The cost model's estimate, or only a rank where it does not apply.

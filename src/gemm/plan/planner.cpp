@@ -31,14 +31,14 @@ std::vector<GemmPlan> list_plans(const GemmProblem& problem, const gemm::Options
   const KernelFamily family = choose_family(problem, options, gpu);
   // This one reads scales, and is chosen only for layouts that it takes.
   if (family == KernelFamily::CutlassSm100) return {{family, {{128, 128, 1}}}};
-  const Staging staging = plan_staging(problem, demands_of(family, problem));
+  const Repacking repacking = plan_repacking(problem, demands_of(family, problem));
   if (family == KernelFamily::Portable)
-    return {{family, {{64, problem.is_compound() ? 128 : 64, 2}}, staging}};
+    return {{family, {{64, problem.is_compound() ? 128 : 64, 2}}, repacking}};
 
-  const GemmProblem seen = staged(problem, staging);
+  const GemmProblem seen = repacked(problem, repacking);
   std::vector<GemmPlan> plans = family == KernelFamily::Hopper ? hopper_plans(seen, gpu, for_tuning)
                                                                : cutlass_plans(family, seen, gpu);
-  for (GemmPlan& plan : plans) plan.staging = staging;
+  for (GemmPlan& plan : plans) plan.repacking = repacking;
   return plans;
 }
 
@@ -103,7 +103,7 @@ std::optional<GemmPlan> plan_like(const Tiling& wanted, const GemmProblem& probl
     Tiling same = wanted;
     same.rows = plan.tiling.rows;
     same.split_k =
-        parts_used(k_tiles_of(wanted.tile, staged(problem, plan.staging)), wanted.split_k);
+        parts_used(k_tiles_of(wanted.tile, repacked(problem, plan.repacking)), wanted.split_k);
     return plan.tiling != same;
   });
   if (plans.empty()) return std::nullopt;

@@ -29,7 +29,7 @@ KernletTileSchedule schedule_tiles(const Tiling& tiling, const GemmProblem& prob
   const std::int64_t last_strip = (counts.along_m - 1) / strip_height;
   const std::int64_t k_blocks = cdiv(problem.k() * problem.item_bytes(), kKBlockBytes);
   const std::int64_t k_tiles = k_tiles_of(tiling.tile, problem);
-  const bool is_direct = counts.waves == 1 && counts.sliced == 0 && problem.batch() == 1;
+  const bool one_tile_per_block = counts.waves == 1 && counts.sliced == 0 && problem.batch() == 1;
   return {.log_cluster_m = std::countr_zero<unsigned>(tiling.cluster_m),
           .log_cluster_n = std::countr_zero<unsigned>(tiling.cluster_n),
           .tile_rows = tiling.rows,
@@ -37,8 +37,8 @@ KernletTileSchedule schedule_tiles(const Tiling& tiling, const GemmProblem& prob
           .k_tiles = static_cast<int>(k_tiles),
           .ends_short = k_blocks % tiling.tile.k_blocks != 0,
           .k_tiles_per_block = static_cast<int>(cdiv(k_tiles, tiling.split_k)),
-          .is_direct = is_direct,
-          .work_items = is_direct ? 1 : static_cast<unsigned>(counts.work_items),
+          .one_tile_per_block = one_tile_per_block,
+          .work_items = one_tile_per_block ? 1 : static_cast<unsigned>(counts.work_items),
           .whole_tiles = static_cast<unsigned>(counts.all - counts.sliced),
           .k_slices = tiling.k_slices,
           .k_tiles_per_slice = static_cast<int>(cdiv(k_tiles, tiling.k_slices)),

@@ -30,7 +30,7 @@ class GemmCall {
   // And then one of these three, once.
 
   void for_each_problem(const std::function<void(const GemmProblem&)>& visit);
-  /// For work that is about a call and does not make it.
+  /// For planning, tuning and precompiling, which launch nothing.
   GemmProblem first_problem();
   /// The same, with a batch that has not been folded into the rows.
   GemmProblem first_batch();

@@ -10,7 +10,6 @@ namespace kernlet::detail {
 namespace {
 
 /// Coordinates have 32 bits, and a tile may reach past the end.
-constexpr std::int64_t kLongestAxis = (std::int64_t{1} << 31) - 1024;
 
 /// A vector is one row of A, or one column of B.
 TensorArg to_matrices(const NamedArgument& named, int k_axis) {

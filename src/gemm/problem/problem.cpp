@@ -20,6 +20,8 @@ GemmProblem plain_product(const GemmProblem& problem, int weight, void* sums) {
 void fold_batch(GemmProblem& problem) {
   if (problem.batch() <= 1 || problem.is_empty() || !problem.a().k_major || problem.couples_rows)
     return;
+  // The rows of a compound problem are never cut into parts.
+  if (problem.is_compound() && problem.batch() * problem.m() > kLongestAxis) return;
   GemmProblem folded = problem;
   const std::int64_t rows = problem.m();
   folded.sizes = {1, problem.batch() * rows, problem.n()};

@@ -12,6 +12,9 @@
 // The first step of a GEMM describes its arguments as a GemmProblem. The later steps see only that.
 namespace kernlet::detail {
 
+/// Kernels have 32-bit coordinates, and a tile may reach past the end.
+inline constexpr std::int64_t kLongestAxis = (std::int64_t{1} << 31) - 1024;
+
 /// A or a B. As in CUTLASS, both are held as (batch, M or N, K).
 struct Matrix {
   DType dtype() const { return dtype_of(values); }

@@ -24,7 +24,8 @@ std::string pointer_remedy(const Parameter& parameter, const Argument& argument)
     return "A TensorMap goes by value: declare the parameter const __grid_constant__ CUtensorMap.";
   }
   if (parameter.table_entry && parameter.table_entry->element.kind != Element::Kind::Opaque) {
-    return cat("Pass a list in which each item is ", wanted_array(parameter.table_entry->element),
+    return cat("No dtype describes ", parameter.element.name,
+               ". Pass a list in which each item is ", wanted_array(parameter.table_entry->element),
                ". For a table of addresses that you made yourself, ", kSkip);
   }
   if (parameter.element.kind == Element::Kind::Opaque) {

@@ -46,15 +46,15 @@ TEST(Planner, ChoosesTheFamilyByGpuAndDtype) {
 }
 
 TEST(Planner, StagesOnlyWhatTheKernelCannotRead) {
-  EXPECT_TRUE(plan_for(linear(100, 100, 104), "sm_90a").staging.empty());
-  EXPECT_TRUE(plan_for(linear(100, 100, 101), "host").staging.empty());
+  EXPECT_TRUE(plan_for(linear(100, 100, 104), "sm_90a").repacking.empty());
+  EXPECT_TRUE(plan_for(linear(100, 100, 101), "host").repacking.empty());
   const GemmProblem ragged = linear(100, 100, 101);
   const GemmPlan plan = plan_for(ragged, "sm_90a");
-  EXPECT_EQ(plan.staging.size(), 2U);
-  EXPECT_EQ(staged(ragged, plan.staging).k(), 104);
+  EXPECT_EQ(plan.repacking.size(), 2U);
+  EXPECT_EQ(repacked(ragged, plan.repacking).k(), 104);
 
   const GemmProblem fp8 = linear(128, 128, 128, DType::Float8E4M3FN);
-  EXPECT_EQ(staged(fp8, plan_for(fp8, "sm_80").staging).a().dtype(), DType::Float16);
+  EXPECT_EQ(repacked(fp8, plan_for(fp8, "sm_80").repacking).a().dtype(), DType::Float16);
 }
 
 TEST(Planner, RanksDistinctPlans) {

@@ -115,7 +115,7 @@ struct Sm80 {
             .store(accumulators);
         __syncthreads();
         for (int i = thread; i < kM * kN; i += MaxThreadsPerBlock)
-          p.fused.finish({batch, row + i / kN, column + i % kN}, tile[i]);
+          p.fused.apply_and_store({batch, row + i / kN, column + i % kN}, tile[i]);
       }
     }
   };

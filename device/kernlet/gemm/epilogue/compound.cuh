@@ -2,9 +2,9 @@
 // accumulator's, or integer results.
 //
 // Its function works on two neighbouring columns of the accumulator, which one thread has. A value
-// of N / 2, N or 2N columns then has 1, 2 or 4 items, its lanes. The function has these members:
+// of N / 2, N or 2N columns then has 1, 2 or 4 items for that pair. The function has these members:
 //
-// - `apply(sink, row, pair, x...)`. `pair` is half the first column, and each `x` has `x[lane]`.
+// - `apply(sink, row, pair, x...)`. `pair` is half the first column, and each `x` has `x[item]`.
 //   It calls `sink(Slot<i>{}, items)` for each unreduced result, and for each reduction's input.
 // - `finish(Slot<i>{}, total, operand)` gives a reduced result. `total(Slot<j>{})` is a whole
 //   reduction, and `operand(Slot<k>{})` is the function's input number k.
@@ -25,18 +25,19 @@ struct List {};
 struct Integer : Number {};
 
 /// The `kIndex`-th operand.
-template <int kIndex, class Role, int kLanes>
+template <int kIndex, class Role, int kItemsPerPair>
 struct Operand {};
 
-/// An unreduced result, which is the `kStored`-th of those.
-template <int kSlot, int kStored, class Out, int kLanes>
+/// An unreduced result. `kSlot` is its index among all results, and `kStored` among the unreduced
+/// ones.
+template <int kSlot, int kStored, class Out, int kItemsPerPair>
 struct Stored {};
 
 enum class Axes { Rows, Columns, Both };
 
 /// A reduction over `kAxes`. Each warp writes partial results to its slot, as (batch, part, item),
 /// and a second kernel merges the parts. A part is a tile's columns, a band's rows, or both.
-template <int kSlot, class Reducer, Axes kAxes, int kLanes>
+template <int kSlot, class Reducer, Axes kAxes, int kItemsPerPair>
 struct Reduction {};
 
 /// A result that the second kernel writes.
@@ -44,7 +45,7 @@ template <int kSlot, class Out, Axes kAxes>
 struct Reduced {};
 
 /// `Sinks` lists the Stored results and the Reductions, and `Finished` the Reduced results. The
-/// function's first `kAccumulatorCount` inputs are no operands.
+/// function's first `kAccumulatorCount` inputs are accumulators.
 template <class Function, int kAccumulatorCount, class Operands, class Sinks, class Finished>
 struct CompoundEpilogue;
 
@@ -61,7 +62,7 @@ struct CompoundEpilogue<FunctionType, kAccumulatorCount, List<OperandTypes...>, 
 
   __device__ const TensorArg& extent() const { return accumulator; }
 
-  /// It has only sizes.
+  /// The accumulator's (batch, M, N). Its data is null.
   TensorArg accumulator;
   /// The results, and then each reduction's partial results.
   TensorArg slots[sizeof...(SinkTypes) + sizeof...(FinishedTypes)];

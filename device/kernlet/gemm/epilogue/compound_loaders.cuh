@@ -1,4 +1,4 @@
-// Loads a compound epilogue's operands into registers, with their own types and any lanes.
+// Loads a compound epilogue's operands into registers, with their own types and any width.
 //
 // `open` reads what is small, and may come long before the accumulators are ready. `fetch` reads
 // kFetchedGroups groups, and `get` gives one row of one. Every index must be known at compile time,
@@ -13,8 +13,8 @@ namespace kernlet::gemm {
 template <class Operand, int kBands, int kGroups>
 struct Loader;
 
-template <int kIndex, int kLanes, int kBands, int kGroups>
-struct Loader<Operand<kIndex, Number, kLanes>, kBands, kGroups> {
+template <int kIndex, int kItemsPerPair, int kBands, int kGroups>
+struct Loader<Operand<kIndex, Number, kItemsPerPair>, kBands, kGroups> {
   __device__ void open(const TensorArg* operands, const WarpRegion&) {
     value = operands[kIndex].value;
   }
@@ -23,8 +23,8 @@ struct Loader<Operand<kIndex, Number, kLanes>, kBands, kGroups> {
   float value;
 };
 
-template <int kIndex, int kLanes, int kBands, int kGroups>
-struct Loader<Operand<kIndex, Integer, kLanes>, kBands, kGroups> {
+template <int kIndex, int kItemsPerPair, int kBands, int kGroups>
+struct Loader<Operand<kIndex, Integer, kItemsPerPair>, kBands, kGroups> {
   __device__ void open(const TensorArg* operands, const WarpRegion&) {
     value = reinterpret_cast<Index>(operands[kIndex].data);
   }
@@ -33,8 +33,8 @@ struct Loader<Operand<kIndex, Integer, kLanes>, kBands, kGroups> {
   Index value;
 };
 
-template <int kIndex, class T, int kLanes, int kBands, int kGroups>
-struct Loader<Operand<kIndex, PerRow<T>, kLanes>, kBands, kGroups> {
+template <int kIndex, class T, int kItemsPerPair, int kBands, int kGroups>
+struct Loader<Operand<kIndex, PerRow<T>, kItemsPerPair>, kBands, kGroups> {
   __device__ void open(const TensorArg* operands, const WarpRegion& region) {
 #pragma unroll
     for (int i = 0; i < 2 * kBands; ++i)
@@ -45,11 +45,11 @@ struct Loader<Operand<kIndex, PerRow<T>, kLanes>, kBands, kGroups> {
   T items[2 * kBands];
 };
 
-/// A thread's lanes of `kRows` rows: both of its own, or one that serves for all. They stay packed
-/// until `get`, since to unpack them is to wait for them.
-template <int kIndex, class T, int kLanes, int kRows, int kBands, int kGroups>
-struct LanesLoader {
-  using Bits = PackedItems<T, kLanes>;
+/// A thread's items of one pair of columns, in `kRows` rows: both of its own, or one that serves
+/// for all. They stay packed until `get`, since to unpack them is to wait for them.
+template <int kIndex, class T, int kItemsPerPair, int kRows, int kBands, int kGroups>
+struct PairLoader {
+  using Bits = PackedItems<T, kItemsPerPair>;
 
   __device__ void open(const TensorArg* operands, const WarpRegion& region) {
     const TensorArg& operand = operands[kIndex];
@@ -61,7 +61,7 @@ struct LanesLoader {
   /// Past an edge it repeats the last row or column.
   __device__ void fetch(const TensorArg* operands, const WarpRegion& tile, int band, int first) {
     const TensorArg& operand = operands[kIndex];
-    const WarpRegion region = tile.with_lanes(kLanes);
+    const WarpRegion region = tile.with_items_per_pair(kItemsPerPair);
     const T* origin = address<const T>(operand, region.origin);
     const auto row_at = [&](int i) {
       const int row =
@@ -69,29 +69,28 @@ struct LanesLoader {
       return kRows == 1 ? origin : origin + row * operand.strides[1];
     };
     const auto column_at = [&](int i) {
-      return (4 * (first + i / kRows) + region.lane % 4) * kLanes;
+      return (4 * (first + i / kRows) + region.lane % 4) * kItemsPerPair;
     };
     Bits* next = &held[kRows * (band * kGroups + first)];
-    if (kLanes > 1 && is_aligned) {
+    if (kItemsPerPair > 1 && is_aligned) {
 #pragma unroll
       for (int i = 0; i < kRows * kFetchedGroups; ++i)
-        next[i] =
-            *reinterpret_cast<const Bits*>(row_at(i) + min(column_at(i), region.columns - kLanes));
+        next[i] = *reinterpret_cast<const Bits*>(row_at(i) +
+                                                 min(column_at(i), region.columns - kItemsPerPair));
     } else {
 #pragma unroll
       for (int i = 0; i < kRows * kFetchedGroups; ++i) {
-        Items<T, kLanes> lanes;
+        Items<T, kItemsPerPair> pair;
 #pragma unroll
-        for (int j = 0; j < kLanes; ++j)
-          lanes.items[j] =
-              row_at(i)[min(column_at(i) + j, region.columns - 1) * operand.strides[2]];
-        next[i] = bits_as<Bits>(lanes);
+        for (int j = 0; j < kItemsPerPair; ++j)
+          pair.items[j] = row_at(i)[min(column_at(i) + j, region.columns - 1) * operand.strides[2]];
+        next[i] = bits_as<Bits>(pair);
       }
     }
   }
 
-  __device__ Items<T, kLanes> get(int band, int group, int half) const {
-    return bits_as<Items<T, kLanes>>(held[kRows * (band * kGroups + group) + half % kRows]);
+  __device__ Items<T, kItemsPerPair> get(int band, int group, int half) const {
+    return bits_as<Items<T, kItemsPerPair>>(held[kRows * (band * kGroups + group) + half % kRows]);
   }
 
   bool is_aligned;
@@ -99,21 +98,22 @@ struct LanesLoader {
   Bits held[kRows * kBands * kGroups];
 };
 
-template <int kIndex, class T, int kLanes, int kBands, int kGroups>
-struct Loader<Operand<kIndex, PerColumn<T>, kLanes>, kBands, kGroups>
-    : LanesLoader<kIndex, T, kLanes, 1, kBands, kGroups> {};
+template <int kIndex, class T, int kItemsPerPair, int kBands, int kGroups>
+struct Loader<Operand<kIndex, PerColumn<T>, kItemsPerPair>, kBands, kGroups>
+    : PairLoader<kIndex, T, kItemsPerPair, 1, kBands, kGroups> {};
 
-template <int kIndex, class T, int kLanes, int kBands, int kGroups>
-struct Loader<Operand<kIndex, PerItem<T>, kLanes>, kBands, kGroups>
-    : LanesLoader<kIndex, T, kLanes, 2, kBands, kGroups> {};
+template <int kIndex, class T, int kItemsPerPair, int kBands, int kGroups>
+struct Loader<Operand<kIndex, PerItem<T>, kItemsPerPair>, kBands, kGroups>
+    : PairLoader<kIndex, T, kItemsPerPair, 2, kBands, kGroups> {};
 
 /// The registers that one group of an operand takes between `fetch` and `get`.
 template <class Operand>
 constexpr int kGroupRegisters = 0;
-template <int kIndex, class T, int kLanes>
-constexpr int kGroupRegisters<Operand<kIndex, PerColumn<T>, kLanes>> = (sizeof(T) * kLanes + 3) / 4;
-template <int kIndex, class T, int kLanes>
-constexpr int kGroupRegisters<Operand<kIndex, PerItem<T>, kLanes>> =
-    2 * kGroupRegisters<Operand<kIndex, PerColumn<T>, kLanes>>;
+template <int kIndex, class T, int kItemsPerPair>
+constexpr int kGroupRegisters<Operand<kIndex, PerColumn<T>, kItemsPerPair>> =
+    (sizeof(T) * kItemsPerPair + 3) / 4;
+template <int kIndex, class T, int kItemsPerPair>
+constexpr int kGroupRegisters<Operand<kIndex, PerItem<T>, kItemsPerPair>> =
+    2 * kGroupRegisters<Operand<kIndex, PerColumn<T>, kItemsPerPair>>;
 
 }  // namespace kernlet::gemm

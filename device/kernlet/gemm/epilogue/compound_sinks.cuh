@@ -12,29 +12,29 @@ namespace kernlet::gemm {
 template <class Kind, int kGroups>
 struct Sink;
 
-template <int kSlot, int kStored, class Out, int kLanes, int kGroups>
-struct Sink<Stored<kSlot, kStored, Out, kLanes>, kGroups> {
-  /// The groups that fill a staging tile.
-  static constexpr int kPerPatch = StagingTile::kRowBytes / (4 * kLanes * sizeof(Out));
-  using Bits = PackedItems<Out, kLanes>;
+template <int kSlot, int kStored, class Out, int kItemsPerPair, int kGroups>
+struct Sink<Stored<kSlot, kStored, Out, kItemsPerPair>, kGroups> {
+  static constexpr int kGroupsPerStagingTile =
+      StagingTile::kRowBytes / (4 * kItemsPerPair * sizeof(Out));
+  using Bits = PackedItems<Out, kItemsPerPair>;
 
   template <class Value>
   __device__ __forceinline__ void put(Slot<kSlot>, int group, int half,
-                                      const Items<Value, kLanes>& values) {
-    held[group % kPerPatch][half] = pack<Out>(values);
+                                      const Items<Value, kItemsPerPair>& values) {
+    held[group % kGroupsPerStagingTile][half] = pack<Out>(values);
   }
 
   template <class Store>
   __device__ __forceinline__ void advance(Store& store, const TensorArg* slots,
                                           const WarpRegion& region, int band, int group) {
-    const int count = group % kPerPatch + 1;
-    if (count < kPerPatch && group + 1 < kGroups) return;
+    const int count = group % kGroupsPerStagingTile + 1;
+    if (count < kGroupsPerStagingTile && group + 1 < kGroups) return;
     StagingTile& staging = store.begin();
     // The swizzle moves pieces of 16 bytes.
     using Piece = Words<sizeof(Bits) < 16 ? sizeof(Bits) : 16>;
     constexpr int kPieces = (sizeof(Bits) + 15) / 16;
 #pragma unroll
-    for (int i = 0; i < 2 * kPerPatch; ++i) {
+    for (int i = 0; i < 2 * kGroupsPerStagingTile; ++i) {
       if (i / 2 >= count) continue;
       const auto pieces = bits_as<Items<Piece, kPieces>>(held[i / 2][i % 2]);
       const int byte = (i / 2 * 4 + region.lane % 4) * sizeof(Bits);
@@ -42,43 +42,46 @@ struct Sink<Stored<kSlot, kStored, Out, kLanes>, kGroups> {
       for (int j = 0; j < kPieces; ++j)
         *staging.at<Piece>(i % 2 * 8 + region.lane / 4, byte + 16 * j) = pieces[j];
     }
-    store.template end<Out>(kStored, slots[kSlot], region.with_lanes(kLanes),
-                            band * region.band_step, 4 * kLanes * (group + 1 - count),
-                            4 * kLanes * count);
+    store.template end<Out>(kStored, slots[kSlot], region.with_items_per_pair(kItemsPerPair),
+                            band * region.band_step, 4 * kItemsPerPair * (group + 1 - count),
+                            4 * kItemsPerPair * count);
   }
 
-  Bits held[kPerPatch][2];
+  Bits held[kGroupsPerStagingTile][2];
 };
 
 /// Holds kFetchedGroups groups of a reduction's input.
-template <int kSlot, int kLanes>
+template <int kSlot, int kItemsPerPair>
 struct ReductionInput {
-  static constexpr int kItems = kFetchedGroups * kLanes;
+  static constexpr int kItems = kFetchedGroups * kItemsPerPair;
 
   __device__ __forceinline__ void put(Slot<kSlot>, int group, int half,
-                                      const Items<float, kLanes>& values) {
+                                      const Items<float, kItemsPerPair>& values) {
 #pragma unroll
-    for (int i = 0; i < kLanes; ++i) held[half][group % kFetchedGroups * kLanes + i] = values[i];
+    for (int i = 0; i < kItemsPerPair; ++i)
+      held[half][group % kFetchedGroups * kItemsPerPair + i] = values[i];
   }
 
-  /// Of the thread's `item`-th, once `group` is the last that is held. It counts from the region.
+  /// The column of `held[.][item]` within the region, where `group` is the last group that is held.
   __device__ static int column_of(int item, int group, int lane) {
-    return (4 * (group + 1 - kFetchedGroups + item / kLanes) + lane % 4) * kLanes + item % kLanes;
+    return (4 * (group + 1 - kFetchedGroups + item / kItemsPerPair) + lane % 4) * kItemsPerPair +
+           item % kItemsPerPair;
   }
 
   float held[2][kItems];
 };
 
 /// Over the columns, and with Axes::Both over a band's rows too.
-template <int kSlot, class Reducer, Axes kAxes, int kLanes, int kGroups>
-struct Sink<Reduction<kSlot, Reducer, kAxes, kLanes>, kGroups> : ReductionInput<kSlot, kLanes> {
-  using Input = ReductionInput<kSlot, kLanes>;
+template <int kSlot, class Reducer, Axes kAxes, int kItemsPerPair, int kGroups>
+struct Sink<Reduction<kSlot, Reducer, kAxes, kItemsPerPair>, kGroups>
+    : ReductionInput<kSlot, kItemsPerPair> {
+  using Input = ReductionInput<kSlot, kItemsPerPair>;
 
   template <class Store>
   __device__ __forceinline__ void advance(Store&, const TensorArg* slots, const WarpRegion& region,
                                           int band, int group) {
     if ((group + 1) % kFetchedGroups != 0) return;
-    const int columns = region.with_lanes(kLanes).columns;
+    const int columns = region.with_items_per_pair(kItemsPerPair).columns;
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       float items[Input::kItems];
@@ -123,16 +126,16 @@ struct Sink<Reduction<kSlot, Reducer, kAxes, kLanes>, kGroups> : ReductionInput<
 
 /// Over a band's rows. Eight lanes have each column, and at each of three steps a lane gives half
 /// of its columns to a partner and merges the partner's share of the rest.
-template <int kSlot, class Reducer, int kLanes, int kGroups>
-struct Sink<Reduction<kSlot, Reducer, Axes::Rows, kLanes>, kGroups>
-    : ReductionInput<kSlot, kLanes> {
-  using Input = ReductionInput<kSlot, kLanes>;
+template <int kSlot, class Reducer, int kItemsPerPair, int kGroups>
+struct Sink<Reduction<kSlot, Reducer, Axes::Rows, kItemsPerPair>, kGroups>
+    : ReductionInput<kSlot, kItemsPerPair> {
+  using Input = ReductionInput<kSlot, kItemsPerPair>;
 
   template <class Store>
   __device__ __forceinline__ void advance(Store&, const TensorArg* slots, const WarpRegion& tile,
                                           int band, int group) {
     if ((group + 1) % kFetchedGroups != 0) return;
-    const WarpRegion region = tile.with_lanes(kLanes);
+    const WarpRegion region = tile.with_items_per_pair(kItemsPerPair);
     const int lane = region.lane;
     const int top = band * region.band_step;
     Reducer columns[Input::kItems];
@@ -159,8 +162,8 @@ struct Sink<Reduction<kSlot, Reducer, Axes::Rows, kLanes>, kGroups>
       }
       first += keeps_last ? kept : 0;
     }
-    // With one lane there were only four columns to share, so two threads have each.
-    if (top >= region.rows || (kLanes == 1 && (lane & 4) != 0)) return;
+    // A value of width N / 2 has four columns for eight lanes, so two hold each, and one writes.
+    if (top >= region.rows || (kItemsPerPair == 1 && (lane & 4) != 0)) return;
     Reducer* part = address<Reducer>(
         slots[kSlot],
         {region.origin.batch, (region.origin.row + top) / kBandRows, region.origin.column});

@@ -52,7 +52,7 @@ struct Epilogue {
   __device__ const TensorArg& extent() const { return out; }
 
   /// Computes and stores one item, if it is inside the output.
-  __device__ void finish(const Coord& place, float accumulator) const {
+  __device__ void apply_and_store(const Coord& place, float accumulator) const {
     if (place.row >= out.sizes[1] || place.column >= out.sizes[2]) return;
     *address<Out>(out, place) = Out(evaluate<Function>(Roles{}, operands, place, accumulator));
   }

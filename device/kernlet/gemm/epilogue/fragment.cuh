@@ -31,12 +31,12 @@ struct WarpRegion {
     columns = min(columns, most_columns);
   }
 
-  /// The same part of a value that has `lanes` items for each two columns.
-  __device__ WarpRegion with_lanes(int lanes) const {
+  /// The same part of a value that has that many items for each two columns.
+  __device__ WarpRegion with_items_per_pair(int items) const {
     WarpRegion scaled = *this;
-    scaled.origin.column = origin.column / 2 * lanes;
-    scaled.columns = columns * lanes / 2;
-    return lanes == 2 ? *this : scaled;
+    scaled.origin.column = origin.column / 2 * items;
+    scaled.columns = columns * items / 2;
+    return items == 2 ? *this : scaled;
   }
 
   __device__ bool empty() const { return rows <= 0 || columns <= 0; }

@@ -67,7 +67,7 @@ class TmaStore : public StagingTiles {
       : StagingTiles(params, staging), out_(out) {}
 
   __device__ __forceinline__ void end(const WarpRegion& region, int top, int left, int width) {
-    send<Out>(&params_.out, params_.tma_store, out_, region, top, left, width);
+    send<Out>(&params_.out, params_.tma_output_mask, out_, region, top, left, width);
   }
 
  private:
@@ -84,7 +84,8 @@ class CompoundTmaStore : public StagingTiles {
   template <class Out>
   __device__ __forceinline__ void end(int stored, const TensorArg& out, const WarpRegion& region,
                                       int top, int left, int width) {
-    const bool has_map = stored <= kKernletMoreMaps && (params_.tma_store >> stored & 1) != 0;
+    const bool has_map =
+        stored <= kKernletExtraOutputMaps && (params_.tma_output_mask >> stored & 1) != 0;
     send<Out>(stored == 0 ? &params_.out : &more_[(stored - 1) / 2][(stored - 1) % 2], has_map, out,
               region, top, left, width);
   }

@@ -45,7 +45,7 @@ class TransposingStore {
                     0);
     mine.limit(region.columns - left - offset, region.rows - top + offset);
     StagingTile& staging = staging_[4 * turn_ + member_];
-    if (mine.rows >= kBandRows && mine.columns >= 64 && params_.tma_store) {
+    if (mine.rows >= kBandRows && mine.columns >= 64 && params_.tma_output_mask) {
       if (ptx::elect_one()) {
         ptx::tma_store(&params_.out,
                        {int(mine.origin.column), int(mine.origin.row), int(origin.batch)},

@@ -35,7 +35,7 @@ class WarpEpilogue {
   template <class Store, class... Accumulators>
   __device__ __forceinline__ void store(Store&& output, const Accumulators&... accumulators) {
     using Out = typename Epilogue::Out;
-    constexpr int kPerPatch = StagingTile::kRowBytes / sizeof(Out) / 8;
+    constexpr int kGroupsPerStagingTile = StagingTile::kRowBytes / sizeof(Out) / 8;
     constexpr int kAhead = 2 * kFetchedGroups;
     if (idle()) return;
 #pragma unroll
@@ -45,7 +45,7 @@ class WarpEpilogue {
     for (int index = 0; index < kBands * kGroups; index += 2) {
       const int band = index / kGroups;
       const int group = index % kGroups;
-      const int inside = group % kPerPatch;
+      const int inside = group % kGroupsPerStagingTile;
       if (index % kFetchedGroups == 0) fetch(index + kAhead);
       // With no staging tile to complete, a narrow tile can stop at any group.
       if (kSwapped && 8 * (kColumns > 64 ? group - inside : group) >= region_.columns) continue;
@@ -60,7 +60,7 @@ class WarpEpilogue {
       }
       if (inside == 0) staging = &output.begin();
       staging->template put<Out>(inside, results, region_.lane);
-      if (inside + 2 == kPerPatch || group + 2 == kGroups)
+      if (inside + 2 == kGroupsPerStagingTile || group + 2 == kGroups)
         output.end(region_, band * region_.band_step, 8 * (group - inside), 8 * (inside + 2));
     }
   }

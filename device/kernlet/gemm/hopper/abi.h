@@ -21,14 +21,14 @@ struct KernletTiledAxis {
 };
 
 /// TMA stores this many results after the first. Any others are stored directly.
-constexpr int kKernletMoreMaps = 4;
+constexpr int kKernletExtraOutputMaps = 4;
 
 /// For A and each B, the maps of a whole tile and of a shorter last one. Those of a compound
 /// epilogue's further results follow, in twos. A launch costs the host more for each byte of
 /// parameters, so a kernel declares only those that it may read.
 template <int kWeights, bool kIsCompound>
 struct KernletHopperMaps {
-  KernletTensorMap maps[1 + kWeights + (kIsCompound ? kKernletMoreMaps / 2 : 0)][2];
+  KernletTensorMap maps[1 + kWeights + (kIsCompound ? kKernletExtraOutputMaps / 2 : 0)][2];
 };
 
 /// Which tiles each block computes, and which part of K.
@@ -42,9 +42,9 @@ struct KernletTileSchedule {
   int k_tiles, ends_short;
   /// The stages for each of a cluster's blocks along K. The last may have fewer.
   int k_tiles_per_block;
-  /// Whether the grid's y and z are a cluster tile's row and column. There is then one work item,
-  /// which takes no arithmetic to find.
-  int is_direct;
+  /// Whether the grid's y and z are a cluster tile's row and column. Each cluster then has one
+  /// work item, which takes no arithmetic to find.
+  int one_tile_per_block;
 
   /// A cluster tile is the tiles of a cluster's blocks together. The first `whole_tiles` are one
   /// work item each. The rest are `sliced_tiles`, and are one work item for each of `k_slices`.
@@ -71,10 +71,11 @@ struct KernletHopperParams {
   KernletTileSchedule schedule;
 
   int staging_offset, staging_tiles;
-  /// How many of a tile's last stages a warpgroup leaves until the one before it has finished.
+  /// Each warpgroup holds back this many final k-tiles until the one before it has issued its MMAs,
+  /// so that one's epilogue overlaps the next one's MMAs.
   int stagger;
   /// A bit for each unreduced result that has a map. `out` is the first one's.
-  int tma_store;
+  int tma_output_mask;
   /// The workspace for the partial sums of sliced tiles.
   void* partials;
   KernletTensorMap out;

@@ -30,6 +30,7 @@ struct Config {
   static constexpr int kKBlocks = kKBlockCount;
   static constexpr bool kSwapped = kIsSwapped;
   static constexpr bool kStoresByWarpgroup = kSwapped && kMmaN > 64;
+  /// A compound epilogue on such a tile still goes through a staging tile, but not through TMA.
   static constexpr bool kStoresFromRegisters = kSwapped ? kMmaN <= 64 : kN <= 32;
   static_assert(!kSwapped || (kWeights == 1 && kItemBytes == 2 && kBKMajor && !kPingPong));
 
@@ -43,8 +44,8 @@ struct Config {
   /// Whether the last stage may lack its second k-block. Otherwise TMA fills that with zeros.
   static constexpr bool kSkipsKBlock = kKBlocks == 2 && kItemBytes == 2;
   /// Whether K may be split within a cluster, and cut into slices.
-  static constexpr bool kSplits = !kPingPong;
-  static constexpr bool kSlices = !kPingPong && kWeights == 1;
+  static constexpr bool kCanSplitK = !kPingPong;
+  static constexpr bool kCanSliceK = !kPingPong && kWeights == 1;
 
   static constexpr bool kStaggers = !kPingPong && kWarpgroups > 1;
 

@@ -67,13 +67,13 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
   const int warpgroup = warp / 4;
   const int top = kPingPong ? 0 : warpgroup * Config::kBands * 64;
   const int turn = kPingPong ? warpgroup : 0;
-  const bool has_map = Fused::kIsCompound ? params.tma_store & 1 : params.tma_store;
+  const bool has_map = Fused::kIsCompound ? params.tma_output_mask & 1 : params.tma_output_mask;
   if (warp == 0 && has_map && ptx::elect_one()) ptx::prefetch_tensor_map(&params.out);
   pipeline.find_peers(params.schedule);
   auto store = make_store<Config>(params, fused, maps, memory, warp);
   WorkItem work = scheduler.work(scheduler.first());
   if (turn == 1) pipeline.advance(work.k_tiles);
-  ptx::wait_for_previous_grid();
+  ptx::wait_for_previous_grid_and_trigger_next();
 
   for (unsigned index = scheduler.first() + turn * scheduler.stride(); scheduler.is_valid(index);
        index += (kPingPong ? 2 : 1) * scheduler.stride()) {
@@ -97,13 +97,13 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
     } else if (scheduler.is_valid(next)) {
       work = scheduler.work(next);  // While the last MMAs run.
     }
-    mainloop.finish(pipeline);
+    mainloop.wait_for_mmas(pipeline);
 
     if (scheduler.is_slice(index)) {
       if (!region.empty()) mainloop.store_partial(params, index, down / kBandRows);
       continue;
     }
-    if (Config::kSplits && params.schedule.split_k.value > 1 &&
+    if (Config::kCanSplitK && params.schedule.split_k.value > 1 &&
         !split_k_reduce<Config>(params, mainloop, reinterpret_cast<float4*>(memory),
                                 reduction_barrier(pipeline, warp), warp, !region.empty()))
       break;
@@ -114,7 +114,7 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
                      [&](int band, int i) { return mainloop(band, Config::kN / 2 + i); });
     }
   }
-  if (!Config::kStoresFromRegisters) ptx::tma_store_wait<0>();
+  if (Fused::kIsCompound || !Config::kStoresFromRegisters) ptx::tma_store_wait<0>();
 }
 
 /// The generated source names it after its epilogue and its tile, for profilers.
@@ -123,21 +123,21 @@ __global__ void __launch_bounds__(Config::kThreads,
                                   Config::kWarpgroups == 1 && Config::kMmaN <= 128 ? 2 : 1)
     KERNLET_KERNEL_NAME(
         const __grid_constant__ KernletHopperParams params,
-        const __grid_constant__ KernletHopperMaps<Config::kWeights, Fused::kIsCompound> all,
+        const __grid_constant__ KernletHopperMaps<Config::kWeights, Fused::kIsCompound> tensor_maps,
         const __grid_constant__ Fused fused) {
   extern __shared__ __align__(1024) char memory[];
   // The shuffle tells the compiler that all lanes agree.
   const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
-  const TileScheduler<Config::kSlices && !Fused::kIsCompound> scheduler(params.schedule);
+  const TileScheduler<Config::kCanSliceK && !Fused::kIsCompound> scheduler(params.schedule);
   const PipelineState<Config> pipeline(params, ptx::shared_address(memory));
-  const bool splits = Config::kSplits && params.schedule.split_k.value > 1;
-  const auto wait_for_barriers = [&] {
+  const bool splits = Config::kCanSplitK && params.schedule.split_k.value > 1;
+  const auto wait_for_barrier_init = [&] {
     ptx::named_barrier_sync(0, Config::kThreads);
     if (pipeline.multicasts()) ptx::cluster_wait();
   };
 
   if (const int matrix = warp - Config::kConsumerWarps; matrix >= 0) {
-    const KernletTensorMap* maps = all.maps[min(matrix, Config::kWeights)];
+    const KernletTensorMap* maps = tensor_maps.maps[min(matrix, Config::kWeights)];
     if (ptx::elect_one()) {
       ptx::prefetch_tensor_map(maps);
       const KernletTiledAxis& axis = matrix == 0 ? params.a : params.b;
@@ -149,8 +149,8 @@ __global__ void __launch_bounds__(Config::kThreads,
     if constexpr (Config::kWarpgroups > 1)
       ptx::give_up_registers<Config::kWarpgroups == 2 ? 40 : 56>();
     const auto wait_to_start = [&] {
-      wait_for_barriers();
-      ptx::wait_for_previous_grid();
+      wait_for_barrier_init();
+      ptx::wait_for_previous_grid_and_trigger_next();
     };
     if (matrix == 0) {
       TmaProducer<Config, true>(params, maps, 0, pipeline).run(scheduler, wait_to_start);
@@ -158,7 +158,7 @@ __global__ void __launch_bounds__(Config::kThreads,
       TmaProducer<Config, false>(params, maps, Config::kWeights == 1 ? 1 : matrix, pipeline)
           .run(scheduler, wait_to_start);
     } else {
-      wait_for_barriers();
+      wait_for_barrier_init();
     }
     // Every thread takes part in the reduction's cluster barrier.
     if (splits) {
@@ -173,15 +173,15 @@ __global__ void __launch_bounds__(Config::kThreads,
 #pragma unroll 1
       for (int stage = warp; stage < params.stages; stage += Config::kConsumerWarps)
         pipeline.init_barriers(stage);
-      if (Config::kSplits) ptx::mbarrier_init(reduction_barrier(pipeline, warp), 1);
+      if (Config::kCanSplitK) ptx::mbarrier_init(reduction_barrier(pipeline, warp), 1);
       ptx::fence_mbarrier_init();
     }
     __syncwarp();
     if (pipeline.multicasts()) ptx::cluster_arrive_relaxed();
-    wait_for_barriers();
+    wait_for_barrier_init();
     if constexpr (Config::kWarpgroups > 1)
       ptx::take_registers<Config::kWarpgroups == 2 ? 232 : 152>();
-    consume(params, scheduler, pipeline, fused, all.maps, memory, warp);
+    consume(params, scheduler, pipeline, fused, tensor_maps.maps, memory, warp);
   }
 }
 

@@ -1,7 +1,8 @@
 // What every mainloop fills, and what the split-K reduction and the epilogue read.
 //
 // A mainloop derives from Accumulators, and has two more functions. `start(pipeline, work)`
-// consumes a work item's stages, and may leave MMAs in flight. `finish(pipeline)` waits for those.
+// consumes a work item's stages, and may leave MMAs in flight. `wait_for_mmas(pipeline)` waits for
+// those.
 #pragma once
 
 #include <kernlet/gemm/epilogue/fragment.cuh>

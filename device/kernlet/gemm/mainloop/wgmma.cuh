@@ -32,7 +32,7 @@ class WgmmaMainloop : public Accumulators<Config> {
     }
   }
 
-  __device__ __forceinline__ void finish(const PipelineState<Config>& pipeline) {
+  __device__ __forceinline__ void wait_for_mmas(const PipelineState<Config>& pipeline) {
     if (!Config::kSwapped) ptx::wgmma_wait<0>();
     fence();
     pipeline.consumer_release(in_use_);

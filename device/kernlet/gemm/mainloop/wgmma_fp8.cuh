@@ -21,7 +21,7 @@ class Fp8Mainloop : public Accumulators<Config> {
     }
   }
 
-  __device__ void finish(const PipelineState<Config>&) {}
+  __device__ void wait_for_mmas(const PipelineState<Config>&) {}
 
  private:
   /// The widest tiles have registers to spare for only half of their columns at a time.

@@ -37,7 +37,7 @@ __global__ void __launch_bounds__(256)
   const Index per_tile = partials.tile_m * partials.tile_n / 4;
   const float4* from = static_cast<const float4*>(partials.data) + blockIdx.z * per_tile +
                        (top * partials.tile_n + left * kBandRows) / 4 + threadIdx.x;
-  ptx::wait_for_previous_grid();
+  ptx::wait_for_previous_grid_and_trigger_next();
   if (rows <= 0 || columns <= 0) return;
 
   if (8 * group < columns) {
@@ -62,7 +62,8 @@ __global__ void __launch_bounds__(256)
     if (row >= rows || column >= columns) continue;
     const Index down = tile.row + top + row;
     const Index across = tile.column + left + column;
-    fused.finish({tile.batch, swapped ? across : down, swapped ? down : across}, sums[row][column]);
+    fused.apply_and_store({tile.batch, swapped ? across : down, swapped ? down : across},
+                          sums[row][column]);
   }
 }
 

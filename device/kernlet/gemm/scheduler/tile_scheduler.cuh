@@ -64,19 +64,19 @@ struct WorkItem {
 /// every `stride()`-th work item from `first()`.
 ///
 /// It is data-parallel, with two ways to divide K where there are too few tiles to fill the GPU. A
-/// cluster may split it, for split_k_reduce(). Or, with `kSlices`, the last wave's tiles may be cut
-/// into slices, as in stream-K, for the fix-up kernel.
-template <bool kSlices>
+/// cluster may split it, for split_k_reduce(). Or, with `kCanSliceK`, the last wave's tiles may be
+/// cut into slices, as in stream-K, for the fix-up kernel.
+template <bool kCanSliceK>
 class TileScheduler {
  public:
   __device__ explicit TileScheduler(const KernletTileSchedule& schedule)
       : schedule_(schedule), place_(schedule, blockIdx.x) {}
 
-  __device__ unsigned first() const { return schedule_.is_direct ? 0 : blockIdx.y; }
+  __device__ unsigned first() const { return schedule_.one_tile_per_block ? 0 : blockIdx.y; }
   __device__ unsigned stride() const { return gridDim.y; }
   __device__ bool is_valid(unsigned index) const { return index < schedule_.work_items; }
   __device__ bool is_slice(unsigned index) const {
-    return kSlices && index >= schedule_.whole_tiles;
+    return kCanSliceK && index >= schedule_.whole_tiles;
   }
 
   __device__ WorkItem work(unsigned index) const {
@@ -84,7 +84,7 @@ class TileScheduler {
     TileCoord tile = tile_in(s, 0, blockIdx.y, blockIdx.z, place_);
     int first = place_.k * s.k_tiles_per_block;
     int most = s.k_tiles_per_block;
-    if (!s.is_direct) {
+    if (!s.one_tile_per_block) {
       if (is_slice(index)) {
         // Slices of equal K run together, so that they share what is in L2.
         const unsigned slice = quotient(index - s.whole_tiles, s.sliced_tiles);

@@ -2,8 +2,8 @@
 
 #include "gemm/problem/problem.h"
 
-// Staging copies a matrix that a kernel cannot read as it is. This file decides on the copies, and
-// gemm/staging_copies.h makes them.
+// Repacking copies a matrix that a kernel cannot read as it is. This file decides on the copies,
+// and gemm/repacked_copies.h makes them.
 namespace kernlet::detail {
 
 /// What a kernel demands of A and B. No kernel here reads scales.
@@ -15,18 +15,18 @@ struct LayoutDemands {
   bool widen = false;
 };
 
-struct StagedMatrix {
+struct RepackedMatrix {
   /// Its position among the problem's matrices.
   std::size_t index;
   /// The copy, with no memory yet. It is K-major, and padded along K with zeros.
   TensorArg layout;
 };
 
-using Staging = InlineVector<StagedMatrix, kMostMatrices>;
+using Repacking = InlineVector<RepackedMatrix, kMostMatrices>;
 
-Staging plan_staging(const GemmProblem& problem, const LayoutDemands& demands);
+Repacking plan_repacking(const GemmProblem& problem, const LayoutDemands& demands);
 
 /// The problem as its kernel sees it, with the copies in their matrices' places.
-GemmProblem staged(GemmProblem problem, const Staging& staging);
+GemmProblem repacked(GemmProblem problem, const Repacking& repacking);
 
 }  // namespace kernlet::detail

@@ -1,4 +1,4 @@
-#include "gemm/staging_copies.h"
+#include "gemm/repacked_copies.h"
 
 #include "base/once_map.h"
 #include "base/text.h"
@@ -27,10 +27,10 @@ void pack(const TensorArg& from, const TensorArg& to, const LaunchContext& conte
 
 }  // namespace
 
-StagingCopies::StagingCopies(const GemmProblem& problem, const Staging& staging,
-                             const LaunchContext& context)
-    : problem_(staged(problem, staging)) {
-  for (const StagedMatrix& copy : staging) {
+RepackedCopies::RepackedCopies(const GemmProblem& problem, const Repacking& repacking,
+                               const LaunchContext& context)
+    : problem_(repacked(problem, repacking)) {
+  for (const RepackedMatrix& copy : repacking) {
     const Matrix& from = problem.matrices[copy.index];
     TensorArg& to = problem_.matrices[copy.index].values;
     memory_[copy.index] = context.workspace(to.sizes[kBatch] * to.sizes[kRow] * to.strides[kRow] *

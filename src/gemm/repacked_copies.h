@@ -3,15 +3,16 @@
 #include <array>
 #include <memory>
 
-#include "gemm/plan/staging.h"
+#include "gemm/plan/repacking.h"
 #include "launch/launch_context.h"
 
 namespace kernlet::detail {
 
 /// Launches the copies that a plan stages. Their memory lives as long as this object.
-class StagingCopies {
+class RepackedCopies {
  public:
-  StagingCopies(const GemmProblem& problem, const Staging& staging, const LaunchContext& context);
+  RepackedCopies(const GemmProblem& problem, const Repacking& repacking,
+                 const LaunchContext& context);
 
   /// With the copies in their matrices' places.
   const GemmProblem& problem() const { return problem_; }

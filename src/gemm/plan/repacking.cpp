@@ -1,4 +1,4 @@
-#include "gemm/plan/staging.h"
+#include "gemm/plan/repacking.h"
 
 #include "kernlet/launch/launch_config.h"
 
@@ -30,7 +30,7 @@ TensorArg dequantized_layout(const TensorArg& values) {
 
 }  // namespace
 
-Staging plan_staging(const GemmProblem& problem, const LayoutDemands& demands) {
+Repacking plan_repacking(const GemmProblem& problem, const LayoutDemands& demands) {
   const auto falls_short = [&](const Matrix& matrix) {
     return demands.widen || (demands.k_major_only && !matrix.k_major) ||
            alignment_of(matrix.values, matrix.dense_axis()) < demands.alignment;
@@ -45,21 +45,21 @@ Staging plan_staging(const GemmProblem& problem, const LayoutDemands& demands) {
   const std::int64_t k = cdiv(problem.k(), unit) * unit;
   if ((copy_a || copy_b) && k != problem.k()) copy_a = copy_b = true;
 
-  Staging staging;
+  Repacking repacking;
   for (std::size_t i = 0; i < problem.matrices.size(); ++i) {
     const Matrix& matrix = problem.matrices[i];
     if (matrix.scales) {
-      staging.push_back({i, dequantized_layout(matrix.values)});
+      repacking.push_back({i, dequantized_layout(matrix.values)});
     } else if (i == 0 ? copy_a : copy_b) {
       const DType dtype = demands.widen ? DType::Float16 : matrix.dtype();
-      staging.push_back({i, packed_layout(matrix.values, dtype, k)});
+      repacking.push_back({i, packed_layout(matrix.values, dtype, k)});
     }
   }
-  return staging;
+  return repacking;
 }
 
-GemmProblem staged(GemmProblem problem, const Staging& staging) {
-  for (const auto& [index, layout] : staging) problem.matrices[index] = {layout, true};
+GemmProblem repacked(GemmProblem problem, const Repacking& repacking) {
+  for (const auto& [index, layout] : repacking) problem.matrices[index] = {layout, true};
   return problem;
 }
 

@@ -19,8 +19,8 @@ template <int kItems>
 struct Finisher {
   static constexpr int kWays = kFinishThreads / kItems;
 
-  template <int kSlot, class Reducer, Axes kAxes, int kLanes>
-  __device__ float total(Slot<kSlot>, Reduction<kSlot, Reducer, kAxes, kLanes>,
+  template <int kSlot, class Reducer, Axes kAxes, int kItemsPerPair>
+  __device__ float total(Slot<kSlot>, Reduction<kSlot, Reducer, kAxes, kItemsPerPair>,
                          const TensorArg* slots) const {
     auto* states = reinterpret_cast<Reducer*>(shared_states());
     const TensorArg& partials = slots[kSlot];
@@ -47,12 +47,12 @@ struct Finisher {
 template <class... Types>
 struct Lookup : Types... {};
 
-template <int kSlot, class Reducer, Axes kAxes, int kLanes>
-__device__ auto reduction_in(Reduction<kSlot, Reducer, kAxes, kLanes> found) {
+template <int kSlot, class Reducer, Axes kAxes, int kItemsPerPair>
+__device__ auto reduction_in(Reduction<kSlot, Reducer, kAxes, kItemsPerPair> found) {
   return found;
 }
-template <int kIndex, class Role, int kLanes>
-__device__ Role role_in(Operand<kIndex, Role, kLanes>) {
+template <int kIndex, class Role, int kItemsPerPair>
+__device__ Role role_in(Operand<kIndex, Role, kItemsPerPair>) {
   return {};
 }
 template <class... Types>
