@@ -6,6 +6,7 @@
 #include "kernlet/base/hooks.h"
 #include "kernlet/base/scalar.h"
 #include "kernlet/cache/cache.h"
+#include "kernlet/check/checking.h"
 #include "kernlet/compile/toolchain.h"
 #include "kernlet/cuda/device.h"
 #include "kernlet/cuda/device_array.h"
@@ -16,3 +17,5 @@
 #include "kernlet/launch/kernel.h"
 #include "kernlet/launch/module.h"
 #include "kernlet/launch/sequence.h"
+#include "kernlet/tune/autotuner.h"
+#include "kernlet/tune/benchmark.h"

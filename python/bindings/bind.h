@@ -8,6 +8,7 @@ namespace kernlet::python {
 void bind_array_spec(nb::module_& module);
 void bind_auto(nb::module_& module);
 void bind_cache(nb::module_& module);
+void bind_checking(nb::module_& module);
 void bind_epilogue(nb::module_& module);
 void bind_derivative(nb::module_& module);
 void bind_gemm(nb::module_& module);
@@ -17,6 +18,7 @@ void bind_machine(nb::module_& module);
 void bind_pickling(nb::module_& module);
 void bind_module(nb::module_& module);
 void bind_tensor_map(nb::module_& module);
+void bind_tuning(nb::module_& module);
 void bind_device_array(nb::module_& module);
 void bind_kernel(nb::module_& module);
 void bind_launcher(nb::module_& module);

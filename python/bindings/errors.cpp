@@ -26,6 +26,14 @@ void raise_ours(const Error& error) {
       instance.attr("source") = to_text(compile->source());
     } else if (const auto* cuda = dynamic_cast<const CudaError*>(&error)) {
       instance.attr("code") = cuda->code();
+    } else if (const auto* kernel = dynamic_cast<const KernelError*>(&error)) {
+      if (const std::optional<KernelError::Fault>& fault = kernel->fault()) {
+        instance.attr("kind") = to_text(fault->kind);
+        instance.attr("line") = fault->line;
+        instance.attr("block") = nb::make_tuple(fault->block[0], fault->block[1], fault->block[2]);
+        instance.attr("thread") =
+            nb::make_tuple(fault->thread[0], fault->thread[1], fault->thread[2]);
+      }
     }
     PyErr_SetObject(type.ptr(), instance.ptr());
   } catch (nb::python_error& failure) {

@@ -60,6 +60,8 @@ NB_MODULE(_core, module) {
   module.attr("__name__") = own_name;
   bind_array_spec(module);
   bind_cache(module);
+  bind_checking(module);
+  bind_tuning(module);
   bind_epilogue(module);
   bind_derivative(module);
   bind_gemm(module);

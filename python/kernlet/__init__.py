@@ -1,6 +1,7 @@
 """Compile CUDA C++ at run time and launch it on any library's arrays, fully checked."""
 
 from kernlet import cache, gemm
+from kernlet._checking import checking
 from kernlet._core import (
     BFloat16,
     Boolean,
@@ -45,11 +46,13 @@ from kernlet._errors import (
 )
 from kernlet._sequence import Sequence, sequence
 from kernlet._sizes import cdiv
+from kernlet._tuning import Autotuned, autotune, benchmark
 
 __all__ = [
     "ArgumentOverflowError",
     "ArgumentTypeError",
     "ArgumentValueError",
+    "Autotuned",
     "BFloat16",
     "Boolean",
     "CompileError",
@@ -82,8 +85,11 @@ __all__ = [
     "Uint64",
     "__version__",
     "auto",
+    "autotune",
+    "benchmark",
     "cache",
     "cdiv",
+    "checking",
     "empty",
     "gemm",
     "gpu_count",

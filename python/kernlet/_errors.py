@@ -46,9 +46,16 @@ class SetupError(Error):
 
 
 class KernelError(Error):
-    """A kernel on the CPU failed an assertion, or waits at a barrier that can never complete."""
+    """A kernel on the CPU failed an assertion, can never finish, or made a fault under `checking`.
+
+    Only for such a fault are the attributes set.
+    """
 
     __module__ = "kernlet"
+    kind: str | None = None
+    line: int | None = None
+    block: tuple[int, int, int] | None = None
+    thread: tuple[int, int, int] | None = None
 
 
 class CudaError(Error):

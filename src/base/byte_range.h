@@ -11,6 +11,7 @@ struct ByteRange {
   std::uintptr_t begin = 0;
   std::uintptr_t end = 0;
 
+  std::size_t size() const { return end - begin; }
   bool empty() const { return begin == end; }
   bool contains(const ByteRange& part) const { return begin <= part.begin && part.end <= end; }
 };

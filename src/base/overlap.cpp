@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "base/byte_range.h"
 #include "base/inline_vector.h"
 
 namespace kernlet::detail {
@@ -78,6 +79,21 @@ bool may_overlap(const ArrayView& first, const ArrayView& second) {
     if (gap >= a.length && gap + b.length <= period) return false;
   }
   return true;
+}
+
+bool may_have_byte(const ArrayView& array, std::uintptr_t address) {
+  const ByteRange range = byte_range(array);
+  if (address < range.begin || address >= range.end) return false;
+  if (array.contiguous()) return true;
+  const auto steps = steps_of(array);
+  auto rest = static_cast<std::int64_t>(address - range.begin);
+  // From the longest stride. That finds the item unless the steps interleave.
+  for (std::size_t i = steps.size(); i-- > 0 && steps[i].bytes > 0;) {
+    if (span_of(array, steps[i].bytes).length > steps[i].bytes) return true;
+    if (i > 0 && steps[i - 1].bytes == steps[i].bytes) return true;
+    rest -= std::min(rest / steps[i].bytes, steps[i].count - 1) * steps[i].bytes;
+  }
+  return rest < array.item_size();
 }
 
 bool is_same_view(const ArrayView& first, const ArrayView& second) {

@@ -50,6 +50,15 @@ bool may_have_state(std::string_view binary) {
   return !binary.starts_with(ELFMAG) || std::ranges::any_of(elf_variables(binary), is_state);
 }
 
+std::vector<std::string> state_variables(std::string_view binary) {
+  std::vector<std::string> symbols;
+  if (!binary.starts_with(ELFMAG)) return symbols;
+  for (const ElfVariable& variable : elf_variables(binary)) {
+    if (is_state(variable)) symbols.emplace_back(variable.name);
+  }
+  return symbols;
+}
+
 bool may_store_by_tma(std::string_view binary, std::string_view symbol) {
   // An instruction has 16 bytes, and its opcode is the low 12 bits. These are the same from Hopper
   // to Blackwell, as cuobjdump shows.

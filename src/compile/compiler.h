@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <map>
 #include <string>
@@ -8,6 +9,14 @@
 #include "kernlet/compile/source.h"
 
 namespace kernlet::detail {
+
+enum class Product : std::uint8_t {
+  Binary,
+  /// For the CPU: a library that reports each access to memory, and has line tables.
+  CheckedBinary,
+  /// For a GPU.
+  Ptx,
+};
 
 /// One run of a compiler: the user's source and what kernlet adds to it.
 struct CompileRequest {
@@ -23,6 +32,11 @@ struct CompileRequest {
   std::vector<std::string> variables{};
   /// Whether the host will read or write any variable.
   bool keeps_variables = false;
+  Product product = Product::Binary;
+
+  CompileRequest of(const Source& other) const {
+    return {other, arch, includes, appendix, kernels, variables, keeps_variables, product};
+  }
 };
 
 struct CompileOutput {

@@ -35,7 +35,7 @@ std::vector<std::string_view> diagnostics_in(std::string_view log) {
     if (!line.empty() && (line[0] != ' ' || all.empty())) {
       all.push_back(line);
     } else if (!line.empty()) {
-      all.back() = {all.back().data(), line.data() + line.size()};
+      all.back() = log.substr(all.back().data() - log.data(), line.end() - all.back().begin());
     }
   }
   std::erase_if(all, [](std::string_view text) {
@@ -155,7 +155,7 @@ std::string header_remedy(const Source& source, std::string_view header, bool fo
 std::string explain(const Source& source, std::string_view name, bool for_host,
                     const std::string& log) {
   constexpr std::size_t kMostErrors = 4;
-  const std::string errors = first_errors(log, kMostErrors);
+  std::string errors = first_errors(log, kMostErrors);
   if (std::ranges::any_of(source.options().options, is_old_standard))
     return "Reading a kernel's signature needs C++17 or later. Drop the -std option.\n\n" + errors;
   if (errors.empty()) return contains(log, "error") ? name_fault(source, name, log) : log;

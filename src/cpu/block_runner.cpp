@@ -14,16 +14,6 @@ constexpr std::size_t kWarp = 32;
 
 thread_local BlockRunner* running = nullptr;
 
-std::string triple(KernletIndex index) {
-  return cat('(', index.x, ", ", index.y, ", ", index.z, ')');
-}
-
-/// The index of the n-th in a grid or block, counting x first.
-KernletIndex nth(std::uint64_t n, KernletIndex size) {
-  return {static_cast<unsigned>(n % size.x), static_cast<unsigned>(n / size.x % size.y),
-          static_cast<unsigned>(n / size.x / size.y)};
-}
-
 template <class Threads, class Test>
 unsigned lanes_where(const Threads& warp, Test test) {
   unsigned lanes = 0;
@@ -44,7 +34,7 @@ void BlockRunner::connect(KernletLaunch& launch) {
   launch.fail = fail;
 }
 
-// The next four run on fibers.
+// From here to enter_block(), these run on fibers.
 
 unsigned long long BlockRunner::wait(KernletWait what, unsigned mask, unsigned long long value,
                                      unsigned source) {
@@ -65,6 +55,10 @@ void BlockRunner::fail(const char* what, const char* file, unsigned line, Kernle
   running->current_->fiber->switch_to(running->scheduler_);
 }
 
+void BlockRunner::keep_exception() { running->thrown_ = std::current_exception(); }
+
+void BlockRunner::leave_kernel() { running->current_->fiber->switch_to(running->scheduler_); }
+
 void BlockRunner::thread_body() {
   BlockRunner& self = *running;
   self.entry_->run_thread(self.current_->index);
@@ -78,6 +72,11 @@ void BlockRunner::loop_body() {
   for (std::uint64_t block = self.first_; block < self.last_; ++block) {
     self.enter_block(block);
     self.entry_->run_block();
+    if (!self.observer_) continue;
+    from_kernel([&] {
+      self.observer_->stop_thread();
+      self.observer_->block_met();
+    });
   }
   self.current_->state = State::Returned;
   self.current_->fiber->switch_to(self.scheduler_);
@@ -85,12 +84,14 @@ void BlockRunner::loop_body() {
 
 void BlockRunner::enter_block(std::uint64_t block) {
   block_ = nth(block, launch_->grid);
+  if (observer_) observer_->begin_block(block);
   entry_->enter(launch_, block_);
 }
 
 void BlockRunner::run(const KernletEntry& entry, const KernletLaunch& launch, bool waits,
-                      std::uint64_t first, std::uint64_t last) {
+                      std::uint64_t first, std::uint64_t last, BlockObserver* observer) {
   running = this;
+  observer_ = observer;
   entry_ = &entry;
   launch_ = &launch;
   first_ = first;
@@ -122,6 +123,7 @@ void BlockRunner::resume(Thread& thread, void (*body)()) {
   }
   current_ = &thread;
   scheduler_.switch_to(*thread.fiber);
+  if (thrown_) std::rethrow_exception(std::exchange(thrown_, nullptr));
   if (!failure_.empty()) report(thread.index, failure_);
   if (thread.state == State::Returned) idle_.push_back(std::exchange(thread.fiber, nullptr));
 }
@@ -133,10 +135,14 @@ void BlockRunner::run_block() {
       const std::span<Thread> warp(&threads_[start], std::min(kWarp, threads_.size() - start));
       do {
         for (Thread& thread : warp) {
-          if (thread.state == State::Ready) resume(thread, thread_body);
+          if (thread.state != State::Ready) continue;
+          if (observer_) observer_->run_thread(&thread - threads_.data());
+          resume(thread, thread_body);
+          if (observer_) observer_->stop_thread();
         }
       } while (release_lanes(warp));
     }
+    if (observer_) observer_->block_met();
   } while (release_barrier());
 }
 
@@ -168,6 +174,7 @@ bool BlockRunner::release_lanes(std::span<Thread> warp) {
 }
 
 void BlockRunner::release_group(std::span<Thread> warp, unsigned lanes) {
+  if (observer_) observer_->lanes_met((warp.data() - threads_.data()) / kWarp, lanes);
   const unsigned long long came = std::uint64_t{lanes} << 32;
   const unsigned voted = lanes & lanes_where(warp, [](const Thread& t) { return t.value != 0; });
   for (unsigned left = lanes; left != 0; left &= left - 1) {

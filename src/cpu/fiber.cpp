@@ -29,8 +29,7 @@ namespace kernlet::detail {
 namespace {
 
 constexpr std::size_t kGuard = 64 << 10;
-// A GPU thread may have 512 KiB of local memory, and printf needs some more.
-constexpr std::size_t kSize = kGuard + (644 << 10);
+constexpr std::size_t kSize = kGuard + Fiber::kStackBytes;
 
 }  // namespace
 

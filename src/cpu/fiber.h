@@ -28,6 +28,9 @@ class Context {
 /// A context with its own stack. Only the pages that it touches take memory.
 class Fiber : public Context {
  public:
+  /// A GPU thread may have 512 KiB of local memory, and printf needs some more.
+  static constexpr std::size_t kStackBytes = 644 << 10;
+
   Fiber();
   ~Fiber();
   Fiber(const Fiber&) = delete;

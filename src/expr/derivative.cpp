@@ -55,6 +55,7 @@ Derivative::Derivative(Graph graph, std::size_t accumulators,
   // A first derivative has every forward node as an input of its own, to see which it reads.
   const std::size_t count = graph_.nodes().size();
   std::vector<TermPtr> seeds;
+  seeds.reserve(dtypes_.size());
   for (const DType dtype : dtypes_) seeds.push_back(is_real_float(dtype) ? input(count) : nullptr);
   std::vector<TermPtr> gradients = differentiate(
       seeds, {[](NodeId id) { return input(id); }, [&](NodeId) { return input(count); }}, 0);
@@ -75,6 +76,7 @@ std::vector<TermPtr> Derivative::differentiate(const std::vector<TermPtr>& seeds
                                                const ForwardValues& forward, int shift) const {
   const std::vector<Node>& nodes = graph_.nodes();
   std::vector<bool> leads_to_wanted;
+  leads_to_wanted.reserve(nodes.size());
   for (const Node& node : nodes) {
     leads_to_wanted.push_back(node.is_input() ? wanted_[node.position()].has_value()
                                               : std::ranges::any_of(node.inputs, [&](NodeId id) {

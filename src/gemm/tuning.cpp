@@ -8,8 +8,8 @@
 #include "kernlet/base/error.h"
 #include "os/parallel.h"
 #include "os/progress.h"
-#include "tune/gpu_timer.h"
 #include "tune/ranking.h"
+#include "tune/timer.h"
 
 namespace kernlet::detail {
 namespace {
@@ -95,7 +95,7 @@ std::vector<gemm::Trial> tune_gemm(GemmRunner& runner, const GemmProblem& proble
   launches.reserve(plans.size());
   for (const GemmPlan& plan : plans) launches.push_back(runner.prepare(plan, rotation[0], context));
 
-  const GpuTimer timer(context);
+  const Timer timer(context);
   const std::vector<Timing> ranked = rank_by_time(name, plans.size(), [&](std::size_t plan) {
     return timer.microseconds(std::max<std::int64_t>(rotation.size(), 4),
                               [&](std::int64_t turn) { launches[plan](rotation[turn], context); });

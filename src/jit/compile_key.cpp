@@ -56,6 +56,7 @@ CompileKey::CompileKey(const Compiler& compiler, const CompileRequest& request)
   all.number(user_folders().size()).text(scan_.digest);
   all.texts(request.includes).text(request.appendix).texts(request.kernels);
   all.texts(request.variables).number(request.keeps_variables);
+  all.number(static_cast<int>(request.product));
   digest_ = digest(all.bytes());
 }
 

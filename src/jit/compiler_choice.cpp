@@ -69,10 +69,7 @@ Built build_with_suitable_compiler(Builder& builder, const CompileRequest& reque
   // The file of a PyTorch extension has its kernels beside the host functions that bind them.
   const Source kernels =
       SourcePack::with_text(request.source, without_torch(request.source.text()));
-  built = build_as_it_is(builder,
-                         {kernels, request.arch, request.includes, request.appendix,
-                          request.kernels, request.variables, request.keeps_variables},
-                         what);
+  built = build_as_it_is(builder, request.of(kernels), what);
   if (!errors_in_source(built.output.log).empty() && missing_header(built.output.log).empty()) {
     built.remedy +=
         cat(built.remedy.empty() ? "" : "\n",

@@ -138,6 +138,7 @@ bool Program::build(Builder& builder, const std::string& what) {
   output_ = std::move(built.output);
   request_.arch = std::move(built.arch);
   if (!output_.succeeded) return false;
+  recipe_ = std::make_shared<const Recipe>(request_);
   if (for_host) {
     image_ = make_image<HostImage>(std::move(output_.binary));
   } else {
@@ -177,7 +178,7 @@ std::shared_ptr<const CompiledKernel> Program::kernel(std::size_t index) const {
           .log = output_.log,
           .signature = std::move(*found),
           .resources = Resources::parse(output_.resource_report, symbol(index))},
-      image_);
+      image_, recipe_);
 }
 
 }  // namespace kernlet::detail

@@ -8,6 +8,7 @@
 #include "compile/compiler.h"
 #include "jit/builder.h"
 #include "jit/kernel_name.h"
+#include "jit/recipe.h"
 #include "kernlet/launch/compiled_kernel.h"
 
 namespace kernlet::detail {
@@ -70,6 +71,7 @@ class Program {
   CompileOutput output_;
   std::string remedy_;
   std::shared_ptr<const Image> image_;
+  std::shared_ptr<const Recipe> recipe_;
 };
 
 }  // namespace kernlet::detail

@@ -53,15 +53,20 @@ inline const Variant* Dispatcher::find(Device device, Binding& binding) const {
   return nullptr;
 }
 
-void Dispatcher::launch(const LaunchConfig& config, Arguments arguments, WrittenArguments& written,
-                        LaunchRecorder* recorder) {
-  Binding binding(arguments);
+inline const Variant& Dispatcher::variant_for(const LaunchConfig& config, Binding& binding) {
   const Variant* variant = find(config.device, binding);
   if (!variant || (!binding.is_placed() && config.device.is_any())) [[unlikely]] {
-    const Device device = launch_device(name_, config, arguments);
+    const Device device = launch_device(name_, config, binding.arguments());
     if (!variant || variant->device != device) variant = find(device, binding);
     if (!variant) variant = &add(device, binding);
   }
+  return *variant;
+}
+
+void Dispatcher::launch(const LaunchConfig& config, Arguments arguments, WrittenArguments& written,
+                        LaunchRecorder* recorder) {
+  Binding binding(arguments);
+  const Variant* variant = &variant_for(config, binding);
   if (binding.has_tables()) [[unlikely]] {
     written = variant->written_through_tables;
     launch_with_tables(*variant, config, binding, recorder);
@@ -69,6 +74,18 @@ void Dispatcher::launch(const LaunchConfig& config, Arguments arguments, Written
   }
   written = variant->written;
   variant->executable->run(config, binding, recorder);
+}
+
+void Dispatcher::launch_checked(const LaunchConfig& config, Arguments arguments,
+                                WrittenArguments& written, LaunchRecorder* recorder) {
+  Binding binding(arguments);
+  const Variant& variant = variant_for(config, binding);
+  // A sequence on the CPU checks its steps through a recorder first, and then launches them.
+  if (!recorder || variant.device.is_gpu()) {
+    written = binding.has_tables() ? variant.written_through_tables : variant.written;
+    if (variant.executable->run_checked(config, arguments, written)) return;
+  }
+  launch(config, arguments, written, recorder);
 }
 
 std::shared_ptr<const CompiledKernel> Dispatcher::compile(const std::string& arch,

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "check/enabled.h"
 #include "jit/resolver.h"
 #include "launch/binding.h"
 #include "launch/executable.h"
@@ -42,6 +43,15 @@ class Dispatcher {
   /// It sets `written` before the kernel runs, since one on the CPU may fail halfway.
   void launch(const LaunchConfig& config, Arguments arguments, WrittenArguments& written,
               LaunchRecorder* recorder = nullptr);
+  /// The same for a kernel that is not kernlet's own, so that checking applies to it.
+  void launch_for_user(const LaunchConfig& config, Arguments arguments, WrittenArguments& written,
+                       LaunchRecorder* recorder) {
+    if (is_checking()) [[unlikely]] {
+      launch_checked(config, arguments, written, recorder);
+    } else {
+      launch(config, arguments, written, recorder);
+    }
+  }
   /// An empty `arch` means that of the device that a launch would use.
   std::shared_ptr<const CompiledKernel> compile(const std::string& arch, Arguments examples);
   /// For the default device.
@@ -50,6 +60,9 @@ class Dispatcher {
  private:
   /// The variant that takes the call, which is then bound to it. `device` may be Device::any().
   const Variant* find(Device device, Binding& binding) const;
+  const Variant& variant_for(const LaunchConfig& config, Binding& binding);
+  [[gnu::cold]] void launch_checked(const LaunchConfig& config, Arguments arguments,
+                                    WrittenArguments& written, LaunchRecorder* recorder);
   [[gnu::cold]] const Variant& add(Device device, Binding& binding);
 
   // Variants are only ever added, at the front, so launches read the list with no lock.

@@ -22,6 +22,11 @@ class Executable {
   /// Launches; or, given a recorder, makes all the checks and leaves the launch to it.
   virtual void run(const LaunchConfig& config, const Binding& call,
                    LaunchRecorder* recorder) const = 0;
+
+  /// Launches with checking, for a call that run() would take. It is false, and has said why, if it
+  /// cannot and has launched nothing.
+  virtual bool run_checked(const LaunchConfig& config, Arguments arguments,
+                           WrittenArguments written) const = 0;
 };
 
 }  // namespace kernlet::detail

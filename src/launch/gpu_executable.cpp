@@ -1,9 +1,12 @@
 #include "launch/gpu_executable.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "cuda/stream.h"
 #include "jit/images/cubin_image.h"
 #include "kernlet/base/error.h"
+#include "kernlet/base/hooks.h"
 #include "kernlet/cuda/device.h"
 #include "launch/launch_recorder.h"
 #include "launch/stream_plan.h"
@@ -81,6 +84,14 @@ void GpuExecutable::run(const LaunchConfig& config, const Binding& call,
   } else {
     prepare_and_launch(config, call.arguments(), call.parameters(), recorder);
   }
+}
+
+bool GpuExecutable::run_checked(const LaunchConfig&, Arguments, WrittenArguments) const {
+  warn_once("checking on a GPU",
+            cat(name_,
+                " and other launches on a GPU are not checked. Checking needs host arrays, on "
+                "which the same kernel runs on the CPU."));
+  return false;
 }
 
 void GpuExecutable::prepare_and_launch(const LaunchConfig& config, Arguments arguments,
@@ -203,12 +214,42 @@ void GpuExecutable::refuse_block(const Dim3& block) const {
                                " registers per thread. Use a smaller block."));
 }
 
-void GpuExecutable::require_resident(const LaunchConfig& config) const {
+int GpuExecutable::resident_blocks(const LaunchConfig& config) const {
   int each = 0;
   check(cuda_.cuOccupancyMaxActiveBlocksPerMultiprocessor(
             &each, function(), static_cast<int>(config.block.count()), config.shared_bytes),
         "cuOccupancyMaxActiveBlocksPerMultiprocessor", name_);
-  const int limit = each * gpu_.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  return each;
+}
+
+// The driver gives the number. The limit is the resource that would allow the fewest blocks.
+Occupancy GpuExecutable::occupancy(const LaunchConfig& config) const {
+  const ContextScope scope(gpu_);
+  const auto rounded = [](std::int64_t size, int unit) { return cdiv(size, unit) * unit; };
+  const std::int64_t warps = cdiv(config.block.count(), 32);
+  const int most_warps = gpu_.attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR) / 32;
+  // Each of a multiprocessor's four partitions gives its warps registers in units of 256.
+  const std::int64_t warps_by_registers =
+      gpu_.attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR) / 4 /
+      rounded(32 * std::max(attribute(CU_FUNC_ATTRIBUTE_NUM_REGS), 1), 256) * 4;
+  const std::int64_t shared = attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) + config.shared_bytes +
+                              gpu_.attribute(CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK);
+  const std::pair<std::int64_t, const char*> limits[] = {
+      {most_warps / warps, "threads"},
+      {gpu_.attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR), "blocks"},
+      {warps_by_registers / warps, "registers"},
+      {gpu_.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) /
+           rounded(std::max<std::int64_t>(shared, 1), 128),
+       "shared memory"}};
+  const int blocks = resident_blocks(config);
+  return {blocks,
+          std::ranges::min(limits, {}, [](const auto& limit) { return limit.first; }).second,
+          static_cast<double>(blocks * warps) / most_warps};
+}
+
+void GpuExecutable::require_resident(const LaunchConfig& config) const {
+  const int limit =
+      resident_blocks(config) * gpu_.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   if (config.grid.count() <= limit) return;
   throw ArgumentValueError(cat(name_, ": a cooperative grid must run all at once. It has ",
                                config.grid.count(), " blocks, and the limit is ", limit,

@@ -8,6 +8,7 @@
 #include "cuda/gpu.h"
 #include "cuda/library.h"
 #include "kernlet/launch/compiled_kernel.h"
+#include "kernlet/launch/occupancy.h"
 #include "launch/executable.h"
 
 namespace kernlet::detail {
@@ -23,6 +24,10 @@ class GpuExecutable final : public Executable {
 
   void run(const LaunchConfig& config, const Binding& call,
            LaunchRecorder* recorder) const override;
+
+  bool run_checked(const LaunchConfig&, Arguments, WrittenArguments) const override;
+
+  Occupancy occupancy(const LaunchConfig& config) const;
 
   /// For parameters that need no check. The streams of `arguments` are ordered with the launch.
   [[gnu::noinline]] void prepare_and_launch(const LaunchConfig& config, Arguments arguments,
@@ -47,6 +52,7 @@ class GpuExecutable final : public Executable {
   [[gnu::noinline]] CUresult launch_with_attributes(const LaunchConfig& config, Stream stream,
                                                     void** parameters) const;
   [[noreturn, gnu::cold]] void refuse_block(const Dim3& block) const;
+  int resident_blocks(const LaunchConfig& config) const;
   void require_resident(const LaunchConfig& config) const;
 
   const Driver& cuda_;

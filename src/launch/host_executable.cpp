@@ -4,6 +4,8 @@
 #include <mutex>
 
 #include "base/text.h"
+#include "check/checked_launch.h"
+#include "check/enabled.h"
 #include "compile/compiler.h"
 #include "cpu/grid.h"
 #include "jit/images/image.h"
@@ -15,29 +17,60 @@ namespace {
 
 class HostExecutable final : public Executable {
  public:
-  HostExecutable(std::string name, const KernletEntry& entry, bool waits)
-      : name_(std::move(name)), entry_(entry), waits_(waits) {}
+  /// The kernel must outlive it.
+  HostExecutable(const CompiledKernel& kernel, const KernletEntry& entry, bool waits)
+      : kernel_(kernel), name_(kernel.name()), entry_(entry), waits_(waits) {}
 
   void run(const LaunchConfig& config, const Binding& call,
            LaunchRecorder* recorder) const override {
     check(config);
     if (config.grid.count() == 0 || recorder) return;
-    const Dim3& grid = config.grid;
-    const Dim3& block = config.block;
+    naming_errors([&] { run_grid(entry_, launch_of(config, call.parameters()), waits_); });
+  }
+
+  bool run_checked(const LaunchConfig& config, Arguments arguments,
+                   WrittenArguments written) const override {
+    check(config);
+    if (config.grid.count() == 0) return true;
+    const CheckedLibrary* library = checked_library();
+    if (!library) return false;
+    naming_errors([&] {
+      detail::run_checked(*library, launch_of(config, nullptr), config.shared_bytes, arguments,
+                          written);
+    });
+    return true;
+  }
+
+ private:
+  static KernletLaunch launch_of(const LaunchConfig& config, void** parameters) {
+    const auto index = [](const Dim3& size) {
+      return KernletIndex{narrow(size.x), narrow(size.y), narrow(size.z)};
+    };
+    return {index(config.grid), index(config.block), parameters, nullptr, nullptr, nullptr};
+  }
+
+  template <class Run>
+  void naming_errors(const Run& run) const {
     try {
-      run_grid(entry_,
-               {{narrow(grid.x), narrow(grid.y), narrow(grid.z)},
-                {narrow(block.x), narrow(block.y), narrow(block.z)},
-                call.parameters(),
-                nullptr,
-                nullptr},
-               waits_);
+      run();
     } catch (const KernelError& error) {
+      if (error.fault()) throw;
       throw KernelError(cat(name_, ", ", error.what()));
     }
   }
 
- private:
+  /// Null if the kernel does not compile with checks.
+  const CheckedLibrary* checked_library() const {
+    const std::scoped_lock lock(mutex_);
+    try {
+      if (!checked_ && !is_uncheckable_) checked_ = std::make_unique<CheckedLibrary>(kernel_);
+    } catch (const CompileError& error) {
+      warn_unchecked(name_, cat("It runs with no checks, since with them ", error.what()));
+      is_uncheckable_ = true;
+    }
+    return checked_.get();
+  }
+
   void check(const LaunchConfig& config) const {
     const auto needs_gpu = [&](bool asked, const char* feature, const char* option) {
       if (!asked) return;
@@ -56,9 +89,13 @@ class HostExecutable final : public Executable {
     }
   }
 
+  const CompiledKernel& kernel_;
   std::string name_;
   const KernletEntry& entry_;
   bool waits_;
+  mutable std::mutex mutex_;  // Guards the next two.
+  mutable std::unique_ptr<const CheckedLibrary> checked_;
+  mutable bool is_uncheckable_ = false;
 };
 
 }  // namespace
@@ -72,7 +109,7 @@ std::unique_ptr<Executable> load_on_host(const CompiledKernel& kernel) {
                     ": its library has no entry point of this version. Please report this."));
   }
   const bool waits = elf_symbol(kernel.binary(), "kernlet_wait").has_value();
-  return std::make_unique<HostExecutable>(kernel.name(), *entry, waits);
+  return std::make_unique<HostExecutable>(kernel, *entry, waits);
 }
 
 }  // namespace kernlet::detail

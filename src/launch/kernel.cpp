@@ -9,6 +9,7 @@
 #include "kernlet/launch/module.h"
 #include "launch/call_tracer.h"
 #include "launch/dispatcher.h"
+#include "launch/gpu_executable.h"
 #include "launch/limits.h"
 
 namespace kernlet {
@@ -24,7 +25,7 @@ namespace {
       kernel->name(), config, arguments,
       [kernel](const LaunchConfig& where, Arguments resolved, detail::LaunchRecorder* recorder) {
         detail::WrittenArguments written;
-        kernel->launch(where, resolved, written, recorder);
+        kernel->launch_for_user(where, resolved, written, recorder);
         return written;
       });
 }
@@ -115,6 +116,21 @@ void Launcher::resize(const Dim3& grid, const Dim3& block) {
   config_.block = block;
 }
 
+Occupancy Launcher::occupancy(Arguments arguments) const {
+  struct LastKernel final : detail::LaunchRecorder {
+    void record(const detail::GpuExecutable& one, const LaunchConfig&, void**) override {
+      kernel = &one;
+    }
+    const detail::GpuExecutable* kernel = nullptr;
+  } last;
+  LaunchConfig config = config_;
+  if (config.grid.count() == 0) config.grid = config.cluster.value_or(1);
+  detail::WrittenArguments written;
+  kernel_.dispatcher_->launch(config, arguments, written, &last);
+  if (last.kernel) return last.kernel->occupancy(config);
+  throw ArgumentValueError(cat(kernel_.name(), ": the CPU has no occupancy. Pass GPU arrays."));
+}
+
 void Launcher::launch(Arguments arguments) const {
   detail::WrittenArguments written;
   launch_noting_writes(arguments, written);
@@ -124,7 +140,7 @@ void Launcher::launch_noting_writes(Arguments arguments, detail::WrittenArgument
   if (detail::CallTracer* tracer = detail::TracingScope::current()) [[unlikely]] {
     trace_launch(*tracer, kernel_.dispatcher_, config_, arguments);
   } else {
-    kernel_.dispatcher_->launch(config_, arguments, written);
+    kernel_.dispatcher_->launch_for_user(config_, arguments, written, nullptr);
   }
 }
 

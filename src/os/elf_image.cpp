@@ -116,6 +116,23 @@ std::vector<std::string> undefined_thread_locals(std::string_view image) {
   return names;
 }
 
+std::vector<std::pair<std::string_view, ElfSymbol>> defined_thread_locals(std::string_view image) {
+  std::vector<std::pair<std::string_view, ElfSymbol>> found;
+  for_each_symbol(image, [&](const Elf64_Sym& symbol, std::string_view name) {
+    if (symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_TLS)
+      found.emplace_back(name, ElfSymbol{symbol.st_value, symbol.st_size});
+  });
+  return found;
+}
+
+bool elf_imports(std::string_view image, std::string_view prefix) {
+  bool found = false;
+  for_each_symbol(image, [&](const Elf64_Sym& symbol, std::string_view name) {
+    found |= symbol.st_shndx == SHN_UNDEF && name.starts_with(prefix);
+  });
+  return found;
+}
+
 std::vector<ElfVariable> elf_variables(std::string_view image) {
   const std::string_view names =
       contents(image, section(image, read<Elf64_Ehdr>(image, 0).e_shstrndx));

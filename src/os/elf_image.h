@@ -26,6 +26,12 @@ std::string_view elf_section(std::string_view image, std::string_view name);
 /// The thread-local variables that an object file uses and does not define.
 std::vector<std::string> undefined_thread_locals(std::string_view image);
 
+/// Those that a library defines. An address counts from the start of a thread's block of them.
+std::vector<std::pair<std::string_view, ElfSymbol>> defined_thread_locals(std::string_view image);
+
+/// Whether the image takes a symbol whose name starts so from another library.
+bool elf_imports(std::string_view image, std::string_view prefix);
+
 struct ElfVariable {
   std::string_view name;
   std::string_view section;

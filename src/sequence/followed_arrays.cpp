@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sequence/keys.h"
+#include "launch/argument_keys.h"
 
 namespace kernlet::detail {
 

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "jit/arguments/mismatch.h"
 #include "kernlet/base/error.h"
-#include "sequence/keys.h"
+#include "launch/argument_keys.h"
 #include "sequence/trace_cache.h"
 
 namespace kernlet {

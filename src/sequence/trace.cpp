@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "cuda/scratch.h"
+#include "launch/argument_keys.h"
 #include "launch/placement.h"
 #include "launch/stream_plan.h"
-#include "sequence/keys.h"
 
 namespace kernlet::detail {
 

@@ -7,8 +7,8 @@
 #include "cuda/allocations.h"
 #include "jit/arguments/mismatch.h"
 #include "kernlet/base/error.h"
+#include "launch/argument_keys.h"
 #include "launch/placement.h"
-#include "sequence/keys.h"
 
 namespace kernlet::detail {
 namespace {
@@ -38,7 +38,9 @@ Tracer::Tracer(std::string name, Arguments arguments)
 }
 
 Tracer* Tracer::outer(std::string_view name, bool has_stream) {
-  auto* tracer = static_cast<Tracer*>(TracingScope::current());
+  auto* tracer = dynamic_cast<Tracer*>(TracingScope::current());
+  if (!tracer && TracingScope::current())
+    throw ArgumentTypeError(cat(name, ": a sequence cannot be benchmarked. Time its launches."));
   if (tracer && has_stream) {
     throw ArgumentValueError(cat(name, ": a call inside another sequence cannot name a stream. ",
                                  "Give the stream to the outer sequence."));

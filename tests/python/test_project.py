@@ -14,6 +14,7 @@ LAYERS = [
     {"os"},
     {"cuda", "compile", "cache", "cpu", "expr"},
     {"jit"},
+    {"check"},
     {"launch"},
     {"sequence", "tune"},
     {"gemm"},

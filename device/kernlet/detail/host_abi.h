@@ -21,6 +21,29 @@ struct KernletIndex {
   unsigned x, y, z;
 };
 
+/// Bits that describe an access to memory.
+enum KernletAccess : unsigned {
+  kKernletRead = 0,
+  kKernletWrite = 1,
+  kKernletAtomic = 2,
+  kKernletVolatile = 4,
+};
+
+enum KernletEvent : unsigned {
+  kKernletThreadLocals,  ///< The address is that of this worker's threadIdx.
+  kKernletNextThread,    ///< A plain loop starts a thread.
+  kKernletFence,
+  kKernletMisaligned,  ///< The value is the alignment that the address needs.
+  kKernletDivisionByZero,
+};
+
+/// A library that is built for checking calls these before it acts. `site` is an address in the
+/// code that does so. They do not return from a fault.
+struct KernletHooks {
+  void (*access)(const volatile void* address, unsigned long size, unsigned kind, const void* site);
+  void (*event)(KernletEvent what, const void* address, unsigned long value, const void* site);
+};
+
 struct KernletLaunch {
   KernletIndex grid;
   KernletIndex block;
@@ -29,6 +52,7 @@ struct KernletLaunch {
                              unsigned source);
   /// Ends the launch. It does not return.
   void (*fail)(const char* what, const char* file, unsigned line, KernletIndex thread);
+  const KernletHooks* hooks;
 };
 
 struct KernletEntry {

@@ -66,7 +66,12 @@ using ::kl_int64_t, ::kl_uint64_t;
 #define __maxnreg__(...)
 #define __builtin_assume(...)
 // A block's threads all run on one worker thread. The link defines the extern ones.
+#ifdef __SANITIZE_THREAD__
+// For checking, each is far from the next, and stays even if nothing writes to it.
+#define __shared__ thread_local __attribute__((aligned(65536), used))
+#else
 #define __shared__ thread_local
+#endif
 #define __align__(kl_n) __attribute__((aligned(kl_n)))
 
 // In this form it may follow __shared__, as it may in CUDA.
@@ -93,6 +98,7 @@ constexpr size_t kl_alignment() {
 
 // clang-format off
 #include <kernlet/host/vectors.h>
+#include <kernlet/host/checking.h>
 #include <kernlet/host/threads.h>
 #include <kernlet/host/warp.h>
 #include <kernlet/host/memory.h>

@@ -10,7 +10,7 @@ struct KlSame {
 
 /// Replaces the value with kl_next(value), and gives the old one.
 template <class KlT, class KlNext>
-KlT kl_update(KlT* kl_at, KlNext kl_next) {
+[[gnu::always_inline]] inline KlT kl_update(KlT* kl_at, KlNext kl_next) {
   KlT kl_old;
   __atomic_load(kl_at, &kl_old, __ATOMIC_RELAXED);
   KlT kl_new = kl_next(kl_old);
@@ -26,7 +26,8 @@ KlT kl_update(KlT* kl_at, KlNext kl_next) {
 // They are templates, so a source's own atomicMax(float*, float) takes precedence.
 #define KERNLET_ATOMIC_AS(kl_name, kl_result)                                                      \
   template <class KlT>                                                                             \
-  KlT kl_name(KlT* kl_at, typename kernlet_host::KlSame<KlT>::KlType kl_v) {                       \
+  [[gnu::always_inline]] inline KlT kl_name(KlT* kl_at,                                            \
+                                            typename kernlet_host::KlSame<KlT>::KlType kl_v) {     \
     return kernlet_host::kl_update(kl_at,                                                          \
                                    [&]([[maybe_unused]] KlT kl_old) -> KlT { return kl_result; }); \
   }
@@ -36,7 +37,8 @@ KlT kl_update(KlT* kl_at, KlNext kl_next) {
   KERNLET_ATOMIC_AS(kl_name##_system, kl_result)
 KERNLET_ATOMIC(atomicAdd, kl_old + kl_v)
 KERNLET_ATOMIC(atomicSub, kl_old - kl_v)
-KERNLET_ATOMIC(atomicExch, kl_v)
+// It may hand over a lock, so checking must see it as a fence.
+KERNLET_ATOMIC(atomicExch, (__atomic_signal_fence(__ATOMIC_SEQ_CST), kl_v))
 KERNLET_ATOMIC(atomicMin, kl_v < kl_old ? kl_v : kl_old)
 KERNLET_ATOMIC(atomicMax, kl_old < kl_v ? kl_v : kl_old)
 KERNLET_ATOMIC(atomicInc, kl_old >= kl_v ? 0 : kl_old + 1)
@@ -48,8 +50,9 @@ KERNLET_ATOMIC(atomicXor, kl_old ^ kl_v)
 #undef KERNLET_ATOMIC_AS
 
 template <class KlT>
-KlT atomicCAS(KlT* kl_at, typename kernlet_host::KlSame<KlT>::KlType kl_expected,
-              typename kernlet_host::KlSame<KlT>::KlType kl_v) {
+[[gnu::always_inline]] inline KlT atomicCAS(KlT* kl_at,
+                                            typename kernlet_host::KlSame<KlT>::KlType kl_expected,
+                                            typename kernlet_host::KlSame<KlT>::KlType kl_v) {
   __atomic_compare_exchange(kl_at, &kl_expected, &kl_v, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
   return kl_expected;
 }

@@ -1,22 +1,18 @@
 // Where a thread is, how it waits, and the library's entry points.
 #pragma once
 
-#include <kernlet/detail/host_abi.h>
-
-static thread_local uint3 threadIdx, blockIdx;
-static thread_local dim3 blockDim, gridDim;
+static __shared__ uint3 threadIdx, blockIdx;
+static __shared__ dim3 blockDim, gridDim;
 constexpr int warpSize = 32;
 
 namespace kernlet_host {
 
-static thread_local const KernletLaunch* kl_launch;
-static thread_local void* kl_first_frame;
+static __shared__ const KernletLaunch* kl_launch;
+static __shared__ void* kl_first_frame;
 
 // A library that has this symbol needs a stack for each thread. Others run as plain loops.
-extern "C" [[gnu::noipa]] inline unsigned long long kernlet_wait(KernletWait kl_what,
-                                                                 unsigned kl_mask,
-                                                                 unsigned long long kl_value,
-                                                                 unsigned kl_source = 0) {
+extern "C" [[gnu::noipa]] KERNLET_UNCHECKED inline unsigned long long kernlet_wait(
+    KernletWait kl_what, unsigned kl_mask, unsigned long long kl_value, unsigned kl_source = 0) {
   const uint3 kl_own = threadIdx;
   void* const kl_own_frame = kl_first_frame;
   const unsigned long long kl_result = kl_launch->wait(kl_what, kl_mask, kl_value, kl_source);
@@ -36,8 +32,13 @@ KlTo kl_bits(const KlFrom& kl_from) {
   return __builtin_bit_cast(KlTo, kl_from);
 }
 
-inline void kl_enter(const KernletLaunch* kl_l, KernletIndex kl_block) {
+KERNLET_UNCHECKED inline void kl_enter(const KernletLaunch* kl_l, KernletIndex kl_block) {
   kl_launch = kl_l;
+#ifdef __SANITIZE_THREAD__
+  if (kl_hooks.access != kl_l->hooks->access) kl_hooks.access = kl_l->hooks->access;
+  if (kl_hooks.event != kl_l->hooks->event) kl_hooks.event = kl_l->hooks->event;
+#endif
+  KERNLET_EVENT(kKernletThreadLocals, &threadIdx, 0);
   gridDim = {kl_l->grid.x, kl_l->grid.y, kl_l->grid.z};
   blockDim = {kl_l->block.x, kl_l->block.y, kl_l->block.z};
   blockIdx = {kl_block.x, kl_block.y, kl_block.z};
@@ -45,7 +46,7 @@ inline void kl_enter(const KernletLaunch* kl_l, KernletIndex kl_block) {
 
 // A parameter's bytes may be unaligned. A reference comes as a pointer.
 template <class KlT>
-KlT kl_load(const void* kl_bytes) {
+KERNLET_UNCHECKED KlT kl_load(const void* kl_bytes) {
   if constexpr (std::is_reference_v<KlT>) {
     return *kl_load<std::remove_reference_t<KlT>*>(kl_bytes);
   } else {
@@ -53,7 +54,7 @@ KlT kl_load(const void* kl_bytes) {
       KlStorage() {}
       KlT kl_value;
     } kl_storage;
-    __builtin_memcpy(static_cast<void*>(&kl_storage), kl_bytes, sizeof(KlT));
+    KERNLET_RAW_COPY(static_cast<void*>(&kl_storage), kl_bytes, sizeof(KlT));
     return kl_storage.kl_value;
   }
 }
@@ -63,21 +64,24 @@ struct KlRunner;
 
 template <auto kl_kernel, size_t... kl_i, class... KlTs>
 struct KlRunner<kl_kernel, std::index_sequence<kl_i...>, KlTs...> {
-  static void kl_thread(KernletIndex kl_t) {
+  KERNLET_UNCHECKED static void kl_thread(KernletIndex kl_t) {
     threadIdx = {kl_t.x, kl_t.y, kl_t.z};
     kl_first_frame = __builtin_frame_address(0);
     kl_kernel(kl_load<KlTs>(kl_launch->parameters[kl_i])...);
   }
 
-  static void kl_block() { kl_loop(kl_load<KlTs>(kl_launch->parameters[kl_i])...); }
+  KERNLET_UNCHECKED static void kl_block() {
+    kl_loop(kl_load<KlTs>(kl_launch->parameters[kl_i])...);
+  }
 
-  static void kl_loop(KlTs... kl_arguments) {
+  KERNLET_UNCHECKED static void kl_loop(KlTs... kl_arguments) {
     const dim3 kl_size = blockDim;
     for (unsigned kl_z = 0; kl_z < kl_size.z; ++kl_z) {
       for (unsigned kl_y = 0; kl_y < kl_size.y; ++kl_y) {
         threadIdx = {0, kl_y, kl_z};
         for (unsigned kl_x = 0; kl_x < kl_size.x; ++kl_x) {
           threadIdx.x = kl_x;
+          KERNLET_EVENT(kKernletNextThread, nullptr, 0);
           kl_kernel(kl_arguments...);
         }
       }
@@ -96,8 +100,8 @@ constexpr KernletEntry kl_entry(KlR (*)(KlTs...)) {
 
 extern "C" [[noreturn]] void kernlet_assert_fail(const char* kl_what, const char* kl_file,
                                                  unsigned kl_line, const char*) noexcept;
-extern "C" void kernlet_assert_fail(const char* kl_what, const char* kl_file, unsigned kl_line,
-                                    const char*) noexcept {
+extern "C" KERNLET_UNCHECKED void kernlet_assert_fail(const char* kl_what, const char* kl_file,
+                                                      unsigned kl_line, const char*) noexcept {
   kernlet_host::kl_launch->fail(kl_what, kl_file, kl_line, {threadIdx.x, threadIdx.y, threadIdx.z});
   __builtin_unreachable();
 }

@@ -105,7 +105,7 @@ void mma_sync(fragment<accumulator, KlM, KlN, KlK, KlD>& kl_d,
               const fragment<matrix_b, KlM, KlN, KlK, KlT, KlLayoutB>& kl_b,
               const fragment<accumulator, KlM, KlN, KlK, KlC>& kl_c, bool kl_saturates = false) {
   // A worker runs one warp at a time between barriers, so the warps share these.
-  static thread_local double kl_left[KlM * KlK], kl_right[KlK * KlN];
+  static __shared__ double kl_left[KlM * KlK], kl_right[KlK * KlN];
   __syncwarp();
   kl_a.kl_share(kl_left);
   kl_b.kl_share(kl_right);

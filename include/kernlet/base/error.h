@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -56,11 +58,26 @@ class SetupError : public Error {
   using Error::Error;
 };
 
-/// A kernel on the CPU failed an assertion, or waits for what can never come. Unlike the others,
-/// this error comes after some of the kernel has run.
+/// A kernel on the CPU failed an assertion, waits for what can never come, or made a fault that
+/// checking found. Unlike the others, this error comes after some of the kernel has run.
 class KernelError : public Error {
  public:
+  struct Fault {
+    /// "bounds", "alignment", "readonly", "race", "uninitialized" or "division".
+    std::string kind;
+    /// In the source, or in the header that the message names. It is 0 if it is not known.
+    int line;
+    std::array<unsigned, 3> block, thread;
+  };
+
   using Error::Error;
+  KernelError(const std::string& message, Fault fault) : Error(message), fault_(std::move(fault)) {}
+
+  /// What checking found, if this error is from that.
+  const std::optional<Fault>& fault() const noexcept { return fault_; }
+
+ private:
+  std::optional<Fault> fault_;
 };
 
 /// A driver call failed.

@@ -11,6 +11,7 @@
 #include "kernlet/launch/argument.h"
 #include "kernlet/launch/compiled_kernel.h"
 #include "kernlet/launch/launch_config.h"
+#include "kernlet/launch/occupancy.h"
 
 namespace kernlet {
 
@@ -105,6 +106,10 @@ class Launcher {
   /// Internal: the same. It sets `written` before the kernel runs, and not in a sequence's
   /// function.
   void launch_noting_writes(Arguments arguments, detail::WrittenArguments& written) const;
+
+  /// Of a launch on a GPU with these arguments, which are checked. It compiles, and launches
+  /// nothing.
+  Occupancy occupancy(Arguments arguments) const;
 
   /// Changes the grid and the block. No other thread may be using this launcher.
   void resize(const Dim3& grid, const Dim3& block);

@@ -210,7 +210,7 @@ void bind_gemm(nb::module_& module) {
   static const PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call_gemm)}, {}};
   nb::class_<PyGemmFunction>(module, "_GemmFunction", nb::type_slots(slots)).def(nb::init<>());
   // A subclass defines __call__ for torch.compile to read, and Python must not go through that.
-  module.def("_call_directly", [](nb::type_object type) {
+  module.def("_call_directly", [](const nb::type_object& type) {
     reinterpret_cast<PyTypeObject*>(type.ptr())->tp_call = call_gemm;
   });
   module.def("_run_gemm",

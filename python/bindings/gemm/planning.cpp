@@ -23,6 +23,7 @@ auto with_call(const PyGemm& function, const nb::tuple& inputs, const nb::dict& 
   const OutputKeywords given_outputs(function, keywords);
   const std::vector<gemm::Result> results = function.gemm.results(call.arguments());
   std::vector<PyObject*> outs;
+  outs.reserve(results.size());
   for (std::size_t i = 0; i < results.size(); ++i)
     outs.push_back(given_outputs.out(i) ? given_outputs.out(i) : Py_None);
   const Call read_outs(outs.data(), outs.size());

@@ -110,6 +110,11 @@ void bind_compiled_kernel(nb::module_& module) {
                    [](Self self) {
                      return nb::bytes(self.kernel->binary().data(), self.kernel->binary().size());
                    })
+      .def_prop_ro(
+          "ptx", [](Self self) { return to_text(without_gil([&] { return self.kernel->ptx(); })); })
+      .def_prop_ro(
+          "sass",
+          [](Self self) { return to_text(without_gil([&] { return self.kernel->sass(); })); })
       .def_prop_ro("signature",
                    [](Self self) {
                      nb::list types;

@@ -61,6 +61,18 @@ PyObject* represent(PyObject* self) {
   });
 }
 
+PyObject* occupancy(PyObject* self, PyObject* const* objects, Py_ssize_t count) {
+  return guarded([&] {
+    const Launcher launcher = launcher_in(self);
+    const Call call(objects, count);
+    const Occupancy found = without_gil([&] { return launcher.occupancy(call.arguments()); });
+    return nb::module_::import_("kernlet._tuning")
+        .attr("Occupancy")(found.blocks, to_text(found.limit), found.fraction)
+        .release()
+        .ptr();
+  });
+}
+
 PyObject* reduce(PyObject* self, PyObject*) {
   return guarded([&] { return reduce_launcher(launcher_in(self)).release().ptr(); });
 }
@@ -85,7 +97,12 @@ void bind_launcher(nb::module_& module) {
   static PyMemberDef members[] = {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(PyLauncher, vectorcall), READONLY, nullptr},
       {}};
-  static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS, nullptr}, {}};
+  static PyMethodDef methods[] = {
+      {"__reduce__", reduce, METH_NOARGS, nullptr},
+      {"occupancy", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(occupancy)),
+       METH_FASTCALL,
+       "The blocks that one multiprocessor holds for a launch with these arguments."},
+      {}};
   static char doc[] = "A configured kernel. Call it with the kernel's arguments.";
   static PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
                                 {Py_tp_dealloc, reinterpret_cast<void*>(free_launcher)},

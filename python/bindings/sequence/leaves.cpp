@@ -1,6 +1,6 @@
 #include "bindings/sequence/leaves.h"
 
-#include "sequence/keys.h"
+#include "launch/argument_keys.h"
 
 namespace kernlet::python {
 namespace {

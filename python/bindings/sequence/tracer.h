@@ -12,8 +12,7 @@ class PyTracer final : public detail::Tracer {
  public:
   using Tracer::Tracer;
 
-  /// The extension makes no other kind.
-  static PyTracer* current() { return static_cast<PyTracer*>(detail::TracingScope::current()); }
+  static PyTracer* current() { return dynamic_cast<PyTracer*>(detail::TracingScope::current()); }
 
   /// For each array of a launch, before it. A later call's view may take an earlier one's place.
   void introduce(const ArrayView& array, PyObject* object) { objects_[&array] = object; }

@@ -6,7 +6,7 @@
 #include "bindings/sequence/leaves.h"
 #include "bindings/sequence/trace_inputs.h"
 #include "bindings/sequence/tracer.h"
-#include "sequence/keys.h"
+#include "launch/argument_keys.h"
 #include "sequence/trace_cache.h"
 
 namespace kernlet::python {

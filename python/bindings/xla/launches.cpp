@@ -11,9 +11,9 @@
 #include "bindings/kernel/launcher.h"
 #include "bindings/scalars/dtypes.h"
 #include "jit/arguments/mismatch.h"
+#include "launch/argument_keys.h"
 #include "launch/dispatcher.h"
 #include "launch/launch_recorder.h"
-#include "sequence/keys.h"
 
 namespace kernlet::python {
 namespace {

@@ -29,6 +29,15 @@ constexpr std::string_view kSourceFlags =
     "source/kernlet_source.cpp -MD -MF kernel.d -Ikernlet_include -include kernlet/host/cuda.h";
 constexpr std::string_view kPrunedFlags =
     "pruned.cpp -D__global__= -D__device__= -D__constant__= -D__managed__=";
+// The hooks are in device/kernlet/host/checking.h. The optimiser must neither move an access out of
+// its condition, nor merge those of two lines, nor assume that an index is in bounds.
+constexpr std::string_view kCheckingFlags =
+    "-fsanitize=thread,alignment,integer-divide-by-zero --param=tsan-instrument-func-entry-exit=0 "
+    "--param=tsan-distinguish-volatile=1 -Wno-tsan -g1 -fno-builtin-memcpy -fno-builtin-memset "
+    "-U_FORTIFY_SOURCE -fno-aggressive-loop-optimizations -fno-tree-loop-im "
+    "-fno-hoist-adjacent-loads -fno-code-hoisting -fno-tree-tail-merge -fno-tree-sink "
+    "-fno-tree-cselim -fno-crossjumping -fno-ipa-icf -fno-optimize-sibling-calls "
+    "-fno-partial-inlining";
 constexpr std::string_view kOwnHeaders = "kernlet_include/";
 
 using Words = std::vector<std::string>;
@@ -59,6 +68,10 @@ struct HostFlags {
   explicit HostFlags(const CompileRequest& request) {
     // Other kernels of the source are then left out, with whatever they need a GPU for.
     if (!request.keeps_variables) compiler.emplace_back("-fwhole-program");
+    if (request.product == Product::CheckedBinary) {
+      compiler = compiler + split_words(kCheckingFlags);
+      linker.emplace_back("-Wl,--wrap=memcpy,--wrap=memset");
+    }
     const CompileOptions& given = request.source.options();
     for (const std::string& header : request.includes) preprocess({"-include", header});
     for (const auto& [name, value] : given.defines) preprocess({cat("-D", name, '=', value)});
@@ -102,17 +115,22 @@ struct HostFlags {
 
   Words compiler = split_words(kFlags);
   Words preprocessor = split_words(kSourceFlags);
+  Words linker = {"-shared", "kernel.o", "shared.s", "-Wl,-z,defs,-Bsymbolic"};
 };
 
 /// Every extern __shared__ array is a name for the same memory.
-std::string dynamic_shared_memory(const std::vector<std::string>& symbols) {
+std::string dynamic_shared_memory(const std::vector<std::string>& symbols, Product product) {
+  // Checking needs room around each variable.
+  const int alignment = product == Product::CheckedBinary ? 65536 : 128;
   std::string text =
-      ".section .note.GNU-stack,\"\",%progbits\n.section .tbss,\"awT\",%nobits\n.balign 128\n";
+      cat(".section .note.GNU-stack,\"\",%progbits\n.section .tbss,\"awT\",%nobits\n.balign ",
+          alignment, '\n');
   for (const std::string& symbol : symbols) {
     text += cat(".globl ", symbol, "\n.hidden ", symbol, "\n.type ", symbol, ",%object\n", symbol,
                 ":\n");
   }
-  return symbols.empty() ? text : cat(text, ".zero ", kHostSharedBytes, '\n');
+  return symbols.empty() ? text
+                         : cat(text, ".zero ", kHostSharedBytes, "\n.balign ", alignment, '\n');
 }
 
 /// Only a pruned source gets CUDA's host types and <limits.h>, since others may have those names.
@@ -193,9 +211,9 @@ class HostBuild {
                       !contains(output.log, "fatal") &&
                       !contains(output.log, "internal compiler error");
     if (!object) return output;
-    write_file(file("shared.s"), dynamic_shared_memory(undefined_thread_locals(*object)));
-    std::optional<std::string> library =
-        make({"-shared", "kernel.o", "shared.s", "-Wl,-z,defs,-Bsymbolic"}, "kernel.so", output);
+    write_file(file("shared.s"),
+               dynamic_shared_memory(undefined_thread_locals(*object), request_.product));
+    std::optional<std::string> library = make(flags_.linker, "kernel.so", output);
     output.succeeded = library.has_value();
     if (library) output.binary = std::move(*library);
     return output;
@@ -212,7 +230,7 @@ class HostCompiler final : public Compiler {
  public:
   // Count up when HostBuild or HostFlags changes what g++ is given.
   std::string recipe() const override {
-    static const std::string text = cat("host 2 ", kFlags, processor_features());
+    static const std::string text = cat("host 2 ", kFlags, kCheckingFlags, processor_features());
     return text;
   }
   HeaderTexts headers(const Source&) const override { return host_headers(); }

@@ -27,6 +27,8 @@ namespace {
   X(nvrtcGetErrorString)           \
   X(nvrtcGetLoweredName)           \
   X(nvrtcGetNumSupportedArchs)     \
+  X(nvrtcGetPTX)                   \
+  X(nvrtcGetPTXSize)               \
   X(nvrtcGetProgramLog)            \
   X(nvrtcGetProgramLogSize)        \
   X(nvrtcGetSupportedArchs)
@@ -163,13 +165,15 @@ CompileOutput compile(const CompileRequest& request, const std::string& text,
   check(result);
 
   std::size_t size = 0;
-  check(api.nvrtcGetCUBINSize(program, &size));
+  const bool wants_ptx = request.product == Product::Ptx;
+  check((wants_ptx ? api.nvrtcGetPTXSize : api.nvrtcGetCUBINSize)(program, &size));
   if (size == 0) {
     output.log += "\nNVRTC made no machine code. Drop the option that turns it off.";
     return output;
   }
   output.binary.resize(size);
-  check(api.nvrtcGetCUBIN(program, output.binary.data()));
+  check((wants_ptx ? api.nvrtcGetPTX : api.nvrtcGetCUBIN)(program, output.binary.data()));
+  if (wants_ptx) output.binary.pop_back();
   for (const std::string& address : addresses) {
     const char* symbol = nullptr;
     check(api.nvrtcGetLoweredName(program, address.c_str(), &symbol));

@@ -20,10 +20,10 @@ class CubinImage : public Image {
   /// Loads it at first use. `user` is for errors.
   const std::shared_ptr<const CudaLibrary>& library(std::string_view user) const;
 
- private:
   /// What the driver loads.
   virtual const std::string& gpu_code() const { return bytes(); }
 
+ private:
   mutable std::mutex mutex_;  // Guards library_.
   mutable std::shared_ptr<const CudaLibrary> library_;
 };

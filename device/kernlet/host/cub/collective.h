@@ -24,7 +24,7 @@ class KlCollective {
   KlT* kl_gather(const KlT& kl_value, KlWork kl_work) {
     // Bytes, since an item may have a constructor. A worker runs one warp at a time between
     // barriers, so the warps share them.
-    alignas(KlT) static thread_local unsigned char
+    alignas(KlT) static __shared__ unsigned char
         kl_bytes[(KlIsBlock ? KlThreads + 1 : 32) * sizeof(KlT)];
     KlT* kl_all = reinterpret_cast<KlT*>(kl_bytes) + (KlIsBlock ? 0 : kl_lane() - kl_own());
     kl_sync();

@@ -1,6 +1,6 @@
 #include "bindings/arrays/readers/torch_fields.h"
 
-#include "sequence/keys.h"
+#include "launch/argument_keys.h"
 
 namespace kernlet::python {
 

@@ -1,10 +1,8 @@
-#include "sequence/keys.h"
+#include "launch/argument_keys.h"
 
 #include <algorithm>
 
 namespace kernlet::detail {
-
-using Kind = Argument::Kind;
 
 void append_layout(std::string& key, const ArrayView& array) {
   std::int64_t words[2 + 2 * ArrayView::kMaxRank];
@@ -28,8 +26,8 @@ bool same_layout(const ArrayView& first, const ArrayView& second) {
 }
 
 void append_layout(std::string& key, const Argument& argument) {
-  const bool is_array = argument.kind() == Kind::Array;
-  key += is_array ? 'a' : argument.kind() == Kind::Null ? '0' : 'v';
+  const bool is_array = argument.kind() == Argument::Kind::Array;
+  key += is_array ? 'a' : argument.kind() == Argument::Kind::Null ? '0' : 'v';
   if (is_array) append_layout(key, *argument.array());
 }
 
@@ -37,25 +35,25 @@ void append_value(std::string& key, const Argument& argument) {
   key += static_cast<char>(argument.type_code());
   if (const ArrayView* array = argument.array()) append_bytes(key, array->data());
   switch (argument.kind()) {
-    case Kind::Unchecked:
+    case Argument::Kind::Unchecked:
       key.append(static_cast<const char*>(argument.stored_pointer()), sizeof(void*));
       break;
-    case Kind::Number:
+    case Argument::Kind::Number:
       key += static_cast<char>(argument.number().dtype());
       key.append(reinterpret_cast<const char*>(argument.number().bytes()),
                  size_of(argument.number().dtype()));
       break;
-    case Kind::HugeInteger:
+    case Argument::Kind::HugeInteger:
       append_bytes(key, argument.huge_integer());
       break;
-    case Kind::Tuple:
+    case Argument::Kind::Tuple:
       append_bytes(key, argument.items().size());
       for (const Argument& item : argument.items()) {
         append_layout(key, item);
         append_value(key, item);
       }
       break;
-    case Kind::Bytes:
+    case Argument::Kind::Bytes:
       key += static_cast<char>(argument.field_dtype());
       key.append(reinterpret_cast<const char*>(argument.bytes().data()), argument.bytes().size());
       break;

@@ -1,0 +1,85 @@
+#include "check/checked_library.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/text.h"
+#include "jit/recipe.h"
+#include "os/elf_image.h"
+
+namespace kernlet::detail {
+namespace {
+
+bool is_kernlets_own(std::string_view symbol) {
+  return contains(symbol, "kl_") || symbol.starts_with("_ZGV") || symbol.starts_with("_TLS_") ||
+         symbol == "__tls_guard" || symbol == "_ZL9threadIdx" || symbol == "_ZL8blockIdx" ||
+         symbol == "_ZL8blockDim" || symbol == "_ZL7gridDim";
+}
+
+bool points_into(const ByteRange& range, const std::byte* bytes, std::size_t size) {
+  for (std::size_t at = 0; at + sizeof(void*) <= size; at += sizeof(void*)) {
+    std::uintptr_t word = 0;
+    std::memcpy(&word, bytes + at, sizeof word);
+    if (range.contains({word, word})) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+CheckedLibrary::CheckedLibrary(const CompiledKernel& kernel)
+    : kernel_(kernel),
+      image_(kernel.recipe()->build(Product::CheckedBinary, kernel.name())),
+      waits_(elf_symbol(binary(), "kernlet_wait").has_value()),
+      allocates_(elf_imports(binary(), "malloc") || elf_imports(binary(), "calloc") ||
+                 elf_imports(binary(), "_Zn")) {
+  const ElfSymbol entry = elf_symbol(binary(), kernel.symbol()).value_or(ElfSymbol{});
+  entry_ = static_cast<const KernletEntry*>(
+      image_.variable(kernel.symbol(), Device::host()).value_or(Image::Storage{}).address);
+  range_.begin = range_.end = reinterpret_cast<std::uintptr_t>(entry_) - entry.address;
+  for (const ElfVariable& variable : elf_variables(binary())) {
+    const ElfSymbol place = elf_symbol(binary(), variable.name).value_or(ElfSymbol{});
+    range_.end = std::max(range_.end, range_.begin + place.address + place.size);
+  }
+  find_thread_locals();
+  find_variables();
+}
+
+void CheckedLibrary::find_thread_locals() {
+  for (const auto& [symbol, place] : defined_thread_locals(binary())) {
+    if (symbol == "_ZL9threadIdx") thread_index_offset_ = place.address;
+    const bool is_shared = !is_kernlets_own(symbol);
+    if (is_shared || place.size > 0) {
+      thread_locals_.push_back(
+          {std::string(symbol), place.address, place.size, is_shared, place.size == 0});
+    }
+  }
+  // Every extern __shared__ array is a name for the same memory.
+  std::ranges::sort(thread_locals_, {}, &ThreadLocal::offset);
+  const auto repeated = std::ranges::unique(thread_locals_, {}, &ThreadLocal::offset);
+  thread_locals_.erase(repeated.begin(), repeated.end());
+}
+
+void CheckedLibrary::find_variables() {
+  for (const std::string& symbol : state_variables(kernel_.binary())) {
+    const auto plain = kernel_.image().variable(symbol, Device::host());
+    const auto own = image_.variable(symbol, Device::host());
+    if (!plain || !own || plain->size != own->size) continue;
+    // A table of functions must go on naming this library's.
+    if (points_into(range_, static_cast<std::byte*>(own->address), own->size)) continue;
+    variables_.push_back({symbol, static_cast<std::byte*>(plain->address),
+                          static_cast<std::byte*>(own->address), own->size});
+  }
+}
+
+unsigned CheckedLibrary::add_site(std::uint32_t offset, unsigned first) const {
+  for (unsigned i = 0; i < kMostSites; ++i) {
+    const unsigned number = (first + i) % kMostSites;
+    std::uint32_t there = sites_[number].load(std::memory_order_relaxed);
+    if (there == 0 && sites_[number].compare_exchange_strong(there, offset)) return number;
+    if (there == offset) return number;
+  }
+  return first;
+}
+
+}  // namespace kernlet::detail

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "base/byte_range.h"
+#include "jit/images/host_image.h"
+#include "kernlet/detail/host_abi.h"
+#include "kernlet/launch/compiled_kernel.h"
+
+namespace kernlet::detail {
+
+/// A CPU kernel, built again so that it reports each access to memory.
+class CheckedLibrary {
+ public:
+  /// Each thread-local variable starts a page of this size.
+  static constexpr int kPageBits = 16;
+  static constexpr std::size_t kMostSites = 1 << 13;
+
+  struct ThreadLocal {
+    std::string symbol;
+    std::size_t offset, size;
+    /// Otherwise it is threadIdx, or another of kernlet's own.
+    bool is_shared;
+    /// A launch gives its size.
+    bool is_dynamic;
+  };
+
+  /// A __device__ or __constant__ variable. The plain library's has its value between launches.
+  struct Variable {
+    std::string symbol;
+    std::byte* plain;
+    std::byte* own;
+    std::size_t size;
+  };
+
+  /// `kernel` must outlive it. Throws CompileError.
+  explicit CheckedLibrary(const CompiledKernel& kernel);
+
+  const CompiledKernel& kernel() const { return kernel_; }
+  const std::string& binary() const { return image_.bytes(); }
+  const KernletEntry& entry() const { return *entry_; }
+  bool waits() const { return waits_; }
+  bool allocates() const { return allocates_; }
+  const ByteRange& range() const { return range_; }
+  const std::vector<Variable>& variables() const { return variables_; }
+  /// In the order of their offsets.
+  const std::vector<ThreadLocal>& thread_locals() const { return thread_locals_; }
+  std::size_t thread_index_offset() const { return thread_index_offset_; }
+
+  /// A small number for an address in its code. Past kMostSites, some share one.
+  unsigned site_number(const void* site) const {
+    const auto offset =
+        static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(site) - range_.begin);
+    const unsigned first = offset / 4 % kMostSites;
+    return sites_[first].load(std::memory_order_relaxed) == offset ? first
+                                                                   : add_site(offset, first);
+  }
+  /// The site's offset in the binary.
+  std::uint32_t site_offset(unsigned number) const { return sites_[number]; }
+
+  /// Held for a launch, since launches share the variables. A signal handler may launch inside one.
+  std::recursive_mutex& turn() const { return turn_; }
+
+ private:
+  void find_thread_locals();
+  void find_variables();
+  unsigned add_site(std::uint32_t offset, unsigned first) const;
+
+  const CompiledKernel& kernel_;
+  HostImage image_;
+  const KernletEntry* entry_ = nullptr;
+  bool waits_;
+  bool allocates_;
+  ByteRange range_;
+  std::vector<Variable> variables_;
+  std::vector<ThreadLocal> thread_locals_;
+  std::size_t thread_index_offset_ = 0;
+  mutable std::array<std::atomic<std::uint32_t>, kMostSites> sites_{};
+  mutable std::recursive_mutex turn_;
+};
+
+}  // namespace kernlet::detail

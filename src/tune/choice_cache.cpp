@@ -1,0 +1,149 @@
+#include "tune/choice_cache.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "kernlet/base/error.h"
+#include "launch/argument_keys.h"
+#include "launch/dispatcher.h"
+#include "tune/stored_trials.h"
+
+namespace kernlet::detail {
+namespace {
+
+/// Past this many different calls, all their launchers are forgotten.
+constexpr std::size_t kMostCalls = 1024;
+
+/// All that the user's function may depend on.
+void append_call(std::string& key, Arguments arguments) {
+  for (const Argument& argument : arguments) {
+    if (const ArrayView* array = argument.array()) {
+      key += static_cast<char>(argument.type_code());
+      key += static_cast<char>(reinterpret_cast<std::uintptr_t>(array->data()) % 32);
+      append_layout(key, *array);
+    } else if (argument.kind() == Argument::Kind::Tuple) {
+      key += '(';
+      append_call(key, argument.items());
+      key += ')';
+    } else {
+      append_value(key, argument);
+    }
+  }
+}
+
+/// The first of the order that takes this call. Within a range of sizes, some may not.
+std::optional<Launcher> first_to_fit(const std::vector<AutotuneTrial>& trials,
+                                     const ChoiceCache::MakeLauncher& make) {
+  for (const AutotuneTrial& trial : trials) {
+    if (!trial.dropped.empty()) break;
+    if (std::optional<Launcher> launcher = make(trial.choice)) return launcher;
+  }
+  return std::nullopt;
+}
+
+ChoiceCache::MakeLauncher from_choices(const std::vector<Choice>& choices) {
+  return [&](std::size_t i) {
+    if (choices[i].error) std::rethrow_exception(choices[i].error);
+    return choices[i].launcher;
+  };
+}
+
+}  // namespace
+
+ChoiceCache::ChoiceCache(std::string name, std::vector<std::string> labels)
+    : name_(std::move(name)), labels_(std::move(labels)) {
+  if (labels_.empty() || labels_.size() > kMostChoices ||
+      std::set(labels_.begin(), labels_.end()).size() < labels_.size()) {
+    throw ArgumentValueError(cat(name_, ": an autotuner takes 1 to ", kMostChoices,
+                                 " choices that all differ, and got ", labels_.size(),
+                                 ". List other values."));
+  }
+}
+
+std::shared_ptr<const Launcher> ChoiceCache::launcher_for(Arguments arguments,
+                                                          const MakeLauncher& make) {
+  thread_local std::string key;
+  key.clear();
+  append_call(key, arguments);
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = by_call_.find(key); found != by_call_.end()) return found->second;
+  }
+  std::string own_key = key;  // The user's function may call another autotuner.
+  auto launcher = std::make_shared<const Launcher>(choose(arguments, make));
+  // Its function may have asked a library for the current stream, which the key does not show.
+  if (launcher->config().stream) return launcher;
+  decltype(by_call_) forgotten;  // Dropped after the lock, since unloading a kernel may wait.
+  const std::scoped_lock lock(mutex_);
+  if (by_call_.size() >= kMostCalls) forgotten.swap(by_call_);
+  return by_call_.emplace(std::move(own_key), std::move(launcher)).first->second;
+}
+
+void ChoiceCache::trace(CallTracer& tracer, Arguments arguments, const MakeLauncher& make) {
+  const std::vector<Choice> choices = all_choices(make);
+  const auto first =
+      std::ranges::find_if(choices, [](const Choice& c) { return c.launcher.has_value(); });
+  const std::optional<Launcher> any = first == choices.end() ? std::nullopt : first->launcher;
+  if (!any) refuse_choices(name_, choices);
+  tracer.trace(
+      name_, any->config(), arguments,
+      [self = shared_from_this(), choices, chosen = std::optional<Launcher>()](
+          const LaunchConfig& where, Arguments resolved, LaunchRecorder* recorder) mutable {
+        if (!chosen) chosen = self->choose(resolved, from_choices(choices));
+        LaunchConfig config = chosen->config();
+        config.device = where.device;
+        config.stream = where.stream;
+        WrittenArguments written;
+        chosen->kernel().dispatcher().launch_for_user(config, resolved, written, recorder);
+        return written;
+      });
+}
+
+std::vector<AutotuneTrial> ChoiceCache::latest_trials() {
+  const std::scoped_lock lock(mutex_);
+  return latest_;
+}
+
+std::vector<Choice> ChoiceCache::all_choices(const MakeLauncher& make) const {
+  std::vector<Choice> choices;
+  for (const std::string& label : labels_) {
+    Choice& choice = choices.emplace_back(Choice{label});
+    try {
+      choice.launcher = make(choices.size() - 1);
+      if (!choice.launcher) choice.dropped = "The function skipped it.";
+    } catch (const Error& error) {
+      choice.drop(error);
+    }
+  }
+  return choices;
+}
+
+Launcher ChoiceCache::choose(Arguments arguments, const MakeLauncher& make) {
+  const std::string size_range = size_range_of(name_, arguments);
+  std::unique_lock lock(mutex_);
+  const std::vector<AutotuneTrial> known = by_size_range_[size_range];
+  lock.unlock();
+  if (std::optional<Launcher> launcher = first_to_fit(known, make)) return *launcher;
+  return tune(size_range, arguments, make);
+}
+
+Launcher ChoiceCache::tune(const std::string& size_range, Arguments arguments,
+                           const MakeLauncher& make) {
+  std::vector<Choice> choices = all_choices(make);
+  const StoredTrials stored(size_range, choices);
+  const std::scoped_lock tuning(tuning_mutex_);
+  std::vector<AutotuneTrial> trials = stored.load();
+  if (trials.empty()) {
+    trials = run_trials(name_, choices, arguments);
+    if (trials.front().dropped.empty()) stored.store(name_, trials);
+  }
+  std::optional<Launcher> launcher = first_to_fit(trials, from_choices(choices));
+  const std::scoped_lock lock(mutex_);
+  latest_ = trials;
+  if (!launcher) refuse_choices(name_, choices);
+  by_size_range_[size_range] = std::move(trials);
+  return *launcher;
+}
+
+}  // namespace kernlet::detail

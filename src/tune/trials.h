@@ -1,0 +1,33 @@
+#pragma once
+
+#include <exception>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernlet/tune/autotuner.h"
+
+namespace kernlet::detail {
+
+/// One of an autotuner's choices, for one call.
+struct Choice {
+  std::string label;
+  /// Nothing once it is dropped.
+  std::optional<Launcher> launcher{};
+  std::string dropped{};
+  /// What dropped it, if that was an error.
+  std::exception_ptr error{};
+
+  /// While handling `cause`.
+  void drop(const std::exception& cause);
+};
+
+/// Compiles the choices side by side, runs each once to compare their results, and times those that
+/// are left. The fastest comes first. The arguments' arrays stay as they were.
+std::vector<AutotuneTrial> run_trials(const std::string& name, std::vector<Choice>& choices,
+                                      Arguments arguments);
+
+/// For a call with no choice left.
+[[noreturn]] void refuse_choices(const std::string& name, const std::vector<Choice>& choices);
+
+}  // namespace kernlet::detail

@@ -1,0 +1,191 @@
+"""Bad accesses that kl.checking finds on the CPU."""
+
+import pickle
+import threading
+
+import numpy as np
+import pytest
+import suite
+import torch
+
+import kernlet as kl
+from support import run_python
+from support.arrays import torch_array
+from support.checking import fault_of, run_cleanly
+
+FILL = """__global__ void fill(float* x, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i <= n) x[i] = 1;
+}"""
+fill = kl.Kernel(FILL, "fill")
+poke = kl.Kernel(
+    """#include <cstring>
+    __global__ void poke(const float* x, float* y, int what, long long i, float* out) {
+      __shared__ float partial[8], other[8];
+      extern __shared__ int staged[];
+      other[0] = partial[0] = staged[0] = 0;
+      if (what == 0) *out = x[i];
+      if (what == 1) y[i] = 2;
+      if (what == 2) atomicAdd(y + i, 1);
+      if (what == 3) const_cast<float*>(x)[i] = 2;
+      if (what == 4) *out = reinterpret_cast<const float4*>(x + i)->y;
+      if (what == 5) *out = partial[i];
+      if (what == 6) staged[i] = 1;
+      if (what == 7) memcpy(y, x, 4 * i);
+      if (what == 8) *reinterpret_cast<float2*>(y + i) = make_float2(2, 2);
+      if (what == 9) *out = 7 / int(i);
+      if (what == 10) *out = __ldg(x + i) + other[0] + staged[0];
+    }""",
+    "poke",
+).configure(1, 1, shared_bytes=16)
+
+
+def test_an_overrun_is_named_and_not_made():
+    memory = torch.zeros(2048)
+    error = pickle.loads(pickle.dumps(fault_of(fill[5, 256], memory[:1024], 1024)))
+    assert str(error) == (
+        "fill, line 3: thread (0, 0, 0) of block (4, 0, 0) wrote x[1024], but x (argument 1) has "
+        "1024 items."
+    )
+    assert (error.kind, error.line, error.block, error.thread) == (
+        "bounds",
+        3,
+        (4, 0, 0),
+        (0, 0, 0),
+    )
+    assert (memory[1024:].sum(), memory._version) == (0, 1)
+    run_cleanly(fill[4, 256], memory[1024:], 1024)
+    assert memory.sum() == 2048
+
+
+@pytest.mark.parametrize(
+    ("what", "i", "kind", "words"),
+    [
+        (0, 9, "bounds", "read x[9], but x (argument 1) has 8 items"),
+        (0, 2**32 - 1, "bounds", "read x[4294967295]"),
+        (0, 2**60, "bounds", "in none of its arrays"),
+        (1, -1, "bounds", "wrote y[-1], but y (argument 2) has 7 items"),
+        (2, 7, "bounds", "made an atomic access to y[7]"),
+        (3, 2, "readonly", "wrote x[2], but x (argument 1) is const"),
+        (4, 1, "alignment", "used x[1] as a type that must be aligned to 16 bytes"),
+        (5, 8, "bounds", "read partial[8], but the shared array partial has 8 items"),
+        (5, -1, "bounds", "read partial[-1]"),
+        (5, 3, "uninitialized", "read partial[3], but no thread of its block has written"),
+        (6, 4, "bounds", "wrote staged[4], but the shared array staged has 4 items, from shared_b"),
+        (7, 8, "bounds", "wrote y[7]"),
+        (8, 6, "bounds", "wrote y[7]"),
+        (8, 1, "alignment", "aligned to 8 bytes"),
+        (9, 0, "division", "divided an integer by zero"),
+        (10, 8, "bounds", "read x[8]"),
+    ],
+)
+def test_each_kind_of_fault(what, i, kind, words):
+    memory = torch.zeros(16)
+    error = fault_of(poke, memory[:8], memory[8:15], what, i, np.zeros(1, "f4"))
+    assert (error.kind, error.line) == (kind, 6 + what)
+    assert words in str(error)
+    assert not memory.any()
+
+
+def test_a_null_pointer():
+    assert "wrote the address 0x0" in str(fault_of(fill.configure(1, 1, device="cpu"), None, 0))
+
+
+def test_a_template_with_a_view_in_a_header(tmp_path):
+    (tmp_path / "put.cuh").write_text("template <class T>\n__device__ void put(T& x) { x = 1; }")
+    (tmp_path / "k.cu").write_text("""#include <kernlet/view.cuh>
+    #include "put.cuh"
+    template <class T> __global__ void k(kernlet::View<T, 2> tile, int column) {
+      put(tile(threadIdx.x, column)); }
+    void launch() { k<float><<<1, 1>>>({}, 0); }""")
+    launch, x = kl.Kernel.from_file(tmp_path / "k.cu", "k")[1, 3], np.zeros((3, 5), "i2")
+    run_cleanly(launch, x[::-1, 1:3], 1)
+    message = str(fault_of(launch, x[:, 1:3], 2))
+    assert message.startswith("k<short>, line 2 of put.cuh, called from line 4: thread (0, 0, 0)")
+    assert "tile.data()[2], but tile (argument 1) has no item there" in message
+    assert x.tolist() == 3 * [[0, 0, 1, 0, 0]]
+
+
+def test_a_list_of_arrays_and_its_table():
+    source = "__global__ void k(float* const* xs, int a, int b) { xs[a][b] = 1; }"
+    launch, x = kl.Kernel(source, "k")[1, 1], np.zeros((2, 2), "f4")
+    run_cleanly(launch, list(x), 1, 1)
+    assert "wrote xs[0][2], but xs[0] (argument 1)" in str(fault_of(launch, list(x), 0, 2))
+    assert "read xs[2], but xs (argument 1) has 2" in str(fault_of(launch, list(x), 2, 0))
+    assert x.tolist() == [[0, 0], [0, 1]]
+
+
+def test_arguments_that_share_memory_still_do():
+    source = (
+        "__global__ void k(const int* a, int* b, int i) { b[i] = 5; b[1] = a[2] + (a + 2 == b); }"
+    )
+    launch, x = kl.Kernel(source, "k")[1, 1], np.zeros(4, "i4")
+    run_cleanly(launch, x[:3], x[2:], 0)
+    assert x.tolist() == [0, 0, 5, 6]
+    assert fault_of(launch, x[:3], x[2:], -1).kind == "readonly"
+
+
+def test_variables_keep_their_values_across_checked_and_plain_launches():
+    source = """__device__ int count; __constant__ int step;
+    __device__ int lane() { return threadIdx.x; }
+    __device__ int (*pick)() = lane;
+    __global__ void k() { atomicAdd(&count, step + pick()); }"""
+    module = kl.Module(source, ["k"])
+    module.set_global("step", 10)
+    for enabled in True, False, True:
+        with kl.checking(enabled):
+            module["k"].configure(1, 3, device="cpu")()
+    assert module.get_global("count") == 99
+
+
+def test_pointers_that_a_kernel_stores_are_to_the_real_arrays():
+    source = """__global__ void link(float** table, float* x) { *table = x + 1; }
+    __global__ void follow(long long* table, float* x) { **(float**)table = 7; x[0] = x[1]; }"""
+    table, x = np.zeros(1, "i8"), np.zeros(2, "f4")
+    with kl.checking():
+        with pytest.warns(RuntimeWarning, match="link is not fully checked.*Pointer"):
+            kl.Kernel(source, "link")[1, 1](kl.Pointer(table), x)
+        assert table[0] == x[1:].ctypes.data
+        with pytest.warns(RuntimeWarning, match="follow is not fully checked.*stored address"):
+            kl.Kernel(source, "follow")[1, 1](table, x)
+    assert x.tolist() == [7, 7]
+
+
+def test_a_sequence_is_checked():
+    step = kl.sequence(lambda x, n: fill[1, 8](x, n))
+    run_cleanly(step, np.zeros(4, "f4"), 3)
+    assert fault_of(step, np.zeros(4, "f4"), 4).kind == "bounds"
+
+
+def test_a_launch_on_a_gpu_says_that_it_is_not_checked(driver):
+    with pytest.warns(RuntimeWarning, match="on a GPU are not checked"), kl.checking():
+        fill[1, 1](torch_array(1), 0)
+    assert driver.launch().grid == (1, 1, 1)
+
+
+def test_checking_belongs_to_a_thread():
+    memory = np.zeros(2, "f4")
+    with kl.checking():
+        thread = threading.Thread(target=fill[1, 2], args=(memory[:1], 1))
+        thread.start()
+        thread.join()
+    assert memory[1] == 1
+
+
+def test_the_variable_turns_it_on_everywhere():
+    code = f"""
+        import kernlet as kl, numpy as np
+        launch, x = kl.Kernel({FILL!r}, "fill")[1, 2], np.zeros(2, "f4")
+        with kl.checking(False):
+            launch(x[:1], 1)
+        try:
+            launch(x[:1], 1)
+        except kl.KernelError as error:
+            print(error.kind, *x)
+    """
+    assert run_python(code, KERNLET_CHECK=1) == "bounds 1.0 1.0\n"
+
+
+@pytest.mark.parametrize("example", suite.EXAMPLES)
+def test_the_examples_have_no_fault(example):
+    example(run_cleanly)
