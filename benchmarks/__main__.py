@@ -15,6 +15,7 @@ SECTIONS = (
     "cutlass",
     "training",
     "cpu",
+    "checking",
     "compile",
     "cache",
     "scalars",

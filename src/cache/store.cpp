@@ -12,6 +12,7 @@
 #include <system_error>
 #include <thread>
 
+#include "base/digest.h"
 #include "base/record.h"
 #include "base/text.h"
 #include "cache/eviction.h"
@@ -136,6 +137,15 @@ void publish_entry(const CacheFolder& folder, const std::string& group, const st
   } else {
     folder.warn(std::generic_category().message(error));
   }
+}
+
+std::string publish_source(const CacheFolder& folder, const std::string& text) {
+  const std::string name = digest(text);
+  const fs::path file = folder.shard(name) / (name + ".cu");
+  if (!folder.usable()) return {};
+  const int error = folder.create(file, text);
+  if (error == 0) keep_within_limit(folder, text.size());
+  return error == 0 || error == EEXIST ? file : "";
 }
 
 void count_compile() { ++counts().compiles; }

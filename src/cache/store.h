@@ -30,6 +30,9 @@ std::string why_unreadable(const CacheFolder& folder, const std::string& group);
 void publish_entry(const CacheFolder& folder, const std::string& group, const std::string& member,
                    const StoredEntry& entry);
 
+/// Keeps a source's text as a plain file, and gives its path, or nothing if it cannot.
+std::string publish_source(const CacheFolder& folder, const std::string& text);
+
 void count_compile();
 
 }  // namespace kernlet::detail

@@ -133,7 +133,7 @@ void AddressSpace::add_shadow(Region& region) {
   const std::size_t count = region.range.size() / kCellBytes + 2;
   const std::size_t bytes = 3 * count * sizeof(std::uint64_t);
   const std::shared_ptr<void> memory = bytes < kHugePage / 16
-                                           ? std::make_shared<std::uint64_t[]>(3 * count)
+                                           ? std::make_unique<std::uint64_t[]>(3 * count)
                                            : map_zeros(bytes, PROT_READ | PROT_WRITE);
   if (!memory) throw std::bad_alloc();
   if (bytes >= kHugePage && region.is_uniform) madvise(memory.get(), bytes, MADV_HUGEPAGE);

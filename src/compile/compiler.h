@@ -33,6 +33,8 @@ struct CompileRequest {
   /// Whether the host will read or write any variable.
   bool keeps_variables = false;
   Product product = Product::Binary;
+  /// A file with the source's text, which line tables and the log then name in its place.
+  std::string copy_of_source{};
 
   CompileRequest of(const Source& other) const {
     return {other, arch, includes, appendix, kernels, variables, keeps_variables, product};

@@ -1,8 +1,16 @@
 #include "compile/flags.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace kernlet::detail {
+
+bool asks_for_line_tables(const CompileOptions& given) {
+  return std::ranges::any_of(given.options, [](std::string_view flag) {
+    return flag == "-lineinfo" || flag == "--generate-line-info" || flag == "-G" || flag == "--device-debug";
+  });
+}
 
 std::vector<std::string> pre_includes(const CompileOptions& given) {
   std::vector<std::string> names;

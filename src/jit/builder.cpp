@@ -6,6 +6,7 @@
 #include "base/exit_barrier.h"
 #include "base/record.h"
 #include "base/text.h"
+#include "compile/flags.h"
 #include "compile/toolchain/discovery.h"
 #include "jit/compile_key.h"
 #include "kernlet/base/error.h"
@@ -75,12 +76,21 @@ Built without_compiler(const CacheFolder& folder, const CompileKey& key, const s
           arch == kHostArch ? ", on the same kind of processor" : "", ".\n", missing.what()));
 }
 
+/// Profilers and debuggers read a kernel's source from the file that its line tables name.
+CompileRequest with_source_on_disk(CompileRequest request, const CacheFolder& folder) {
+  const Source& source = request.source;
+  if (request.arch != kHostArch && source.path().empty() && asks_for_line_tables(source.options()))
+    request.copy_of_source = publish_source(folder, source.text());
+  return request;
+}
+
 }  // namespace
 
-Built Builder::build(const Compiler& compiler, const CompileRequest& request,
+Built Builder::build(const Compiler& compiler, const CompileRequest& given,
                      const std::string& what) {
   const ExitBarrier barrier;
   const CacheFolder folder;
+  const CompileRequest request = with_source_on_disk(given, folder);
   const CompileKey key(compiler, request);
   const std::string& arch = request.arch;
   Installation installation;
@@ -106,6 +116,8 @@ Built Builder::build(const Compiler& compiler, const CompileRequest& request,
 
   CompileOutput output = compiler.run(request);
   count_compile();
+  if (!request.copy_of_source.empty())
+    output.log = replace_all(std::move(output.log), request.copy_of_source, request.source.label());
   if (folder.size_limit() == 0 || (!output.succeeded && !output.rejected))
     return {std::move(output), arch};
   if (!group) {

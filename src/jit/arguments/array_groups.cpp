@@ -1,6 +1,7 @@
 #include "jit/arguments/array_groups.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace kernlet::detail {
 namespace {
