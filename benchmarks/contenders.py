@@ -68,6 +68,12 @@ def kernlet_launcher(library: str, count: int) -> Loop:
     return python_loop(f"launch({listed(count)})", calls(library, count), launch=launch)
 
 
+def kernlet_autotuned(library: str, count: int) -> Loop:
+    kernel = kl.Kernel(source(count), f"k{count}")
+    launch = kl.autotune(block=[32, 64])(lambda *_, block: kernel[1, block])
+    return python_loop(f"launch({listed(count)})", calls(library, count), launch=launch)
+
+
 def kernlet_subscript(library: str, count: int) -> Loop:
     names = {"kernel": kl.Kernel(source(count), f"k{count}"), "grid": 1, "block": 32}
     return python_loop(f"kernel[grid, block]({listed(count)})", calls(library, count), **names)

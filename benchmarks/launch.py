@@ -12,6 +12,7 @@ from benchmarks.timing import interleave, median, with_spread
 ROUNDS = 160
 LIBRARIES = ("torch", "CuPy")
 FLOOR, CPP, OURS, SUBSCRIPT = "floor", "kernlet C++", "kernlet", "kernlet, `kernel[grid, block]`"
+TUNED = "kernlet, autotuned"
 
 # By contender and library, for each count of arrays.
 Times = list[dict[tuple[str, str], np.ndarray]]
@@ -19,7 +20,8 @@ Times = list[dict[tuple[str, str], np.ndarray]]
 
 def measure(count: int) -> dict[tuple[str, str], np.ndarray]:
     loops = dict(zip([(FLOOR, ""), (CPP, "")], native.loops(count), strict=True))
-    makers = {OURS: contenders.kernlet_launcher, SUBSCRIPT: contenders.kernlet_subscript, **PEERS}
+    makers = {OURS: contenders.kernlet_launcher, SUBSCRIPT: contenders.kernlet_subscript}
+    makers |= {TUNED: contenders.kernlet_autotuned, **PEERS}
     for library in LIBRARIES:
         for name, make in makers.items():
             if loop := make(library, count):
@@ -33,7 +35,7 @@ def ratios(times: Times, key: tuple[str, str]) -> list[np.ndarray]:
 
 def draw(times: Times) -> None:
     figure = matplotlib.figure.Figure(figsize=(11, 4.6), layout="constrained")
-    keys = [key for key in times[0] if key[0] not in (FLOOR, SUBSCRIPT)]
+    keys = [key for key in times[0] if key[0] not in (FLOOR, SUBSCRIPT, TUNED)]
     keys.sort(key=lambda key: -median(times[0][key]))
     labels = [f"{name} ({library})" if library else name for name, library in keys]
     colours = ["#1b7f5c" if name in (OURS, CPP) else "#9aa3ad" for name, _ in keys]

@@ -1,4 +1,4 @@
-"""An axpy, a reduction and a fused GEMM, checked against NumPy, and what a launch costs."""
+"""An axpy, a reduction and a fused GEMM, checked against NumPy; a launch's cost, and two errors."""
 
 import statistics
 import time
@@ -51,11 +51,16 @@ def main() -> None:
     print("relu(x @ w + bias), as one kernel, matches NumPy")
 
     cost = launch_cost(axpy.configure(1, 32), 2.0, place(x), place(y), 32)
-    print(f"A checked launch takes {cost * 1e6:.2f} microseconds of host time")
+    print(f"A launch takes {cost * 1e6:.2f} microseconds of host time")
     try:
         run(axpy[1, 32], 2.0, x.astype(np.float64), y, N)
     except kl.ArgumentTypeError as error:
         print(f"\nA call with the wrong dtype is refused:\n{type(error).__name__}: {error}")
+    try:
+        with kl.checking():
+            axpy[4, 256](2.0, x[:1000], y[:1000], 1001)
+    except kl.KernelError as error:
+        print(f"\nChecking catches a length that is one too large:\nKernelError: {error}")
 
 
 if __name__ == "__main__":

@@ -12,8 +12,9 @@ namespace {
 
 struct PyAutotuner {
   std::shared_ptr<detail::ChoiceCache> cache;
-  /// The number of the kernel's arguments; -1 if that varies.
+  /// The number of the function's named parameters for the kernel, and whether it takes more.
   Py_ssize_t arity;
+  bool is_variadic;
 };
 
 /// For the core, which calls it without the GIL.
@@ -39,7 +40,8 @@ PyObject* call_autotuned(PyObject* self, PyObject* given, PyObject* keywords) {
     if (!nb::inst_ready(self)) throw ArgumentTypeError("Make it with kernlet.autotune.");
     const PyAutotuner& tuner = *nb::inst_ptr<PyAutotuner>(self);
     nb::object arguments = nb::borrow(given);
-    if (keywords || PyTuple_GET_SIZE(given) != tuner.arity)
+    const Py_ssize_t extra = PyTuple_GET_SIZE(given) - tuner.arity;
+    if (keywords || extra < 0 || (extra > 0 && !tuner.is_variadic))
       arguments =
           nb::handle(self).attr("_bind")(arguments, keywords ? nb::borrow(keywords) : nb::dict());
     release_finished_borrows();
@@ -83,11 +85,13 @@ void bind_tuning(nb::module_& module) {
   static const PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call_autotuned)}, {}};
   nb::class_<PyAutotuner>(module, "_Autotuner", nb::type_slots(slots))
       .def("__init__",
-           [](PyAutotuner* self, const nb::str& name, const nb::list& choices, Py_ssize_t arity) {
+           [](PyAutotuner* self, const nb::str& name, const nb::list& choices, Py_ssize_t arity,
+              bool is_variadic) {
              std::vector<std::string> labels;
              for (const nb::handle label : choices) labels.push_back(to_string(label));
              new (self) PyAutotuner{
-                 std::make_shared<detail::ChoiceCache>(to_string(name), std::move(labels)), arity};
+                 std::make_shared<detail::ChoiceCache>(to_string(name), std::move(labels)), arity,
+                 is_variadic};
            })
       .def("_trials", [](const PyAutotuner& self) {
         nb::list all;

@@ -52,7 +52,7 @@ class Autotuned(_core._Autotuner):
         labels = [", ".join(f"{k}={v!r}" for k, v in choice.items()) for choice in self._choices]
         is_variadic = any(p.kind == p.VAR_POSITIONAL for p in inputs)
         arity = sum(p.kind <= p.POSITIONAL_OR_KEYWORD for p in inputs)
-        super().__init__(name, labels, -1 if is_variadic else arity)
+        super().__init__(name, labels, arity, is_variadic)
         self._function, self._name = function, name
         functools.update_wrapper(self, function)
 

@@ -47,7 +47,8 @@ std::vector<cache::Entry> survey(const CacheFolder& folder, bool sweep) {
                           static_cast<double>(status.st_mtim.tv_nsec) * 1e-9;
       const std::string rest = name.substr(kDigestSize);
       if ((rest[0] == '-' && is_hex(rest.substr(1))) || rest == ".cu") {
-        entries.push_back({file, rest == ".cu" ? "a source, for profilers" : "", static_cast<std::uint64_t>(status.st_size), used});
+        entries.push_back({file, rest == ".cu" ? "a source, for profilers" : "",
+                           static_cast<std::uint64_t>(status.st_size), used});
       } else if (sweep && (rest.starts_with(".draft") || rest.starts_with(".claim")) &&
                  static_cast<double>(std::time(nullptr)) - used > kAbandonedSeconds) {
         unlink(file.c_str());

@@ -68,7 +68,7 @@ class CheckedLibrary {
  private:
   void find_thread_locals();
   void find_variables();
-  unsigned add_site(std::uint32_t offset, unsigned first) const;
+  [[gnu::noinline]] unsigned add_site(std::uint32_t offset, unsigned first) const;
 
   const CompiledKernel& kernel_;
   HostImage image_;

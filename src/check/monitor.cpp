@@ -68,16 +68,53 @@ void Monitor::block_met() {
   ordering_.block_met();
 }
 
-void Monitor::on_access(const volatile void* address, unsigned long size, unsigned kind,
-                        const void* site) {
-  BlockRunner::from_kernel([&] {
-    current_monitor->check({reinterpret_cast<std::uintptr_t>(address), size, kind, site});
-  });
+[[gnu::flatten]] void Monitor::on_access(const volatile void* address, unsigned long size,
+                                         unsigned kind, const void* site) {
+  Monitor& self = *current_monitor;
+  const auto at = reinterpret_cast<std::uintptr_t>(address);
+  if (self.is_plainly_sound(at, size, kind, site)) return;
+  BlockRunner::from_kernel([&] { self.check({at, size, kind, site}); });
+}
+
+/// Settles the commonest accesses, with no call: to an index such as threadIdx, to an array that is
+/// only read, and to a cell that no other thread has used.
+inline bool Monitor::is_plainly_sound(std::uintptr_t address, std::size_t size, unsigned kind,
+                                      const void* site) {
+  if (const std::uintptr_t offset = address - thread_locals_;
+      offset >> CheckedLibrary::kPageBits < pages_.size()) {
+    const SharedVariable* variable = pages_[offset >> CheckedLibrary::kPageBits];
+    return variable && !variable->declared->is_shared &&
+           offset - variable->declared->offset < variable->size;
+  }
+  const Region* region = run_.space.slot_of(address);
+  if (!region || !region->is_uniform || !region->range.contains({address, address + size}))
+    return false;
+  if (!region->is_written) return kind == kKernletRead;
+  if (kind > kKernletWrite || size != kCellBytes || address % kCellBytes != 0 || suspect_write_)
+    return false;
+  const std::size_t cell = address / kCellBytes - region->range.begin / kCellBytes;
+  const auto is_free = [&](std::uint64_t& word) {
+    const AccessRecord earlier = load_record(word);
+    return earlier.bytes == 0 || (ordering_.is_this_blocks(earlier) && earlier.thread == thread_);
+  };
+  const ShadowCells& cells = region->cells;
+  if (!is_free(cells.writes[cell]) || !is_free(cells.reads[cell]) ||
+      (kind == kKernletWrite && load_record(cells.reads[cell]).bytes != 0 &&
+       !is_free(cells.other_reads[cell])))
+    return false;
+  const AccessRecord own = ordering_.stamp(thread_, run_.library.site_number(site), 0xf, false);
+  store_record((kind == kKernletWrite ? cells.writes : cells.reads)[cell], own);
+  return true;
 }
 
 void Monitor::on_event(KernletEvent what, const void* address, unsigned long value,
                        const void* site) {
   Monitor& self = *current_monitor;
+  if (what == kKernletNextThread && !self.suspect_write_ && !self.suspect_read_ &&
+      !self.stored_word_) {
+    ++self.thread_;
+    return;
+  }
   const Access access{reinterpret_cast<std::uintptr_t>(address), value, kKernletRead, site};
   BlockRunner::from_kernel([&] {
     switch (what) {
@@ -99,7 +136,7 @@ void Monitor::on_event(KernletEvent what, const void* address, unsigned long val
   });
 }
 
-inline void Monitor::check(const Access& access) {
+[[gnu::flatten]] void Monitor::check(const Access& access) {
   const std::uintptr_t offset = access.address - thread_locals_;
   if (offset >> CheckedLibrary::kPageBits < pages_.size()) {
     SharedVariable* variable = pages_[offset >> CheckedLibrary::kPageBits];
@@ -119,16 +156,18 @@ inline void Monitor::check(const Access& access) {
   }
 }
 
-inline void Monitor::check_global(const Region& region, Access access) {
+inline void Monitor::check_global(const Region& region, const Access& access) {
   if (!region.range.contains({access.address, access.address + access.size}))
     fail(Fault::Kind::Bounds, access);
   if (!region.is_uniform) check_items(region, access);
-  if ((access.kind & kKernletVolatile) != 0) access.kind |= kKernletAtomic;
-  if (region.is_written) {
-    check_races(region.cells, region.range.begin, access, false);
-  } else if ((access.kind & kKernletWrite) != 0) {
-    fail(Fault::Kind::ReadOnly, access);
+  if (!region.is_written) {
+    if ((access.kind & kKernletWrite) != 0) fail(Fault::Kind::ReadOnly, access);
+    return;
   }
+  const unsigned kind =
+      (access.kind & kKernletVolatile) != 0 ? access.kind | kKernletAtomic : access.kind;
+  check_races(region.cells, region.range.begin, {access.address, access.size, kind, access.site},
+              false);
 }
 
 /// For arrays with gaps, or which overlap.
@@ -147,7 +186,7 @@ void Monitor::check_items(const Region& region, const Access& access) {
   }
 }
 
-void Monitor::check_shared(SharedVariable& variable, Access access) {
+void Monitor::check_shared(SharedVariable& variable, const Access& access) {
   const std::uintptr_t start = thread_locals_ + variable.declared->offset;
   const std::uintptr_t end = access.address + access.size;
   const bool writes = (access.kind & kKernletWrite) != 0;
@@ -199,25 +238,24 @@ void Monitor::check_shared(SharedVariable& variable, Access access) {
   stored_word_ = reinterpret_cast<void*>(address);
 }
 
-inline void Monitor::check_races(ShadowCells cells, std::uintptr_t start, const Access& access,
-                                 bool is_fresh) {
+inline void Monitor::check_races(const ShadowCells& cells, std::uintptr_t start,
+                                 const Access& access, bool is_fresh) {
   const bool writes = (access.kind & kKernletWrite) != 0;
   const bool is_atomic = (access.kind & kKernletAtomic) != 0;
   if (writes && suspect_write_) settle_write();
   if (is_atomic && suspect_read_ && suspect_read_->address == access.address) suspect_read_.reset();
   if (is_atomic && !writes) ordering_.acquire();
 
-  AccessRecord own = ordering_.stamp(thread_);
-  own.is_atomic = is_atomic;
-  own.site = run_.library.site_number(access.site);
-  const auto races = [&](AccessRecord earlier) {
-    return (earlier.bytes & own.bytes) != 0 && !(earlier.is_atomic && is_atomic) &&
-           !ordering_.happens_before(earlier, thread_);
-  };
+  const unsigned site = run_.library.site_number(access.site);
   const std::uintptr_t end = access.address + access.size;
   for (std::uintptr_t at = access.address & -kCellBytes; at < end; at += kCellBytes) {
     const std::size_t cell = (at - (start & -kCellBytes)) / kCellBytes;
-    own.bytes = bytes_in_cell(at, access.address, end);
+    const unsigned bytes = bytes_in_cell(at, access.address, end);
+    const AccessRecord own = ordering_.stamp(thread_, site, bytes, is_atomic);
+    const auto races = [&](AccessRecord earlier) {
+      return (earlier.bytes & bytes) != 0 && !(earlier.is_atomic && is_atomic) &&
+             !ordering_.happens_before(earlier, thread_);
+    };
     if (const AccessRecord last = load_record(cells.writes[cell]); races(last))
       found_race(access, last, true, is_fresh);
     if (!writes) {
@@ -240,7 +278,7 @@ inline void Monitor::check_races(ShadowCells cells, std::uintptr_t start, const 
   if (is_atomic && writes) ordering_.release();
 }
 
-inline void Monitor::remember_read(ShadowCells cells, std::size_t cell, AccessRecord own) {
+inline void Monitor::remember_read(const ShadowCells& cells, std::size_t cell, AccessRecord own) {
   const auto is_covered = [&](AccessRecord read) {
     return read.bytes == 0 || ordering_.happens_before(read, thread_);
   };

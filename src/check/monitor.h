@@ -84,20 +84,22 @@ class Monitor final : public BlockObserver {
   static void on_event(KernletEvent what, const void* address, unsigned long value,
                        const void* site);
 
-  void check(const Access& access);
-  void check_global(const Region& region, Access access);
-  void check_shared(SharedVariable& variable, Access access);
+  bool is_plainly_sound(std::uintptr_t address, std::size_t size, unsigned kind, const void* site);
+  [[gnu::noinline]] void check(const Access& access);
+  void check_global(const Region& region, const Access& access);
+  void check_shared(SharedVariable& variable, const Access& access);
   void check_elsewhere(const Access& access);
-  void check_items(const Region& region, const Access& access);
-  void check_races(ShadowCells cells, std::uintptr_t start, const Access& access, bool is_fresh);
-  void remember_read(ShadowCells cells, std::size_t cell, AccessRecord own);
-  [[gnu::cold]] void found_race(const Access& access, AccessRecord earlier, bool earlier_wrote,
-                                bool is_fresh);
-  void settle_write();
+  [[gnu::noinline]] void check_items(const Region& region, const Access& access);
+  void check_races(const ShadowCells& cells, std::uintptr_t start, const Access& access,
+                   bool is_fresh);
+  void remember_read(const ShadowCells& cells, std::size_t cell, AccessRecord own);
+  [[gnu::cold, gnu::noinline]] void found_race(const Access& access, AccessRecord earlier,
+                                               bool earlier_wrote, bool is_fresh);
+  [[gnu::noinline]] void settle_write();
 
-  SharedVariable* variable_near(std::uintptr_t offset);
-  [[gnu::cold]] Fault fault(Fault::Kind kind, const Access& access);
-  [[noreturn, gnu::cold]] void fail(Fault::Kind kind, const Access& access);
+  [[gnu::noinline]] SharedVariable* variable_near(std::uintptr_t offset);
+  [[gnu::cold, gnu::noinline]] Fault fault(Fault::Kind kind, const Access& access);
+  [[noreturn, gnu::cold, gnu::noinline]] void fail(Fault::Kind kind, const Access& access);
 
   CheckedRun& run_;
   Ordering ordering_;

@@ -32,11 +32,15 @@ class Ordering {
   bool has_run_out() const { return has_run_out_; }
 
   /// For an access that the thread makes now.
-  AccessRecord stamp(unsigned thread) {
+  AccessRecord stamp(unsigned thread, unsigned site, unsigned bytes, bool is_atomic) {
     Warp& warp = warps_[thread / 32];
     warp.has_accessed = true;
-    return {
-        .bytes = 0, .is_atomic = 0, .site = 0, .thread = thread, .time = warp.now, .block = block_};
+    return {.bytes = bytes,
+            .is_atomic = is_atomic,
+            .site = site,
+            .thread = thread,
+            .time = warp.now,
+            .block = block_};
   }
 
   bool is_this_blocks(AccessRecord record) const { return record.block == block_; }

@@ -14,7 +14,8 @@ void sort_log(std::string_view text, CompileOutput& output) {
 }
 
 std::string numbered_text(const CompileRequest& request) {
-  std::string label = request.copy_of_source.empty() ? request.source.label() : request.copy_of_source;
+  std::string label =
+      request.copy_of_source.empty() ? request.source.label() : request.copy_of_source;
   label = replace_all(label, "\\", "\\\\");
   label = replace_all(replace_all(replace_all(label, "\"", "\\\""), "\n", "\\n"), "\r", "\\r");
   // The blank line ends a last comment that ends in a backslash.

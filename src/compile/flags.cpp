@@ -8,7 +8,8 @@ namespace kernlet::detail {
 
 bool asks_for_line_tables(const CompileOptions& given) {
   return std::ranges::any_of(given.options, [](std::string_view flag) {
-    return flag == "-lineinfo" || flag == "--generate-line-info" || flag == "-G" || flag == "--device-debug";
+    return flag == "-lineinfo" || flag == "--generate-line-info" || flag == "-G" ||
+           flag == "--device-debug";
   });
 }
 

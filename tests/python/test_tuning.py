@@ -96,13 +96,17 @@ def test_ptx_and_sass(compiler):
 
 @pytest.mark.parametrize("compiler", ["nvrtc", "nvcc"])
 def test_line_tables_name_a_file_with_the_source(compiler, cache):
-    compiled = kl.Kernel(SOURCE, "k", compiler=compiler, options=["-lineinfo"]).compile(arch="sm_90a")
+    compiled = kl.Kernel(SOURCE, "k", compiler=compiler, options=["-lineinfo"]).compile(
+        arch="sm_90a"
+    )
     (file,) = cache.glob("*/*.cu")
     assert file.read_text() == SOURCE
     assert f'"{file}"' in compiled.ptx
     assert file.name.encode() in compiled.binary
     with pytest.raises(kl.CompileError, match=r"(?m)^kernel.cu\(1\): error"):
-        kl.Kernel(SOURCE + "?", "k", compiler=compiler, options=["-lineinfo"]).compile(arch="sm_90a")
+        kl.Kernel(SOURCE + "?", "k", compiler=compiler, options=["-lineinfo"]).compile(
+            arch="sm_90a"
+        )
     kl.cache.clear()
     assert not file.exists()
 

@@ -3,11 +3,13 @@
 namespace kernlet::test {
 
 TEST(Autotuner, AppliesAnUpdateOnceAndDropsWhatCannotLaunch) {
-  const Kernel add("__global__ void add(int* x) { ++x[blockIdx.x * blockDim.x + threadIdx.x]; }", "add");
+  const Kernel add("__global__ void add(int* x) { ++x[blockIdx.x * blockDim.x + threadIdx.x]; }",
+                   "add");
   constexpr std::int64_t kBlocks[] = {2048, 32, 64};
-  const Autotuner tuned("add", {"block=2048", "block=32", "block=64"}, [&](Arguments arguments, std::size_t choice) {
-    return add.configure(arguments[0].array()->count() / kBlocks[choice], kBlocks[choice]);
-  });
+  const Autotuner tuned(
+      "add", {"block=2048", "block=32", "block=64"}, [&](Arguments arguments, std::size_t choice) {
+        return add.configure(arguments[0].array()->count() / kBlocks[choice], kBlocks[choice]);
+      });
   std::vector<int> items(4096);
   const ArrayView x(items.data(), {4096}, Device::host());
   tuned(x);
