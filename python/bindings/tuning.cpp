@@ -85,13 +85,13 @@ void bind_tuning(nb::module_& module) {
   static const PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call_autotuned)}, {}};
   nb::class_<PyAutotuner>(module, "_Autotuner", nb::type_slots(slots))
       .def("__init__",
-           [](PyAutotuner* self, const nb::str& name, const nb::list& choices, Py_ssize_t arity,
-              bool is_variadic) {
+           [](PyAutotuner* self, const nb::str& name, const nb::str& definition,
+              const nb::list& choices, Py_ssize_t arity, bool is_variadic) {
              std::vector<std::string> labels;
              for (const nb::handle label : choices) labels.push_back(to_string(label));
-             new (self) PyAutotuner{
-                 std::make_shared<detail::ChoiceCache>(to_string(name), std::move(labels)), arity,
-                 is_variadic};
+             new (self) PyAutotuner{std::make_shared<detail::ChoiceCache>(
+                                        to_string(name), to_string(definition), std::move(labels)),
+                                    arity, is_variadic};
            })
       .def("_trials", [](const PyAutotuner& self) {
         nb::list all;

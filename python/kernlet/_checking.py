@@ -8,7 +8,7 @@ from kernlet import _core
 
 @contextlib.contextmanager
 def checking(enabled: bool = True) -> Iterator[None]:
-    """This thread's launches on the CPU look for bad accesses and races, and raise KernelError."""
+    """This thread's launches wait, look for bad accesses and races, and raise KernelError."""
     outer = _core._exchange_checking(bool(enabled))
     try:
         yield

@@ -32,12 +32,26 @@ class Trial(NamedTuple):
     dropped: str | None
 
 
+def _definition(function: Function) -> str:
+    """Its text, or its bytecode if it was typed at a prompt."""
+    try:
+        return inspect.getsource(function)
+    except (OSError, TypeError):
+        code = getattr(function, "__code__", None)
+        return repr((code.co_code, code.co_consts, code.co_names) if code else function)
+
+
 class Autotuned(_core._Autotuner):
     """A function that gives a launcher for each choice. A call launches the fastest."""
 
     def __init__(self, function: Function, values: dict[str, list[object]]) -> None:
         name = getattr(function, "__name__", "the function")
         signature = inspect.signature(function)
+        if "self" in signature.parameters:
+            raise ArgumentTypeError(
+                f"{name} is a method, and an autotuned function takes only the kernel's arguments. "
+                f"In __init__, write self.tuned = autotune(...)(self.{name})."
+            )
         try:
             signature.bind_partial(**values)
         except TypeError as error:
@@ -52,7 +66,7 @@ class Autotuned(_core._Autotuner):
         labels = [", ".join(f"{k}={v!r}" for k, v in choice.items()) for choice in self._choices]
         is_variadic = any(p.kind == p.VAR_POSITIONAL for p in inputs)
         arity = sum(p.kind <= p.POSITIONAL_OR_KEYWORD for p in inputs)
-        super().__init__(name, labels, arity, is_variadic)
+        super().__init__(name, _definition(function), labels, arity, is_variadic)
         self._function, self._name = function, name
         functools.update_wrapper(self, function)
 

@@ -41,7 +41,8 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 }
 
 std::vector<std::string> split_words(std::string_view text) {
-  const std::vector<std::string_view> words = split(text, ' ');
+  std::vector<std::string_view> words = split(text, ' ');
+  std::erase(words, "");
   return {words.begin(), words.end()};
 }
 

@@ -3,8 +3,9 @@
 #include <cstdint>
 #include <exception>
 #include <optional>
+#include <string>
 
-#include "check/address_space.h"
+#include "jit/arguments/array_groups.h"
 
 namespace kernlet::detail {
 
@@ -20,6 +21,28 @@ struct Fault : std::exception {
     unsigned kind;
   };
 
+  /// What an address belongs to.
+  struct Memory {
+    enum class Kind : std::uint8_t {
+      Unknown,
+      Arrays,
+      Table,
+      Variable,
+      Shared,
+      DynamicShared,
+      Stack
+    };
+
+    Kind kind = Kind::Unknown;
+    ByteRange range{};
+    /// Of arrays, which the kernel may have had copies of.
+    ArrayGroup group{};
+    /// Of a table's list.
+    std::size_t position = 0;
+    /// Of a variable.
+    std::string symbol{};
+  };
+
   Kind kind = Kind::Bounds;
   Access access{};
   /// Of a race.
@@ -27,12 +50,9 @@ struct Fault : std::exception {
   std::uintptr_t address = 0;
   /// For a misaligned access, the alignment that it needs.
   std::size_t size = 0;
-
-  // What the address belongs to, if that is known: one of these two.
-  const Region* region = nullptr;
-  const CheckedLibrary::ThreadLocal* shared = nullptr;
-  /// Of the shared variable.
-  ByteRange shared_range;
+  Memory memory;
+  /// In words, if the fault is an index and has no address.
+  std::string bad_index;
 };
 
 }  // namespace kernlet::detail

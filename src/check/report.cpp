@@ -1,12 +1,8 @@
 #include "check/report.h"
 
-#include <cxxabi.h>
-
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/text.h"
-#include "check/source_lines.h"
 #include "cpu/block_observer.h"
 
 namespace kernlet::detail {
@@ -24,47 +20,41 @@ struct Subject {
   std::string extent{};
 };
 
-std::string variable_name(const std::string& symbol) {
-  const std::unique_ptr<char, decltype(&std::free)> text(
-      symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr)
-                               : nullptr,
-      std::free);
-  const std::string name = text ? text.get() : symbol;
-  return name.substr(name.rfind(':') + 1);
-}
-
 std::int64_t floor_divide(std::int64_t a, std::int64_t b) {
   return a / b - static_cast<int>(a % b < 0);
 }
 
 class Report {
  public:
-  Report(const Fault& fault, const CheckedLibrary& library, const KernletLaunch& launch)
+  Report(const Fault& fault, const CompiledKernel& kernel, KernletIndex grid, KernletIndex block,
+         const LinesOfSite& lines_of_site)
       : fault_(fault),
-        library_(library),
-        launch_(launch),
-        lines_(lines_of_site(library, fault.access.site)) {}
+        kernel_(kernel),
+        grid_(grid),
+        block_(block),
+        lines_of_site_(lines_of_site),
+        lines_(lines_of_site(fault.access.site)) {}
 
   KernelError error() const {
     constexpr const char* kKinds[] = {"bounds", "alignment",     "readonly",
                                       "race",   "uninitialized", "division"};
     const SourceLine line = lines_.empty() ? SourceLine{} : lines_.front();
-    const KernletIndex block = nth(fault_.access.block, launch_.grid);
-    const KernletIndex thread = nth(fault_.access.thread, launch_.block);
+    const KernletIndex block = nth(fault_.access.block, grid_);
+    const KernletIndex thread = nth(fault_.access.thread, block_);
     const std::string caller =
         lines_.size() > 1 ? ", called from " + lines_.back().to_string() : "";
-    return {cat(library_.kernel().name(), ", ", line.to_string(), caller, ": ", who(fault_.access),
-                ' ', what()),
-            {kKinds[static_cast<int>(fault_.kind)],
-             line.number,
-             {block.x, block.y, block.z},
-             {thread.x, thread.y, thread.z}}};
+    return {
+        cat(kernel_.name(), ", ", line.to_string(), caller, ": ", who(fault_.access), ' ', what()),
+        {kKinds[static_cast<int>(fault_.kind)],
+         line.number,
+         {block.x, block.y, block.z},
+         {thread.x, thread.y, thread.z}}};
   }
 
  private:
   std::string who(const Fault::Access& access) const {
-    return cat("thread ", triple(nth(access.thread, launch_.block)), " of block ",
-               triple(nth(access.block, launch_.grid)));
+    return cat("thread ", triple(nth(access.thread, block_)), " of block ",
+               triple(nth(access.block, grid_)));
   }
 
   static const char* verb(const Fault::Access& access) {
@@ -74,18 +64,18 @@ class Report {
   }
 
   Subject argument(std::size_t position, std::optional<std::size_t> item) const {
-    const std::vector<std::string> names = parameter_names(library_.kernel(), lines_);
+    const std::vector<std::string> names = parameter_names(kernel_, lines_);
     const std::string name = cat(names.empty() ? cat("argument_", position + 1) : names[position],
                                  item ? cat('[', *item, ']') : "");
     return {name, cat(name, " (argument ", position + 1, ')')};
   }
 
   /// Of arrays that overlap, the one that the access is nearest to, and then one of its own kind.
-  Subject array(const Region& region) const {
-    const std::uintptr_t address = fault_.address - region.range.begin + region.original;
+  Subject array(const Fault::Memory& memory) const {
+    const std::uintptr_t address = fault_.address - memory.range.begin + memory.group.range.begin;
     const bool writes = (fault_.access.kind & kKernletWrite) != 0;
     const ArrayUse& use =
-        *std::ranges::min_element(region.group->arrays, {}, [&](const ArrayUse& one) {
+        *std::ranges::min_element(memory.group.arrays, {}, [&](const ArrayUse& one) {
           const ByteRange range = byte_range(one.view());
           const std::uintptr_t distance = address < range.begin ? range.begin - address
                                           : address < range.end ? 0
@@ -94,8 +84,8 @@ class Report {
         });
     const ArrayView& view = use.view();
     Subject subject = argument(use.position, use.item);
-    subject.start =
-        reinterpret_cast<std::uintptr_t>(view.data()) - region.original + region.range.begin;
+    subject.start = reinterpret_cast<std::uintptr_t>(view.data()) - memory.group.range.begin +
+                    memory.range.begin;
     subject.item_size = view.item_size();
     subject.extent = "has " + counted(view.count(), "item");
     if (view.contiguous()) return subject;
@@ -115,27 +105,38 @@ class Report {
   }
 
   Subject subject() const {
-    if (const CheckedLibrary::ThreadLocal* shared = fault_.shared) {
-      Subject found = variable(shared->symbol, fault_.shared_range, "shared array");
-      if (shared->is_dynamic)
-        found.extent += cat(", from shared_bytes=", fault_.shared_range.size());
-      return found;
+    using Kind = Fault::Memory::Kind;
+    const Fault::Memory& memory = fault_.memory;
+    Subject found;
+    switch (memory.kind) {
+      case Kind::Unknown:
+        break;
+      case Kind::Arrays:
+        return array(memory);
+      case Kind::Table:
+        found = argument(memory.position, {});
+        found.start = memory.range.begin;
+        found.item_size = sizeof(void*);
+        found.extent = "has " + counted(memory.range.size() / sizeof(void*), "item");
+        break;
+      case Kind::Variable:
+        return variable(memory.symbol, memory.range, "variable");
+      case Kind::Shared:
+      case Kind::DynamicShared:
+        found = variable(memory.symbol, memory.range, "shared array");
+        if (memory.kind == Kind::DynamicShared)
+          found.extent += cat(", from shared_bytes=", memory.range.size());
+        break;
+      case Kind::Stack:
+        return variable("frame", memory.range, "function's stack");
     }
-    const Region* region = fault_.region;
-    if (!region) return {};
-    if (region->group) return array(*region);
-    if (region->symbol) return variable(*region->symbol, region->range, "variable");
-    Subject table = argument(region->position, {});
-    table.start = region->range.begin;
-    table.item_size = sizeof(void*);
-    table.extent = "has " + counted(region->range.size() / sizeof(void*), "item");
-    return table;
+    return found;
   }
 
   std::string place(const Subject& subject) const {
     if (subject.name.empty()) return "the address " + hex(fault_.address);
     // A wide access that starts inside an array is named by its first item outside.
-    const ByteRange range = fault_.region ? fault_.region->range : fault_.shared_range;
+    const ByteRange range = fault_.memory.range;
     const bool straddles = fault_.kind == Fault::Kind::Bounds && fault_.address >= range.begin &&
                            fault_.address < range.end && fault_.address + fault_.size > range.end;
     const auto offset =
@@ -144,7 +145,7 @@ class Report {
   }
 
   std::string race(const std::string& deed, const Fault::Access& earlier) const {
-    const std::vector<SourceLine> lines = lines_of_site(library_, earlier.site);
+    const std::vector<SourceLine> lines = lines_of_site_(earlier.site);
     const char* remedy =
         earlier.block != fault_.access.block
             ? "Give each block its own items, use atomics, or use two launches. To hand a value to "
@@ -159,6 +160,7 @@ class Report {
 
   std::string what() const {
     if (fault_.kind == Fault::Kind::Division) return "divided an integer by zero.";
+    if (!fault_.bad_index.empty()) return cat("indexed ", fault_.bad_index, '.');
     const Subject found = subject();
     const std::string deed = cat(verb(fault_.access), ' ', place(found));
     if (fault_.earlier) return race(deed, *fault_.earlier);
@@ -178,16 +180,17 @@ class Report {
   }
 
   const Fault& fault_;
-  const CheckedLibrary& library_;
-  const KernletLaunch& launch_;
+  const CompiledKernel& kernel_;
+  KernletIndex grid_, block_;
+  const LinesOfSite& lines_of_site_;
   std::vector<SourceLine> lines_;
 };
 
 }  // namespace
 
-KernelError report_fault(const Fault& fault, const CheckedLibrary& library,
-                         const KernletLaunch& launch) {
-  return Report(fault, library, launch).error();
+KernelError report_fault(const Fault& fault, const CompiledKernel& kernel, KernletIndex grid,
+                         KernletIndex block, const LinesOfSite& lines_of_site) {
+  return Report(fault, kernel, grid, block, lines_of_site).error();
 }
 
 }  // namespace kernlet::detail

@@ -1,14 +1,15 @@
 #include "check/source_lines.h"
 
+#include <cxxabi.h>
+
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/text.h"
 #include "compile/encoding.h"
 #include "compile/host_code/declarations.h"
-#include "compile/toolchain/gxx.h"
 #include "jit/kernel_name.h"
-#include "jit/recipe.h"
-#include "os/process.h"
+#include "os/files.h"
 
 namespace kernlet::detail {
 namespace {
@@ -16,7 +17,8 @@ namespace {
 bool is_library_header(std::string_view file) {
   return contains(file, "kernlet_include/") || contains(file, "<kernlet>") ||
          contains(file, "/include/c++/") || contains(file, "/site-packages/nvidia/") ||
-         contains(file, "/include/cccl/");
+         contains(file, "/include/cccl/") || contains(file, "/targets/") ||
+         file.starts_with("kernlet/");
 }
 
 /// The last identifier of each parameter, outside any brackets and before any default.
@@ -42,28 +44,20 @@ std::string SourceLine::to_string() const {
   return cat("line ", number, header.empty() ? "" : " of ", fs::path(header).filename().string());
 }
 
-std::vector<SourceLine> lines_of_site(const CheckedLibrary& library, unsigned site) {
-  const TemporaryFolder folder;
-  write_file(folder.path() / "kernel.so", library.binary());
-  const std::string named(
-      trim(run_process({find_gxx(), "-print-prog-name=addr2line"}, folder.path()).output));
-  const std::optional<fs::path> program = is_file(named) ? named : find_program(named);
-  if (!program) return {};
-  // A site is where a call returns to, so the call is just before it.
-  const ProcessResult result =
-      run_process({*program, "--inlines", "--exe=kernel.so", hex(library.site_offset(site) - 1)},
-                  folder.path());
-  const Source& source = library.kernel().recipe()->source();
-  std::vector<SourceLine> lines;
-  for (const std::string_view line : split(result.output, '\n')) {
-    const std::size_t colon = line.rfind(':');
-    const fs::path file = line.substr(0, colon);
-    const int number = colon == std::string_view::npos ? 0 : leading_int(line.substr(colon + 1));
-    if (number == 0 || is_library_header(file.native())) continue;
-    const bool is_source = file.filename() == fs::path(source.label()).filename();
-    lines.push_back({is_source ? "" : file.string(), number});
-  }
-  return lines;
+void add_users_line(std::vector<SourceLine>& lines, const Source& source, const fs::path& file,
+                    int number) {
+  if (number == 0 || is_library_header(file.native())) return;
+  const bool is_source = file.filename() == fs::path(source.label()).filename();
+  lines.push_back({is_source ? "" : file.string(), number});
+}
+
+std::string variable_name(const std::string& symbol) {
+  const std::unique_ptr<char, decltype(&std::free)> text(
+      symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr)
+                               : nullptr,
+      std::free);
+  const std::string name = text ? text.get() : symbol;
+  return name.substr(name.rfind(':') + 1);
 }
 
 std::vector<std::string> parameter_names(const CompiledKernel& kernel,

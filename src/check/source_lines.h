@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "check/checked_library.h"
+#include "kernlet/compile/source.h"
+#include "kernlet/launch/compiled_kernel.h"
 
 namespace kernlet::detail {
 
@@ -17,9 +18,12 @@ struct SourceLine {
   std::string to_string() const;
 };
 
-/// The user's lines that a site came from: that of the access, then those of the calls that it was
-/// inlined through. It runs binutils' addr2line, and is empty without that.
-std::vector<SourceLine> lines_of_site(const CheckedLibrary& library, unsigned site);
+/// Adds a line of a line table, unless it is in a header of kernlet, CUDA or the standard library.
+void add_users_line(std::vector<SourceLine>& lines, const Source& source,
+                    const std::filesystem::path& file, int number);
+
+/// As the source has it.
+std::string variable_name(const std::string& symbol);
 
 /// The names of the kernel's parameters, if its definition is in the source or one of these
 /// headers.

@@ -1,6 +1,7 @@
 #include "compile/compiler.h"
 
 #include "base/text.h"
+#include "compile/flags.h"
 
 namespace kernlet::detail {
 
@@ -11,6 +12,11 @@ void sort_log(std::string_view text, CompileOutput& output) {
     (report ? output.resource_report : output.log).append(line) += '\n';
   }
   output.log = std::string(trim(output.log));
+}
+
+bool needs_line_flag(const CompileRequest& request) {
+  return request.product == Product::PtxWithLines &&
+         !asks_for_line_tables(request.source.options());
 }
 
 std::string numbered_text(const CompileRequest& request) {

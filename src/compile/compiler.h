@@ -16,7 +16,11 @@ enum class Product : std::uint8_t {
   CheckedBinary,
   /// For a GPU.
   Ptx,
+  /// For a GPU: PTX with line tables, for checks to be added to.
+  PtxWithLines,
 };
+
+inline bool is_ptx(Product product) { return product >= Product::Ptx; }
 
 /// One run of a compiler: the user's source and what kernlet adds to it.
 struct CompileRequest {
@@ -58,6 +62,9 @@ struct CompileOutput {
 
 /// Parts a GPU compiler's diagnostics from ptxas's report.
 void sort_log(std::string_view text, CompileOutput& output);
+
+/// Whether the product needs line tables that the user's options do not ask for.
+bool needs_line_flag(const CompileRequest& request);
 
 /// The request's source and appendix, with their own line numbers.
 std::string numbered_text(const CompileRequest& request);

@@ -79,7 +79,8 @@ Built without_compiler(const CacheFolder& folder, const CompileKey& key, const s
 /// Profilers and debuggers read a kernel's source from the file that its line tables name.
 CompileRequest with_source_on_disk(CompileRequest request, const CacheFolder& folder) {
   const Source& source = request.source;
-  if (request.arch != kHostArch && source.path().empty() && asks_for_line_tables(source.options()))
+  if (request.arch != kHostArch && request.product != Product::PtxWithLines &&
+      source.path().empty() && asks_for_line_tables(source.options()))
     request.copy_of_source = publish_source(folder, source.text());
   return request;
 }

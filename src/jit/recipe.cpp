@@ -11,6 +11,8 @@ std::string Recipe::build(Product product, const std::string& name) const {
   SourcePack::require_unchanged(source_);
   CompileRequest request = request_;
   request.product = product;
+  if (product == Product::PtxWithLines)
+    request.includes.emplace_back("kernlet/detail/checking.cuh");
   Builder builder;
   Built built = build_with_suitable_compiler(
       builder, request, cat(name, product == Product::Ptx ? " as PTX" : " with checks"));

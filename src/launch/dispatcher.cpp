@@ -80,8 +80,7 @@ void Dispatcher::launch_checked(const LaunchConfig& config, Arguments arguments,
                                 WrittenArguments& written, LaunchRecorder* recorder) {
   Binding binding(arguments);
   const Variant& variant = variant_for(config, binding);
-  // A sequence on the CPU checks its steps through a recorder first, and then launches them.
-  if (!recorder || variant.device.is_gpu()) {
+  if (!recorder) {
     written = binding.has_tables() ? variant.written_through_tables : variant.written;
     if (variant.executable->run_checked(config, arguments, written)) return;
   }

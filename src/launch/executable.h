@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernlet/detail/host_abi.h"
 #include "kernlet/launch/argument.h"
 #include "kernlet/launch/launch_config.h"
 #include "launch/binding.h"
@@ -10,6 +11,10 @@ class LaunchRecorder;
 
 /// A size of a launch that has passed its checks, in the type that CUDA takes.
 inline unsigned narrow(std::int64_t size) { return static_cast<unsigned>(size); }
+
+inline KernletIndex index_of(const Dim3& size) {
+  return {narrow(size.x), narrow(size.y), narrow(size.z)};
+}
 
 /// A compiled kernel, loaded on one device.
 class Executable {

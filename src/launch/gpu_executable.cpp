@@ -6,7 +6,6 @@
 #include "cuda/stream.h"
 #include "jit/images/cubin_image.h"
 #include "kernlet/base/error.h"
-#include "kernlet/base/hooks.h"
 #include "kernlet/cuda/device.h"
 #include "launch/launch_recorder.h"
 #include "launch/stream_plan.h"
@@ -57,7 +56,8 @@ GpuExecutable::GpuExecutable(const CompiledKernel& kernel, std::size_t parameter
       hopper_or_later_(gpu_.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 9),
       may_launch_plainly_(may_launch_plainly),
       shared_limit_(attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)),
-      parameter_sizes_(detail::parameter_sizes(kernel_, parameter_count)) {}
+      parameter_sizes_(detail::parameter_sizes(kernel_, parameter_count)),
+      checked_(std::make_unique<CheckedGpuLaunch>(kernel, device, most_threads_)) {}
 
 int GpuExecutable::attribute(CUfunction_attribute which) const {
   int value = 0;
@@ -86,12 +86,11 @@ void GpuExecutable::run(const LaunchConfig& config, const Binding& call,
   }
 }
 
-bool GpuExecutable::run_checked(const LaunchConfig&, Arguments, WrittenArguments) const {
-  warn_once("checking on a GPU",
-            cat(name_,
-                " and other launches on a GPU are not checked. Checking needs host arrays, on "
-                "which the same kernel runs on the CPU."));
-  return false;
+bool GpuExecutable::run_checked(const LaunchConfig& config, Arguments arguments,
+                                WrittenArguments written) const {
+  LaunchRecorder only_checks;
+  prepare_and_launch(config, arguments, nullptr, &only_checks);
+  return config.grid.count() == 0 || checked_->run(config, arguments, written);
 }
 
 void GpuExecutable::prepare_and_launch(const LaunchConfig& config, Arguments arguments,
@@ -247,10 +246,18 @@ Occupancy GpuExecutable::occupancy(const LaunchConfig& config) const {
           static_cast<double>(blocks * warps) / most_warps};
 }
 
+int GpuExecutable::resident_limit(const LaunchConfig& config) const {
+  return resident_blocks(config) * gpu_.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+}
+
+bool GpuExecutable::is_resident(const LaunchConfig& config) const {
+  if (config.shared_bytes > shared_limit_) raise_shared_limit(config.shared_bytes);
+  return config.grid.count() <= resident_limit(config);
+}
+
 void GpuExecutable::require_resident(const LaunchConfig& config) const {
-  const int limit =
-      resident_blocks(config) * gpu_.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-  if (config.grid.count() <= limit) return;
+  if (is_resident(config)) return;
+  const int limit = resident_limit(config);
   throw ArgumentValueError(cat(name_, ": a cooperative grid must run all at once. It has ",
                                config.grid.count(), " blocks, and the limit is ", limit,
                                ". Use fewer blocks, and loop inside the kernel."));

@@ -9,6 +9,7 @@
 #include "cuda/library.h"
 #include "kernlet/launch/compiled_kernel.h"
 #include "kernlet/launch/occupancy.h"
+#include "launch/checked_gpu_launch.h"
 #include "launch/executable.h"
 
 namespace kernlet::detail {
@@ -25,9 +26,13 @@ class GpuExecutable final : public Executable {
   void run(const LaunchConfig& config, const Binding& call,
            LaunchRecorder* recorder) const override;
 
-  bool run_checked(const LaunchConfig&, Arguments, WrittenArguments) const override;
+  /// The kernel that it was made from must still live.
+  bool run_checked(const LaunchConfig& config, Arguments arguments,
+                   WrittenArguments written) const override;
 
   Occupancy occupancy(const LaunchConfig& config) const;
+  /// Whether the whole grid can run at once. It needs a current context.
+  bool is_resident(const LaunchConfig& config) const;
 
   /// For parameters that need no check. The streams of `arguments` are ordered with the launch.
   [[gnu::noinline]] void prepare_and_launch(const LaunchConfig& config, Arguments arguments,
@@ -53,6 +58,7 @@ class GpuExecutable final : public Executable {
                                                     void** parameters) const;
   [[noreturn, gnu::cold]] void refuse_block(const Dim3& block) const;
   int resident_blocks(const LaunchConfig& config) const;
+  int resident_limit(const LaunchConfig& config) const;
   void require_resident(const LaunchConfig& config) const;
 
   const Driver& cuda_;
@@ -71,6 +77,7 @@ class GpuExecutable final : public Executable {
   mutable std::atomic<std::int64_t> shared_limit_;
   mutable std::atomic<bool> large_clusters_ = false;
   std::vector<std::size_t> parameter_sizes_;
+  std::unique_ptr<CheckedGpuLaunch> checked_;
 };
 
 /// Loads a kernel whose signature is that of its binary, and checks that they agree.

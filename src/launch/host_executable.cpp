@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "base/text.h"
-#include "check/checked_launch.h"
+#include "check/cpu/checked_launch.h"
 #include "check/enabled.h"
 #include "compile/compiler.h"
 #include "cpu/grid.h"
@@ -43,10 +43,7 @@ class HostExecutable final : public Executable {
 
  private:
   static KernletLaunch launch_of(const LaunchConfig& config, void** parameters) {
-    const auto index = [](const Dim3& size) {
-      return KernletIndex{narrow(size.x), narrow(size.y), narrow(size.z)};
-    };
-    return {index(config.grid), index(config.block), parameters, nullptr, nullptr, nullptr};
+    return {index_of(config.grid), index_of(config.block), parameters, nullptr, nullptr, nullptr};
   }
 
   template <class Run>

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "check/enabled.h"
 #include "cuda/scratch.h"
 #include "launch/argument_keys.h"
 #include "launch/placement.h"
@@ -102,6 +103,11 @@ void Trace::run(Arguments arguments, Arguments closed_over, std::optional<Stream
     return;
   }
 
+  if (is_checking()) [[unlikely]] {
+    warn_unchecked(
+        recording_.name,
+        "On a GPU a sequence is a graph, which has no checks. Call its function directly.");
+  }
   require_stream_on(device, recording_.name, stream);
   const ContextScope scope(Gpu::get(device));
   const StreamPlan streams(where, inputs);

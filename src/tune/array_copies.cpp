@@ -10,6 +10,7 @@
 #include "kernlet/base/error.h"
 #include "kernlet/cuda/device.h"
 #include "launch/dispatcher.h"
+#include "os/memory.h"
 
 namespace kernlet::detail {
 namespace {
@@ -25,6 +26,17 @@ bool is_copyable(const Argument& argument) {
     return std::ranges::all_of(argument.items(), is_copyable);
   if (argument.kind() == Argument::Kind::Bytes) return argument.array() == nullptr;
   return argument.kind() != Argument::Kind::Unchecked || argument.array() != nullptr;
+}
+
+/// A signature does not say what a struct holds, so each of its words is tried as an address.
+bool holds_address(const Argument& argument, Device device) {
+  if (argument.kind() != Argument::Kind::Bytes || argument.array()) return false;
+  for (std::size_t at = 0; at + sizeof(void*) <= argument.bytes().size(); at += sizeof(void*)) {
+    char* word = nullptr;
+    std::memcpy(static_cast<void*>(&word), argument.bytes().data() + at, sizeof word);
+    if (device.is_host() ? is_mapped(word) : !device_of(word).is_host()) return true;
+  }
+  return false;
 }
 
 const LaunchContext& uncaptured(std::string_view name, const LaunchContext& context) {
@@ -46,6 +58,13 @@ ArrayCopies::ArrayCopies(std::string_view name, const LaunchContext& context, Ar
                                  arguments[i].describe(),
                                  " that the kernel may write through. Timing runs on copies, and "
                                  "cannot copy that. Pass an array, or make the parameter const."));
+  }
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (!holds_address(arguments[i], context.device())) continue;
+    throw ArgumentValueError(
+        cat(position(name, i, arguments.size()),
+            ": the struct holds an address. Timing runs on copies, and cannot copy what "
+            "that points to. Pass the array as an argument of its own."));
   }
   std::size_t bytes = 1;
   for (const ArrayGroup& group : groups_) bytes += group.range.size();

@@ -4,8 +4,8 @@
 
 namespace kernlet {
 
-Autotuner::Autotuner(std::string name, std::vector<std::string> choices, Function function)
-    : cache_(std::make_shared<detail::ChoiceCache>(std::move(name), std::move(choices))),
+Autotuner::Autotuner(const std::string& name, std::vector<std::string> choices, Function function)
+    : cache_(std::make_shared<detail::ChoiceCache>(name, name, std::move(choices))),
       function_(std::move(function)) {}
 
 void Autotuner::launch(Arguments arguments) const {

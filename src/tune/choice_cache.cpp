@@ -51,13 +51,16 @@ ChoiceCache::MakeLauncher from_choices(const std::vector<Choice>& choices) {
 
 }  // namespace
 
-ChoiceCache::ChoiceCache(std::string name, std::vector<std::string> labels)
-    : name_(std::move(name)), labels_(std::move(labels)) {
-  if (labels_.empty() || labels_.size() > kMostChoices ||
-      std::set(labels_.begin(), labels_.end()).size() < labels_.size()) {
+ChoiceCache::ChoiceCache(std::string name, std::string definition, std::vector<std::string> labels)
+    : name_(std::move(name)), definition_(std::move(definition)), labels_(std::move(labels)) {
+  if (labels_.empty() || labels_.size() > kMostChoices) {
     throw ArgumentValueError(cat(name_, ": an autotuner takes 1 to ", kMostChoices,
-                                 " choices that all differ, and got ", labels_.size(),
-                                 ". List other values."));
+                                 " choices, and got ", labels_.size(), ". List other values."));
+  }
+  std::set<std::string> seen;
+  for (const std::string& label : labels_) {
+    if (!seen.insert(label).second)
+      throw ArgumentValueError(cat(name_, ": the choice ", label, " comes twice. List it once."));
   }
 }
 
@@ -131,7 +134,7 @@ Launcher ChoiceCache::choose(Arguments arguments, const MakeLauncher& make) {
 Launcher ChoiceCache::tune(const std::string& size_range, Arguments arguments,
                            const MakeLauncher& make) {
   std::vector<Choice> choices = all_choices(make);
-  const StoredTrials stored(size_range, choices);
+  const StoredTrials stored(definition_, size_range, choices);
   const std::scoped_lock tuning(tuning_mutex_);
   std::vector<AutotuneTrial> trials = stored.load();
   if (trials.empty()) {

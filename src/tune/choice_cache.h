@@ -18,7 +18,8 @@ class ChoiceCache : public std::enable_shared_from_this<ChoiceCache> {
   /// The launcher of a choice, for the call at hand. No lock is held while it runs.
   using MakeLauncher = std::function<std::optional<Launcher>(std::size_t choice)>;
 
-  ChoiceCache(std::string name, std::vector<std::string> labels);
+  /// `definition` tells its function from others in the disk cache.
+  ChoiceCache(std::string name, std::string definition, std::vector<std::string> labels);
 
   /// The fastest for the call. It tunes first, if it must.
   std::shared_ptr<const Launcher> launcher_for(Arguments arguments, const MakeLauncher& make);
@@ -33,6 +34,7 @@ class ChoiceCache : public std::enable_shared_from_this<ChoiceCache> {
   Launcher tune(const std::string& size_range, Arguments arguments, const MakeLauncher& make);
 
   std::string name_;
+  std::string definition_;
   std::vector<std::string> labels_;
   std::mutex tuning_mutex_;  // Held while tuning, since two at once would spoil each other's times.
 

@@ -49,10 +49,11 @@ std::string size_range_of(const std::string& name, Arguments arguments) {
   return range.bytes();
 }
 
-StoredTrials::StoredTrials(const std::string& size_range, const std::vector<Choice>& choices)
+StoredTrials::StoredTrials(const std::string& definition, const std::string& size_range,
+                           const std::vector<Choice>& choices)
     : count_(choices.size()) {
   RecordWriter key;
-  key.text("autotune").number(kTrialsVersion).text(size_range);
+  key.text("autotune").number(kTrialsVersion).text(definition).text(size_range);
   try {
     for (const Choice& choice : choices) {
       key.text(choice.label).number(choice.launcher.has_value());

@@ -12,7 +12,8 @@ std::string size_range_of(const std::string& name, Arguments arguments);
 class StoredTrials {
  public:
   /// The entry is for these choices' sources and blocks too.
-  StoredTrials(const std::string& size_range, const std::vector<Choice>& choices);
+  StoredTrials(const std::string& definition, const std::string& size_range,
+               const std::vector<Choice>& choices);
 
   /// Empty if there are none.
   std::vector<AutotuneTrial> load() const;

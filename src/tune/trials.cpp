@@ -161,8 +161,10 @@ void refuse_choices(const std::string& name, const std::vector<Choice>& choices)
   }
   // Then the fault is the call's or the source's, and is best shown as a plain launch shows it.
   if (kinds.size() == 1) std::rethrow_exception(first);
-  throw ArgumentValueError(
-      cat(name, ": no choice can take this call. Add one that can.\n", join(reasons, "\n")));
+  throw ArgumentValueError(cat(name,
+                               ": no choice can take this call. Add one that can, and return its "
+                               "launcher without calling it.\n",
+                               join(reasons, "\n")));
 }
 
 }  // namespace kernlet::detail

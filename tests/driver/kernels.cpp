@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "cubin.h"
+#include "stand_in.h"
 #include "state.h"
 
 using namespace stand_in;
@@ -13,6 +14,8 @@ struct CUkern_st {
   int capability;
   int shared_limit[kGpus];
   bool large_clusters[kGpus] = {};
+  /// If it is to be interpreted.
+  CUlibrary library = nullptr;
 };
 
 struct CUlib_st {
@@ -23,6 +26,9 @@ struct CUlib_st {
 namespace {
 
 constexpr int kBlocksPerMultiprocessor = 2;
+
+StandInAssemble assemble_ptx = nullptr;
+StandInRun run_ptx = nullptr;
 
 std::string triple(unsigned x, unsigned y, unsigned z) {
   return std::to_string(x) + ',' + std::to_string(y) + ',' + std::to_string(z);
@@ -43,6 +49,11 @@ std::string parameter_bytes(const CUkern_st& kernel, void** parameters) {
 
 }  // namespace
 
+void stand_in_set_interpreter(StandInAssemble assemble, StandInRun run) {
+  assemble_ptx = assemble;
+  run_ptx = run;
+}
+
 CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option*, void**, unsigned,
                            CUlibraryOption*, void**, unsigned) {
   const std::scoped_lock lock(state().mutex);
@@ -52,12 +63,15 @@ CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option*,
     *library = &empty;
     return CUDA_SUCCESS;
   }
-  const Cubin cubin(static_cast<const char*>(image));
   *library = new CUlib_st;
+  const auto* bytes = static_cast<const char*>(image);
+  const bool is_ptx = assemble_ptx && bytes[0] != '\x7f';
+  const Cubin cubin(is_ptx ? assemble_ptx(bytes, *library) : bytes);
   ++state().live_libraries;
   for (const auto& [symbol, facts] : cubin.kernels) {
     const int limit = 48 * 1024 - facts.shared_bytes;
-    (*library)->kernels[symbol] = {symbol, facts, cubin.capability, {limit, limit}};
+    (*library)->kernels[symbol] = {symbol,         facts, cubin.capability,
+                                   {limit, limit}, {},    is_ptx ? *library : nullptr};
   }
   for (auto& variables : (*library)->variables) variables = cubin.variables;
   log("load capability=" + std::to_string(cubin.capability));
@@ -185,6 +199,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
   if (const auto stream = state().streams.find(config->hStream);
       stream != state().streams.end() && stream->second.capturing)
     capture_launch(stream->second, *config);
+  if (kernel.library) run_ptx(kernel.library, kernel.symbol.c_str(), config, parameters);
   if (!state().logging) return CUDA_SUCCESS;
 
   std::string extras;

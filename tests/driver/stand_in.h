@@ -17,6 +17,13 @@ void stand_in_set_capturing(void* stream, bool on);
 void stand_in_set_current_device(int device);
 int stand_in_current_device();
 
+/// Lets a test run PTX. `assemble` gives the cubin of some text that is loaded, and `run` is called
+/// with its CUlibrary, symbol, CUlaunchConfig and parameters for each launch of it.
+using StandInAssemble = const char* (*)(const char* ptx, void* library);
+using StandInRun = void (*)(void* library, const char* symbol, const void* config,
+                            void** parameters);
+void stand_in_set_interpreter(StandInAssemble assemble, StandInRun run);
+
 void stand_in_fail_next_launch(int code);
 /// While it is busy, no event is reached.
 void stand_in_set_busy(bool busy);

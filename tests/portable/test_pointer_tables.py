@@ -59,12 +59,12 @@ def test_a_sequence_follows_new_arrays_in_its_lists(device):
     @kl.sequence
     def step(xs, ys):
         spread[1, 2](xs, ys)
-        spread[1, 2]([kept, ys[0][1:]], [ys[1], kept])
+        spread[1, 2]([kept[1:], ys[0][1:]], [ys[1], kept])
 
     for value in range(3):
         xs, ys = tensors(device, value, 1), tensors(device, 2, 4)
         step(xs, ys)
-        assert [y[0].item() for y in (*ys, kept)] == [2 + value, 105 + 2 * value, 102 + 2 * value]
+        assert [y[0].item() for y in (*ys, kept)] == [2 + value, 105, 102 + 2 * value]
     assert (step.stats().traces, xs[0]._version, ys[0]._version, kept._version) == (1, 0, 1, 3)
 
 

@@ -10,34 +10,13 @@ import torch
 
 import kernlet as kl
 from support import run_python
-from support.arrays import torch_array
-from support.checking import fault_of, run_cleanly
+from support.checking import POKE, fault_of, run_cleanly
 
 FILL = """__global__ void fill(float* x, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i <= n) x[i] = 1;
 }"""
 fill = kl.Kernel(FILL, "fill")
-poke = kl.Kernel(
-    """#include <cstring>
-    __global__ void poke(const float* x, float* y, int what, long long i, float* out) {
-      __shared__ float partial[8], other[8];
-      extern __shared__ int staged[];
-      other[0] = partial[0] = staged[0] = 0;
-      if (what == 0) *out = x[i];
-      if (what == 1) y[i] = 2;
-      if (what == 2) atomicAdd(y + i, 1);
-      if (what == 3) const_cast<float*>(x)[i] = 2;
-      if (what == 4) *out = reinterpret_cast<const float4*>(x + i)->y;
-      if (what == 5) *out = partial[i];
-      if (what == 6) staged[i] = 1;
-      if (what == 7) memcpy(y, x, 4 * i);
-      if (what == 8) *reinterpret_cast<float2*>(y + i) = make_float2(2, 2);
-      if (what == 9) *out = 7 / int(i);
-      if (what == 10) *out = __ldg(x + i) + other[0] + staged[0];
-    }""",
-    "poke",
-).configure(1, 1, shared_bytes=16)
 
 
 def test_an_overrun_is_named_and_not_made():
@@ -81,10 +60,29 @@ def test_an_overrun_is_named_and_not_made():
 )
 def test_each_kind_of_fault(what, i, kind, words):
     memory = torch.zeros(16)
-    error = fault_of(poke, memory[:8], memory[8:15], what, i, np.zeros(1, "f4"))
+    error = fault_of(POKE, memory[:8], memory[8:15], what, i, np.zeros(1, "f4"))
     assert (error.kind, error.line) == (kind, 6 + what)
     assert words in str(error)
     assert not memory.any()
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("*x = weights[i];", "indexed an array of type 'float [3]' with 3"),
+        ("counts[-i] = 1;", "indexed an array of type 'int [2]' with -3"),
+        ("float own[3]; for (int j = 0; j <= 9 * i; ++j) own[j] = *x; *x = own[i / 2];", "with 3"),
+        ("sincosf(*x, x, x + i);", "wrote x[3]"),
+        ("frexp(double(*x), (int*)x + i);", "wrote x[3]"),
+        ("__shared__ int s[2][2]; s[0][i] = 1; s[0][i + 1] = 1;", "wrote s[4]"),
+    ],
+)
+def test_variables_local_arrays_and_results_through_pointers(body, words):
+    source = "__constant__ float weights[3] = {1, 2, 3}; __device__ int counts[2];\n"
+    kernel = kl.Kernel(f"{source} __global__ void k(float* x, int i) {{ {body} }}", "k")
+    error = fault_of(kernel[1, 1], np.zeros(3, "f4"), 3)
+    assert (error.kind, error.line) == ("bounds", 2)
+    assert words in str(error)
 
 
 def test_a_null_pointer():
@@ -155,12 +153,6 @@ def test_a_sequence_is_checked():
     step = kl.sequence(lambda x, n: fill[1, 8](x, n))
     run_cleanly(step, np.zeros(4, "f4"), 3)
     assert fault_of(step, np.zeros(4, "f4"), 4).kind == "bounds"
-
-
-def test_a_launch_on_a_gpu_says_that_it_is_not_checked(driver):
-    with pytest.warns(RuntimeWarning, match="on a GPU are not checked"), kl.checking():
-        fill[1, 1](torch_array(1), 0)
-    assert driver.launch().grid == (1, 1, 1)
 
 
 def test_checking_belongs_to_a_thread():

@@ -46,6 +46,10 @@ RACES = {
         if (t > 0) return;
         x[blockIdx.x] = 1;
         if (atomicAdd(x + 2, 1) == 1) x[3] = x[1 - blockIdx.x];""",
+    "a queue behind a claim": """
+        if (blockIdx.x > 0 || atomicCAS(x + t, 0, 1) != 0) return;
+        int n = x[129];
+        x[129] = n + 1;""",
     "bins read while they are counted": """
         s[t] = 0; __syncthreads();
         atomicAdd(s + t % 4, 1);
@@ -70,6 +74,16 @@ ORDERED = {
         do { seen = old; old = atomicCAS(x, seen, seen + 1); } while (old != seen);""",
     "a lock": """if (t > 0) return;
         while (atomicCAS(x, 0, 1)) {} x[1] += 1; atomicExch(x, 0);""",
+    "a lock that each thread takes": "while (atomicCAS(x, 0, 1)) {} x[1] += 1; atomicExch(x, 0);",
+    "a lock that one lane takes for its warp": """if (t < 32) s[t] = 0; __syncthreads();
+        for (int turn = 0; turn < 2; ++turn) {
+          if (turn == t / 32) {
+            if (t % 32 == 0) while (atomicAdd(x + blockIdx.x, 0) != turn) {}
+            __syncwarp(); s[t % 32] += 1; __threadfence_block(); __syncwarp();
+            if (t % 32 == 0) atomicAdd(x + blockIdx.x, 1); } }""",
+    "functions that write through pointers": """float* f = (float*)s;
+        if (t < 16) { sincosf(t, f + t, f + 16 + t); modff(t, f + 32 + t); frexpf(t, s + 48 + t); }
+        __syncthreads(); x[i] = s[63 - t] != 0;""",
     "the last block": """x[i] = 1; __threadfence(); __syncthreads();
         if (t == 0) s[0] = atomicAdd(x + 129, 1); __syncthreads();
         if (s[0] == 1) x[t] += x[64 + t];""",

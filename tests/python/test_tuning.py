@@ -24,7 +24,8 @@ def tuned():
         (lambda: kl.autotune(block=64), "Give a list"),
         (lambda: kl.autotune(block=[]), "1 to 1024"),
         (lambda: kl.autotune(a=range(10**12)), "1 to 1024"),
-        (lambda: kl.autotune(block=[1, 1])(lambda *, block: None), "all differ"),
+        (lambda: kl.autotune(block=[1, 1])(lambda *, block: None), "block=1 comes twice"),
+        (lambda: kl.autotune(a=[1])(lambda self, *, a: None), "is a method"),
         (lambda: kl.autotune(tile=[1])(lambda x: None), "keyword-only parameter"),
         (lambda: kl.autotune(a=[1])(lambda *, a: kernel)(), r"must return kernel\[grid"),
         (lambda: tuned()(np.zeros(2, "f4")), "missing a required argument"),
@@ -40,6 +41,24 @@ def tuned():
 def test_mistakes(make, words):
     with pytest.raises(kl.Error, match=words):
         make()
+
+
+def test_an_address_in_a_struct_is_refused():
+    source = "struct S { float* p; }; __global__ void k(S s, float* y) { ++*s.p; }"
+    x = np.zeros(1, "f4")
+    holder = np.array([(x.ctypes.data,)], [("p", "u8")])[0]
+    with pytest.raises(kl.ArgumentValueError, match="argument 1 of 2: the struct holds an address"):
+        kl.benchmark(kl.Kernel(source, "k")[1, 1], holder, x)
+    assert x[0] == 0
+
+
+def test_another_function_of_one_kernel_has_trials_of_its_own(cache):
+    add = kl.Kernel("__global__ void k(int* x) { if (blockIdx.x < 3) x[blockIdx.x] = 1; }", "k")
+    right = kl.autotune(step=[1, 2, 3])(lambda x, *, step: add[kl.cdiv(8, step), 1])
+    wrong = kl.autotune(step=[1, 2, 3])(lambda x, *, step: add[8 // step, 1])
+    right(np.zeros(3, "i4"))
+    with pytest.warns(RuntimeWarning, match="drops step=3"):
+        wrong(np.zeros(3, "i4"))
 
 
 def test_under_checking_a_choice_with_a_fault_is_dropped():

@@ -35,6 +35,7 @@ enum KernletEvent : unsigned {
   kKernletFence,
   kKernletMisaligned,  ///< The value is the alignment that the address needs.
   kKernletDivisionByZero,
+  kKernletBadIndex,  ///< Into an array of known size. They are UBSan's description and index.
 };
 
 /// A library that is built for checking calls these before it acts. `site` is an address in the

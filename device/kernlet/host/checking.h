@@ -101,7 +101,7 @@ KERNLET_ATOMICS(64, unsigned long)
 #undef KERNLET_ATOMICALLY
 #undef KERNLET_PLAIN
 
-// The link sends the library's calls of these two here.
+// The link sends the library's calls of these here, since the C library has no checks.
 extern "C" void* __real_memcpy(void*, const void*, size_t);
 extern "C" void* __real_memset(void*, int, size_t);
 KERNLET_HOOK void* __wrap_memcpy(void* kl_to, const void* kl_from, size_t kl_size) {
@@ -114,6 +114,32 @@ KERNLET_HOOK void* __wrap_memset(void* kl_to, int kl_byte, size_t kl_size) {
   return __real_memset(kl_to, kl_byte, kl_size);
 }
 
+#define KERNLET_RESULT(kl_at) KERNLET_ACCESS(kl_at, sizeof *kl_at, kKernletWrite)
+#define KERNLET_MATH(KlT, kl_f)                                                        \
+  extern "C" void __real_sincos##kl_f(KlT, KlT*, KlT*);                                \
+  extern "C" KlT __real_modf##kl_f(KlT, KlT*);                                         \
+  extern "C" KlT __real_frexp##kl_f(KlT, int*);                                        \
+  extern "C" KlT __real_remquo##kl_f(KlT, KlT, int*);                                  \
+  KERNLET_HOOK void __wrap_sincos##kl_f(KlT kl_x, KlT* kl_s, KlT* kl_c) {              \
+    KERNLET_RESULT(kl_s), KERNLET_RESULT(kl_c), __real_sincos##kl_f(kl_x, kl_s, kl_c); \
+  }                                                                                    \
+  KERNLET_HOOK KlT __wrap_modf##kl_f(KlT kl_x, KlT* kl_whole) {                        \
+    return KERNLET_RESULT(kl_whole), __real_modf##kl_f(kl_x, kl_whole);                \
+  }                                                                                    \
+  KERNLET_HOOK KlT __wrap_frexp##kl_f(KlT kl_x, int* kl_power) {                       \
+    return KERNLET_RESULT(kl_power), __real_frexp##kl_f(kl_x, kl_power);               \
+  }                                                                                    \
+  KERNLET_HOOK KlT __wrap_remquo##kl_f(KlT kl_x, KlT kl_y, int* kl_quotient) {         \
+    return KERNLET_RESULT(kl_quotient), __real_remquo##kl_f(kl_x, kl_y, kl_quotient);  \
+  }
+KERNLET_MATH(double, )
+KERNLET_MATH(float, f)
+#undef KERNLET_MATH
+#undef KERNLET_RESULT
+
+KERNLET_HOOK void __ubsan_handle_out_of_bounds(void* kl_data, void* kl_index) {
+  KERNLET_EVENT(kKernletBadIndex, kl_data, reinterpret_cast<size_t>(kl_index));
+}
 KERNLET_HOOK void __ubsan_handle_type_mismatch_v1(void* kl_data, void* kl_at) {
   // It follows a source location and a pointer to the type.
   const unsigned char kl_log_alignment = static_cast<unsigned char*>(kl_data)[24];

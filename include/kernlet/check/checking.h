@@ -4,7 +4,7 @@
 
 namespace kernlet {
 
-/// While it lives, this thread's launches on the CPU are checked for accesses out of bounds, races
+/// While it lives, this thread's launches wait, and are checked for accesses out of bounds, races
 /// and their kin, which throw KernelError. Without one, KERNLET_CHECK=1 decides for every thread.
 class Checking {
  public:

@@ -34,8 +34,9 @@ class Autotuner {
   /// depend only on the choice and on the arguments' layouts, alignments and numbers.
   using Function = std::function<std::optional<Launcher>(Arguments, std::size_t choice)>;
 
-  /// Each choice has a label of its own, such as "block=256".
-  Autotuner(std::string name, std::vector<std::string> choices, Function function);
+  /// Each choice has a label of its own, such as "block=256". Stored trials are found by `name`, so
+  /// change it when the function comes to give other grids.
+  Autotuner(const std::string& name, std::vector<std::string> choices, Function function);
 
   /// Takes what a Launcher takes.
   template <class... Args>

@@ -32,12 +32,16 @@ constexpr std::string_view kPrunedFlags =
 // The hooks are in device/kernlet/host/checking.h. The optimiser must neither move an access out of
 // its condition, nor merge those of two lines, nor assume that an index is in bounds.
 constexpr std::string_view kCheckingFlags =
-    "-fsanitize=thread,alignment,integer-divide-by-zero --param=tsan-instrument-func-entry-exit=0 "
+    "-fsanitize=thread,alignment,bounds,integer-divide-by-zero "
+    "--param=tsan-instrument-func-entry-exit=0 "
     "--param=tsan-distinguish-volatile=1 -Wno-tsan -g1 -fno-builtin-memcpy -fno-builtin-memset "
     "-U_FORTIFY_SOURCE -fno-aggressive-loop-optimizations -fno-tree-loop-im "
     "-fno-hoist-adjacent-loads -fno-code-hoisting -fno-tree-tail-merge -fno-tree-sink "
     "-fno-tree-cselim -fno-crossjumping -fno-ipa-icf -fno-optimize-sibling-calls "
     "-fno-partial-inlining";
+constexpr std::string_view kCheckingLinkFlags =
+    "-Wl,--wrap=memcpy,--wrap=memset,--wrap=sincos,--wrap=sincosf,--wrap=modf,--wrap=modff,"
+    "--wrap=frexp,--wrap=frexpf,--wrap=remquo,--wrap=remquof";
 constexpr std::string_view kOwnHeaders = "kernlet_include/";
 
 using Words = std::vector<std::string>;
@@ -70,7 +74,7 @@ struct HostFlags {
     if (!request.keeps_variables) compiler.emplace_back("-fwhole-program");
     if (request.product == Product::CheckedBinary) {
       compiler = compiler + split_words(kCheckingFlags);
-      linker.emplace_back("-Wl,--wrap=memcpy,--wrap=memset");
+      linker.emplace_back(kCheckingLinkFlags);
     }
     const CompileOptions& given = request.source.options();
     for (const std::string& header : request.includes) preprocess({"-include", header});

@@ -133,7 +133,7 @@ class NvccCompiler final : public Compiler {
     if (!product) return output;
     output.succeeded = true;
     output.binary = std::move(*product);
-    if (request.product == Product::Ptx) return output;
+    if (is_ptx(request.product)) return output;
     for (std::size_t i = 0; i < request.kernels.size(); ++i)
       output.symbols.push_back(elf_pointer_target(output.binary, cat("kernlet_kernel_", i)));
     for (const std::string& variable : request.variables)
@@ -185,7 +185,8 @@ class NvccCompiler final : public Compiler {
     int links = 0;
     const auto safe = [&](const fs::path& path) { return safe_path(path, folder, links); };
     std::vector<std::string> words = split_words(cat(kCommonFlags, ' ', own_flags()));
-    if (request.product == Product::Ptx) std::ranges::replace(words, std::string("-cubin"), "-ptx");
+    if (is_ptx(request.product)) std::ranges::replace(words, std::string("-cubin"), "-ptx");
+    if (needs_line_flag(request)) words.emplace_back("-lineinfo");
     words.insert(words.begin(), {nvcc.program, "-ccbin", find_gxx(),
                                  cat("-gencode=arch=compute_", arch.substr(3), ",code=", arch)});
     for (const fs::path& include : given.include_dirs) words.push_back("-I" + safe(include));

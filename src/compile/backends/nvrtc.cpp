@@ -110,6 +110,7 @@ std::vector<std::string> flags_for(const CompileRequest& request) {
   };
   unless_given("-std", "--std", "-std=c++20");
   unless_given("-default-device", "--device-as-default", "-default-device");
+  if (needs_line_flag(request)) flags.emplace_back("-lineinfo");
   for (const auto& [name, value] : given.defines) flags.push_back(cat("-D", name, '=', value));
   for (const auto& folder : given.include_dirs) flags.push_back("-I" + folder.string());
   for (const auto& folder : toolchain().include_dirs) flags.push_back("-I" + folder.string());
@@ -165,7 +166,7 @@ CompileOutput compile(const CompileRequest& request, const std::string& text,
   check(result);
 
   std::size_t size = 0;
-  const bool wants_ptx = request.product == Product::Ptx;
+  const bool wants_ptx = is_ptx(request.product);
   check((wants_ptx ? api.nvrtcGetPTXSize : api.nvrtcGetCUBINSize)(program, &size));
   if (size == 0) {
     output.log += "\nNVRTC made no machine code. Drop the option that turns it off.";

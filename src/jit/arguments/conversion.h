@@ -22,6 +22,22 @@ Mismatch convert(const Parameter& parameter, const Argument& argument, void*& bo
 /// The driver's parameter list is not const, though it only reads through it.
 inline void* in_place(const void* bytes) { return const_cast<void*>(bytes); }
 
+/// The parameters of a call that has passed its checks. They may point into the arguments.
+class ConvertedArguments {
+ public:
+  ConvertedArguments(const Signature& signature, Arguments arguments)
+      : slots_(new Slot[arguments.size()]), parameters_(new void*[arguments.size()]) {
+    for (std::size_t i = 0; i < arguments.size(); ++i)
+      convert(signature.parameters[i], arguments[i], parameters_[i] = &slots_[i]);
+  }
+
+  void** parameters() const { return parameters_.get(); }
+
+ private:
+  std::unique_ptr<Slot[]> slots_;
+  std::unique_ptr<void*[]> parameters_;
+};
+
 /// Whether it is a list of arrays, for a pointer to pointers.
 inline bool is_table(const Parameter& parameter, const Argument& argument) {
   return argument.kind() == Argument::Kind::Tuple && parameter.table_entry;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/byte_range.h"
+#include "check/source_lines.h"
 #include "jit/images/host_image.h"
 #include "kernlet/detail/host_abi.h"
 #include "kernlet/launch/compiled_kernel.h"
@@ -59,8 +60,8 @@ class CheckedLibrary {
     return sites_[first].load(std::memory_order_relaxed) == offset ? first
                                                                    : add_site(offset, first);
   }
-  /// The site's offset in the binary.
-  std::uint32_t site_offset(unsigned number) const { return sites_[number]; }
+  /// It runs binutils' addr2line, and is empty without that.
+  std::vector<SourceLine> lines_of_site(unsigned number) const;
 
   /// Held for a launch, since launches share the variables. A signal handler may launch inside one.
   std::recursive_mutex& turn() const { return turn_; }

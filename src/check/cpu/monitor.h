@@ -3,10 +3,13 @@
 #include <array>
 #include <atomic>
 #include <optional>
+#include <set>
 #include <vector>
 
+#include "check/cpu/address_space.h"
+#include "check/cpu/bad_index.h"
+#include "check/cpu/ordering.h"
 #include "check/fault.h"
-#include "check/ordering.h"
 #include "cpu/block_observer.h"
 
 namespace kernlet::detail {
@@ -88,6 +91,7 @@ class Monitor final : public BlockObserver {
   [[gnu::noinline]] void check(const Access& access);
   void check_global(const Region& region, const Access& access);
   void check_shared(SharedVariable& variable, const Access& access);
+  [[gnu::cold, gnu::noinline]] void check_index(const BadIndex& index, const Access& access);
   void check_elsewhere(const Access& access);
   [[gnu::noinline]] void check_items(const Region& region, const Access& access);
   void check_races(const ShadowCells& cells, std::uintptr_t start, const Access& access,
@@ -119,6 +123,8 @@ class Monitor final : public BlockObserver {
   /// The last pointer-sized write to unchecked memory.
   void* stored_word_ = nullptr;
   std::uintptr_t mapped_page_ = 0;
+  /// The sites whose indices are left to the checks of addresses.
+  std::set<const void*> shared_indexing_;
 };
 
 }  // namespace kernlet::detail

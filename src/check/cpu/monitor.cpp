@@ -1,7 +1,6 @@
-#include "check/monitor.h"
+#include "check/cpu/monitor.h"
 
 #include <dlfcn.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include "base/overlap.h"
 #include "compile/compiler.h"
 #include "cpu/block_runner.h"
+#include "os/memory.h"
 
 namespace kernlet::detail {
 namespace {
@@ -128,6 +128,9 @@ void Monitor::on_event(KernletEvent what, const void* address, unsigned long val
       case kKernletFence:
         self.ordering_.fence();
         return;
+      case kKernletBadIndex:
+        self.check_index(BadIndex(address, value), access);
+        return;
       case kKernletMisaligned:
         self.fail(Fault::Kind::Alignment, access);
       case kKernletDivisionByZero:
@@ -168,6 +171,17 @@ inline void Monitor::check_global(const Region& region, const Access& access) {
       (access.kind & kKernletVolatile) != 0 ? access.kind | kKernletAtomic : access.kind;
   check_races(region.cells, region.range.begin, {access.address, access.size, kind, access.site},
               false);
+}
+
+void Monitor::check_index(const BadIndex& index, const Access& access) {
+  if (shared_indexing_.contains(access.site)) return;
+  if (index.may_be_of_shared_array(run_.library)) {
+    shared_indexing_.insert(access.site);
+    return;
+  }
+  Fault found = fault(Fault::Kind::Bounds, access);
+  found.bad_index = index.to_string();
+  throw Fault(uninitialized_.value_or(found));
 }
 
 /// For arrays with gaps, or which overlap.
@@ -226,13 +240,13 @@ void Monitor::check_shared(SharedVariable& variable, const Access& access) {
       fail(Fault::Kind::Bounds, access);
     return;
   }
-  if (page == 0 || (page != mapped_page_ && msync(reinterpret_cast<void*>(page), 1, MS_ASYNC) != 0))
+  if (page == 0 || (page != mapped_page_ && !is_mapped(reinterpret_cast<void*>(page))))
     fail(Fault::Kind::Bounds, access);
   mapped_page_ = page;
   if (!run_.has_used_other_memory) run_.has_used_other_memory = true;
   if (writes && !run_.has_written_other_memory) run_.has_written_other_memory = true;
   if ((access.kind & (kKernletAtomic | kKernletVolatile)) != 0)
-    writes ? ordering_.release() : ordering_.acquire();
+    writes ? ordering_.release(thread_) : ordering_.acquire();
   if (!writes || access.size != sizeof(void*)) return;
   if (stored_word_) run_.space.restore_pointer(stored_word_);
   stored_word_ = reinterpret_cast<void*>(address);
@@ -275,7 +289,7 @@ inline void Monitor::check_races(const ShadowCells& cells, std::uintptr_t start,
     }
     store_record(cells.writes[cell], own);
   }
-  if (is_atomic && writes) ordering_.release();
+  if (is_atomic && writes) ordering_.release(thread_);
 }
 
 inline void Monitor::remember_read(const ShadowCells& cells, std::size_t cell, AccessRecord own) {
@@ -347,14 +361,26 @@ Fault Monitor::fault(Fault::Kind kind, const Access& access) {
   found.access = {run_.library.site_number(access.site), block_, thread_, access.kind};
   found.address = access.address;
   found.size = access.size;
-  found.region = run_.space.slot_of(access.address);
-  if (!found.region) found.region = run_.space.region_at(access.address);
+  using Kind = Fault::Memory::Kind;
+  const Region* region = run_.space.slot_of(access.address);
+  if (!region) region = run_.space.region_at(access.address);
   const std::uintptr_t offset = access.address - thread_locals_;
-  if (offset >> CheckedLibrary::kPageBits >= pages_.size()) return found;
-  if (const SharedVariable* variable = variable_near(offset); variable->declared->is_shared) {
-    found.shared = variable->declared;
-    const std::uintptr_t start = thread_locals_ + variable->declared->offset;
-    found.shared_range = {start, start + variable->size};
+  if (region && region->group) {
+    found.memory = {Kind::Arrays, region->range, *region->group};
+  } else if (region) {
+    found.memory = {region->symbol ? Kind::Variable : Kind::Table,
+                    region->range,
+                    {},
+                    region->position,
+                    region->symbol ? *region->symbol : ""};
+  } else if (offset >> CheckedLibrary::kPageBits < pages_.size()) {
+    const SharedVariable& variable = *variable_near(offset);
+    const std::uintptr_t start = thread_locals_ + variable.declared->offset;
+    if (variable.declared->is_shared) {
+      found.memory = {.kind = variable.declared->is_dynamic ? Kind::DynamicShared : Kind::Shared,
+                      .range = {start, start + variable.size},
+                      .symbol = variable.declared->symbol};
+    }
   }
   return found;
 }

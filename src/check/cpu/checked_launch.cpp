@@ -1,32 +1,17 @@
-#include "check/checked_launch.h"
+#include "check/cpu/checked_launch.h"
 
 #include <algorithm>
 
 #include "base/text.h"
+#include "check/cpu/monitor.h"
 #include "check/enabled.h"
-#include "check/monitor.h"
+#include "check/other_memory.h"
 #include "check/report.h"
 #include "cpu/grid.h"
 #include "jit/arguments/conversion.h"
 
 namespace kernlet::detail {
 namespace {
-
-bool may_hold_address(const Argument& argument) {
-  switch (argument.kind()) {
-    case Argument::Kind::Array: {
-      const DType dtype = argument.array()->dtype();
-      return dtype == DType::Int64 || dtype == DType::Uint64 || dtype == DType::Uint8 ||
-             dtype >= DType::Record;
-    }
-    case Argument::Kind::Number:
-      return is_integral(argument.number().dtype()) && !argument.number().fits(DType::Int32);
-    case Argument::Kind::Tuple:
-      return std::ranges::any_of(argument.items(), may_hold_address);
-    default:
-      return argument.kind() != Argument::Kind::Null;
-  }
-}
 
 class CheckedLaunch {
  public:
@@ -67,7 +52,8 @@ class CheckedLaunch {
       return false;
     } catch (const Fault& fault) {
       space.write_back();
-      throw report_fault(fault, library_, launch_);
+      throw report_fault(fault, library_.kernel(), launch_.grid, launch_.block,
+                         std::bind_front(&CheckedLibrary::lines_of_site, &library_));
     } catch (const std::exception&) {
       space.write_back();
       throw;
@@ -79,15 +65,8 @@ class CheckedLaunch {
 
  private:
   void run_blocks(CheckedRun& run) {
-    const Arguments arguments = run.space.arguments();
-    std::vector<Slot> slots(arguments.size());
-    std::vector<void*> parameters;
-    parameters.reserve(arguments.size());
-    for (std::size_t i = 0; i < arguments.size(); ++i) {
-      convert(library_.kernel().signature().parameters[i], arguments[i],
-              parameters.emplace_back(&slots[i]));
-    }
-    launch_.parameters = parameters.data();
+    const ConvertedArguments converted(library_.kernel().signature(), run.space.arguments());
+    launch_.parameters = converted.parameters();
     run_grid(library_.entry(), launch_, library_.waits(),
              {is_serial_, [&] { return std::make_unique<Monitor>(run); }});
   }
@@ -107,9 +86,7 @@ class CheckedLaunch {
                      "It reaches one of its arrays through a stored address too, so an overrun "
                      "cannot be told from a use of other memory.");
     } else if (run.has_used_other_memory) {
-      warn_unchecked(name,
-                     "It uses memory that is in none of its arrays, as through a Pointer or an "
-                     "address in a struct. Pass that memory as an array.");
+      warn_of_other_memory(name);
     }
     if (run.has_run_out_of_time) {
       warn_unchecked(name,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "check/checked_library.h"
+#include "check/cpu/checked_library.h"
 #include "kernlet/launch/argument.h"
 
 namespace kernlet::detail {

@@ -1,4 +1,4 @@
-#include "check/address_space.h"
+#include "check/cpu/address_space.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "check/access_record.h"
-#include "check/checked_library.h"
+#include "check/cpu/access_record.h"
+#include "check/cpu/checked_library.h"
 #include "jit/arguments/array_groups.h"
 
 namespace kernlet::detail {

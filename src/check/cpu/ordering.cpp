@@ -1,4 +1,4 @@
-#include "check/ordering.h"
+#include "check/cpu/ordering.h"
 
 #include <algorithm>
 #include <utility>
@@ -8,6 +8,7 @@ namespace kernlet::detail {
 void Ordering::begin_block(std::uint64_t number) {
   block_ = number % (1 << AccessRecord::kBlockBits);
   barrier_time_ = 0;
+  if (has_fenced_) std::ranges::fill(thread_releases_, 0);
   has_fenced_ = has_acquired_ = false;
   warps_.fill({});
 }
@@ -49,8 +50,11 @@ void Ordering::lanes_met(unsigned index, unsigned lanes) {
 
 void Ordering::block_met() { barrier_time_ = tick_all(); }
 
-void Ordering::release() {
-  if (has_fenced_) released_[block_] = tick_all();
+void Ordering::release(unsigned thread) {
+  if (!has_fenced_) return;
+  released_[block_] = thread_releases_[thread] = tick_all();
+  Warp& warp = warps_[thread / 32];
+  warp.released = warp.has_lane_times ? warp.now : warp.met;
 }
 
 }  // namespace kernlet::detail

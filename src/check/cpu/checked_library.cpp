@@ -1,11 +1,13 @@
-#include "check/checked_library.h"
+#include "check/cpu/checked_library.h"
 
 #include <algorithm>
 #include <cstring>
 
 #include "base/text.h"
+#include "compile/toolchain/gxx.h"
 #include "jit/recipe.h"
 #include "os/elf_image.h"
+#include "os/process.h"
 
 namespace kernlet::detail {
 namespace {
@@ -70,6 +72,25 @@ void CheckedLibrary::find_variables() {
     variables_.push_back({symbol, static_cast<std::byte*>(plain->address),
                           static_cast<std::byte*>(own->address), own->size});
   }
+}
+
+std::vector<SourceLine> CheckedLibrary::lines_of_site(unsigned number) const {
+  const TemporaryFolder folder;
+  write_file(folder.path() / "kernel.so", binary());
+  const std::string named(
+      trim(run_process({find_gxx(), "-print-prog-name=addr2line"}, folder.path()).output));
+  const std::optional<fs::path> program = is_file(named) ? named : find_program(named);
+  if (!program) return {};
+  // A site is where a call returns to, so the call is just before it.
+  const ProcessResult result = run_process(
+      {*program, "--inlines", "--exe=kernel.so", hex(sites_[number] - 1)}, folder.path());
+  std::vector<SourceLine> lines;
+  for (const std::string_view line : split(result.output, '\n')) {
+    if (const std::size_t colon = line.rfind(':'); colon != std::string_view::npos)
+      add_users_line(lines, kernel_.recipe()->source(), line.substr(0, colon),
+                     leading_int(line.substr(colon + 1)));
+  }
+  return lines;
 }
 
 unsigned CheckedLibrary::add_site(std::uint32_t offset, unsigned first) const {
