@@ -123,7 +123,7 @@ def autotune(**choices: Iterable[object]) -> Callable[[Function], Autotuned]:
     return lambda function: Autotuned(function, values)
 
 
-def benchmark(subject: Any, /, *args: object, **options: Any) -> float:
+def benchmark(subject: Any, /, *args: Any, **options: Any) -> float:
     """The median microseconds of one call, with a cold L2 cache. The arrays stay as they were.
 
     It takes a launcher, an autotuned function, or a GEMM with the options of its call.

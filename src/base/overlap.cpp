@@ -88,7 +88,8 @@ bool may_have_byte(const ArrayView& array, std::uintptr_t address) {
   const auto steps = steps_of(array);
   auto rest = static_cast<std::int64_t>(address - range.begin);
   // From the longest stride. That finds the item unless the steps interleave.
-  for (std::size_t i = steps.size(); i-- > 0 && steps[i].bytes > 0;) {
+  for (std::size_t i = steps.size(); i-- > 0;) {
+    if (steps[i].bytes <= 0) break;
     if (span_of(array, steps[i].bytes).length > steps[i].bytes) return true;
     if (i > 0 && steps[i - 1].bytes == steps[i].bytes) return true;
     rest -= std::min(rest / steps[i].bytes, steps[i].count - 1) * steps[i].bytes;

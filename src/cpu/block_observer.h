@@ -1,11 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 
 #include "base/text.h"
 #include "kernlet/detail/host_abi.h"
 
 namespace kernlet::detail {
+
+/// Ends a block that may be waiting for one which has failed. That one's error is the launch's.
+struct BlockAbandoned : std::exception {};
 
 /// Hears how one worker runs its blocks. What it throws ends the launch.
 class BlockObserver {

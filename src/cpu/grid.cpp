@@ -63,6 +63,8 @@ void run_grid(const KernletEntry& entry, KernletLaunch launch, bool waits,
         check_interrupt();
         checked = end;
       }
+    } catch (const BlockAbandoned&) {
+      return;
     } catch (const std::exception&) {
       const std::scoped_lock lock(failure_mutex);
       if (failed.test_and_set() && failed_share < first) return;

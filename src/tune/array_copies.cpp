@@ -39,8 +39,8 @@ bool holds_address(const Argument& argument, Device device) {
   return false;
 }
 
-const LaunchContext& uncaptured(std::string_view name, const LaunchContext& context) {
-  if (context.device().is_host() || !is_capturing(context.stream())) return context;
+const LaunchContext* uncaptured(std::string_view name, const LaunchContext& context) {
+  if (context.device().is_host() || !is_capturing(context.stream())) return &context;
   throw ArgumentValueError(cat(name, ": timing waits for the GPU, which a graph's capture cannot. ",
                                "Call it once before the capture."));
 }
@@ -49,7 +49,7 @@ const LaunchContext& uncaptured(std::string_view name, const LaunchContext& cont
 
 ArrayCopies::ArrayCopies(std::string_view name, const LaunchContext& context, Arguments arguments,
                          WrittenArguments written)
-    : context_(uncaptured(name, context)),
+    : context_(*uncaptured(name, context)),
       timer_(context),
       groups_(group_arrays(arguments, written, true)) {
   for (const std::uint32_t i : written) {

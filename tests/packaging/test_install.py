@@ -85,7 +85,16 @@ def manylinux(tmp_path_factory):
     """The wheel, and the g++ 11 that built it."""
     folder, compilers = tmp_path_factory.mktemp("dist"), BUILD.parent / "manylinux"
     script = ROOT / "tools/build_wheel.py"
-    run(sys.executable, script, "--out", folder, "--compiler-folder", compilers, **CLEAN)
+    run(
+        sys.executable,
+        script,
+        "--out",
+        folder,
+        "--compiler-folder",
+        compilers,
+        **QUICK_BUILD,
+        **CLEAN,
+    )
     return next(folder.glob("*.whl")), next(compilers.glob("bin/*-g++"))
 
 

@@ -66,7 +66,7 @@ ORDERED = {
     "a warp's sync": "s[t] = t; __syncwarp(); x[i] = s[t ^ 31];",
     "a chain of partial syncs": """s[t] = t;
         if (t < 2) __syncwarp(3); if (t == 1 || t == 2) __syncwarp(6); if (t == 2) x[i] = s[0];""",
-    "a thread that has returned": "s[t] = t; if (t > 31) return; __syncthreads(); x[i] = s[t + 32];",
+    "a thread that returned": "s[t] = t; if (t > 31) return; __syncthreads(); x[i] = s[t + 32];",
     "one value from all": "x[0] = 5; s[0] = 1; x[1 + i] = s[0];",
     "bytes of one word": "((char*)x)[i] = t; ((short*)s)[t] = t;",
     "atomics": "atomicAdd(x, t); atomicMax(x + 1, i);",
@@ -74,7 +74,7 @@ ORDERED = {
         do { seen = old; old = atomicCAS(x, seen, seen + 1); } while (old != seen);""",
     "a lock": """if (t > 0) return;
         while (atomicCAS(x, 0, 1)) {} x[1] += 1; atomicExch(x, 0);""",
-    "a lock that each thread takes": "while (atomicCAS(x, 0, 1)) {} x[1] += 1; atomicExch(x, 0);",
+    "a lock that each thread takes": "while (atomicCAS(x, 0, 1)) {} ++x[1]; atomicExch(x, 0);",
     "a lock that one lane takes for its warp": """if (t < 32) s[t] = 0; __syncthreads();
         for (int turn = 0; turn < 2; ++turn) {
           if (turn == t / 32) {
@@ -82,7 +82,8 @@ ORDERED = {
             __syncwarp(); s[t % 32] += 1; __threadfence_block(); __syncwarp();
             if (t % 32 == 0) atomicAdd(x + blockIdx.x, 1); } }""",
     "functions that write through pointers": """float* f = (float*)s;
-        if (t < 16) { sincosf(t, f + t, f + 16 + t); modff(t, f + 32 + t); frexpf(t, s + 48 + t); }
+        if (t < 16) sincosf(t, f + t, f + 16 + t);
+        if (t < 16) { modff(t, f + 32 + t); frexpf(t, s + 48 + t); }
         __syncthreads(); x[i] = s[63 - t] != 0;""",
     "the last block": """x[i] = 1; __threadfence(); __syncthreads();
         if (t == 0) s[0] = atomicAdd(x + 129, 1); __syncthreads();
@@ -115,6 +116,14 @@ def test_what_is_ordered_is_no_race(name):
     kernel(plain)
     run_cleanly(kernel, checked)
     assert checked.tolist() == plain.tolist()
+
+
+def test_a_fault_under_a_lock_does_not_hang_the_other_blocks():
+    body = """if (t > 0) return;
+        while (atomicCAS(x, 0, 1)) {}
+        for (volatile int j = 0; j < 1000000; j = j + 1) {}
+        x[130] = 1;"""
+    assert fault_of(launch(body), data()).kind == "bounds"
 
 
 def test_a_racing_write_is_not_made():

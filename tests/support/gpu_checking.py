@@ -99,7 +99,8 @@ class TestCheckingOnGpu:
         assert x.to_numpy().tolist() == [0, 0, 0, 1]
 
     def test_variables_are_checked_and_keep_their_values(self):
-        source = """__device__ int counts[2]; __constant__ int steps[3]; static __device__ int calls;
+        source = """__device__ int counts[2]; __constant__ int steps[3];
+        static __device__ int calls;
         __global__ void k(int i, int j, int n) {
           volatile int own[4];
           own[n] = steps[j];
@@ -117,7 +118,8 @@ class TestCheckingOnGpu:
     def test_an_asynchronous_copy_reads_only_what_it_is_told_to(self):
         source = """__global__ void k(const int* x, int i, int bytes, int* out) {
           __shared__ __align__(16) int s[4];
-          asm volatile("{ .reg .u64 wide; .reg .u32 to; cvta.to.shared.u64 wide, %0; cvt.u32.u64 to, wide;"
+          asm volatile("{ .reg .u64 wide; .reg .u32 to; cvta.to.shared.u64 wide, %0;"
+                       "cvt.u32.u64 to, wide;"
                        "cp.async.cg.shared.global [to], [%1], 16, %2; cp.async.wait_all; }"
                        :: "l"(s), "l"(x + i), "r"(bytes) : "memory");
           *out = s[0]; }"""
@@ -135,10 +137,9 @@ class TestCheckingOnGpu:
         source = """__device__ __noinline__ void put(int* p, int i) { p[i] = 1; }
         __global__ void far(int* x, int i) { put(x, i); }"""
         launch, x = kl.Kernel(source, "far")[1, 1], zeros(2, "i4")
-        with pytest.warns(RuntimeWarning, match="not fully") as caught, kl.checking():
-            for array in x, x, kl.Pointer(x):
+        for array, words in (x, "cannot be followed"), (kl.Pointer(x), "through a Pointer"):
+            with pytest.warns(RuntimeWarning, match=words), kl.checking():
                 launch(array, 1)
-        first, second = (str(warning.message) for warning in caught)
-        assert ("cannot be followed" in first, "through a Pointer" in second) == (True, True)
+            run_cleanly(launch, array, 1)
         assert "in none of its arrays" in str(fault_of(launch, x, 2))
         assert x.to_numpy().tolist() == [0, 1]

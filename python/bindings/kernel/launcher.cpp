@@ -99,8 +99,7 @@ void bind_launcher(nb::module_& module) {
       {}};
   static PyMethodDef methods[] = {
       {"__reduce__", reduce, METH_NOARGS, nullptr},
-      {"occupancy", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(occupancy)),
-       METH_FASTCALL,
+      {"occupancy", std::bit_cast<PyCFunction>(&occupancy), METH_FASTCALL,
        "The blocks that one multiprocessor holds for a launch with these arguments."},
       {}};
   static char doc[] = "A configured kernel. Call it with the kernel's arguments.";

@@ -42,6 +42,7 @@ Monitor::Monitor(CheckedRun& run) : run_(run), ordering_(run.threads, run.releas
 }
 
 Monitor::~Monitor() {
+  if (std::uncaught_exceptions() > 0) run_.has_failed = true;
   if (ordering_.has_run_out()) run_.has_run_out_of_time = true;
 }
 
@@ -140,6 +141,10 @@ void Monitor::on_event(KernletEvent what, const void* address, unsigned long val
 }
 
 [[gnu::flatten]] void Monitor::check(const Access& access) {
+  // The block that failed may hold a lock. Others get a while, since an earlier fault is preferred.
+  constexpr int kPatience = 1 << 20;
+  if (access.kind > kKernletWrite && run_.has_failed && ++atomics_since_failure_ > kPatience)
+    throw BlockAbandoned();
   const std::uintptr_t offset = access.address - thread_locals_;
   if (offset >> CheckedLibrary::kPageBits < pages_.size()) {
     SharedVariable* variable = pages_[offset >> CheckedLibrary::kPageBits];

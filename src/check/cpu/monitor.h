@@ -30,6 +30,7 @@ struct CheckedRun {
   /// Unless it has, the launch can be run again from the start.
   std::atomic<bool> has_written_other_memory = false;
   std::atomic<bool> has_run_out_of_time = false;
+  std::atomic<bool> has_failed = false;
 };
 
 /// Ends a run whose finding needs another kind of run.
@@ -123,6 +124,7 @@ class Monitor final : public BlockObserver {
   /// The last pointer-sized write to unchecked memory.
   void* stored_word_ = nullptr;
   std::uintptr_t mapped_page_ = 0;
+  int atomics_since_failure_ = 0;
   /// The sites whose indices are left to the checks of addresses.
   std::set<const void*> shared_indexing_;
 };
