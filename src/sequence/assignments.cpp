@@ -39,7 +39,8 @@ WalkedAxes axes_of(const ArrayView& to, const ArrayView* from, WalkedAxis within
       all.push_back(
           {to.shape()[axis], to.byte_strides()[axis], moves ? from->byte_strides()[theirs] : 0});
   }
-  std::ranges::sort(all, {}, [](const WalkedAxis& axis) { return std::abs(axis.to_stride); });
+  std::ranges::stable_sort(all, {},
+                           [](const WalkedAxis& axis) { return std::abs(axis.to_stride); });
   WalkedAxes merged;
   merged.push_back(within_item);
   for (const WalkedAxis& axis : all) {

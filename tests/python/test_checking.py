@@ -136,6 +136,17 @@ def test_variables_keep_their_values_across_checked_and_plain_launches():
     assert module.get_global("count") == 99
 
 
+def test_a_variable_that_points_to_another():
+    source = """__device__ int a, b, *current = &a;
+    __global__ void add() { ++*current; }
+    __global__ void turn() { current = &b; }"""
+    module = kl.Module(source, ["add", "turn"])
+    for name, enabled in ("add", True), ("turn", True), ("add", False), ("add", True):
+        with kl.checking(enabled):
+            module[name].configure(1, 1, device="cpu")()
+    assert (module.get_global("a"), module.get_global("b")) == (1, 2)
+
+
 def test_pointers_that_a_kernel_stores_are_to_the_real_arrays():
     source = """__global__ void link(float** table, float* x) { *table = x + 1; }
     __global__ void follow(long long* table, float* x) { **(float**)table = 7; x[0] = x[1]; }"""

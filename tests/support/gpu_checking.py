@@ -98,6 +98,30 @@ class TestCheckingOnGpu:
         assert "read xs[2], but xs (argument 1) has 2" in str(fault_of(launch, xs, 2, 0))
         assert x.to_numpy().tolist() == [0, 0, 0, 1]
 
+    def test_a_table_that_the_kernel_changes(self):
+        source = "__global__ void swap(float** xs, int a) { xs[a] = xs[1]; xs[0][1] = 1; }"
+        x = zeros(4)
+        with pytest.warns(RuntimeWarning, match="cannot be followed"), kl.checking():
+            kl.Kernel(source, "swap")[1, 1]([part(x, 0, 2), part(x, 2, 4)], 0)
+        assert x.to_numpy().tolist() == [0, 0, 0, 1]
+
+    def test_a_widened_load_needs_only_the_bytes_that_it_uses(self):
+        source = r"""__global__ void k(const int* x, int* out) {
+          int a, b, c, d;
+          asm(".pragma \"used_bytes_mask 4095\"; ld.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+              : "=r"(a), "=r"(b), "=r"(c), "=r"(d) : "l"(__cvta_generic_to_global(x)));
+          *out = a + b + c; }"""
+        launch, x, out = kl.Kernel(source, "k")[1, 1], zeros(4, "i4"), zeros(1, "i4")
+        run_cleanly(launch, part(x, 0, 3), out)
+        assert "read x[2]" in str(fault_of(launch, part(x, 0, 2), out))
+
+    @pytest.mark.parametrize(("name", "first"), [("stores", ""), ("starts", "= a")])
+    def test_a_kernel_that_keeps_a_variables_address_runs_plainly(self, name, first):
+        body = "*p = 1;" if first else "p = a;"
+        source = f"__device__ int a[2], *p {first}; __global__ void {name}() {{ {body} }}"
+        with pytest.warns(RuntimeWarning, match="keeps the address"), kl.checking():
+            kl.Kernel(source, name).configure(1, 1, device=0)()
+
     def test_variables_are_checked_and_keep_their_values(self):
         source = """__device__ int counts[2]; __constant__ int steps[3];
         static __device__ int calls;

@@ -66,12 +66,20 @@ __device__ __noinline__ unsigned kernlet_check_access(unsigned long long kl_addr
   unsigned kl_number = kl_origin & 0xffff;
   if (kl_origin != KERNLET_ORIGIN(kl_number)) kl_number = 0;
   KlFaultKind kl_kind = kl_none;
+  const void* kl_pointer = reinterpret_cast<void*>(kl_address);
+  const bool kl_is_any = (kl_flags & kl_is_generic) != 0;
   if (kl_number != 0) {
     const KlRegion& kl_region = kl_state.kl_regions[kl_number < kl_most_regions ? kl_number : 0];
     if (!kl_is_in(kl_begin, kl_size))
       kl_kind = kl_is_in(kl_region.kl_begin, kl_region.kl_readable) ? kl_read_only : kl_bounds;
-  } else if ((kl_flags & kl_is_global) != 0 ||
-             ((kl_flags & kl_is_generic) != 0 && __isGlobal(reinterpret_cast<void*>(kl_address)))) {
+    // Of two pointers that it has found equal, the compiler may use either.
+    for (unsigned kl_i = 1; kl_i < kl_state.kl_region_count && kl_kind == kl_read_only; ++kl_i) {
+      if (kl_is_in(kl_state.kl_regions[kl_i].kl_begin, kl_state.kl_regions[kl_i].kl_writable))
+        kl_kind = kl_none;
+    }
+  } else if (kl_is_any && (__isLocal(kl_pointer) || __isGridConstant(kl_pointer))) {
+    return 1;
+  } else if ((kl_flags & kl_is_global) != 0 || (kl_is_any && __isGlobal(kl_pointer))) {
     kl_kind = kl_bounds;
     for (unsigned kl_i = 1; kl_i < kl_state.kl_region_count && kl_kind != kl_none; ++kl_i) {
       const KlRegion& kl_region = kl_state.kl_regions[kl_i];
@@ -84,7 +92,7 @@ __device__ __noinline__ unsigned kernlet_check_access(unsigned long long kl_addr
       kl_kind = kl_none;
       kl_found.kl_used_other_memory = 1;
     }
-  } else if ((kl_flags & kl_is_generic) == 0 || !__isLocal(reinterpret_cast<void*>(kl_address))) {
+  } else {
     kl_found.kl_lost_origin = 1;
   }
   if (kl_kind == kl_none) {

@@ -77,6 +77,12 @@ AddressSpace::AddressSpace(const CheckedLibrary& library, Arguments arguments,
 
   for (const CheckedLibrary::Variable& variable : library.variables()) {
     std::memcpy(variable.own, variable.plain, variable.size);
+    for (std::size_t at = 0; at + sizeof(void*) <= variable.size; at += sizeof(void*)) {
+      std::uintptr_t word = 0;
+      std::memcpy(&word, variable.own + at, sizeof word);
+      word = library.to_own(word);
+      std::memcpy(variable.own + at, &word, sizeof word);
+    }
     const auto start = reinterpret_cast<std::uintptr_t>(variable.own);
     others_.push_back({.range = {start, start + variable.size},
                        .original = start,
@@ -157,8 +163,13 @@ void AddressSpace::restore_pointer(void* word) const {
   std::uintptr_t address = 0;
   std::memcpy(&address, word, sizeof address);
   const Region* region = slot_of(address);
-  if (!region || !region->range.contains({address, address})) return;
-  address += region->original - region->range.begin;
+  if (region && region->range.contains({address, address})) {
+    address += region->original - region->range.begin;
+  } else if (library_.range().contains({address, address})) {
+    address = library_.to_plain(address);
+  } else {
+    return;
+  }
   std::memcpy(word, &address, sizeof address);
 }
 

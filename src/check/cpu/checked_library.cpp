@@ -18,11 +18,12 @@ bool is_kernlets_own(std::string_view symbol) {
          symbol == "_ZL8blockDim" || symbol == "_ZL7gridDim";
 }
 
-bool points_into(const ByteRange& range, const std::byte* bytes, std::size_t size) {
-  for (std::size_t at = 0; at + sizeof(void*) <= size; at += sizeof(void*)) {
+template <class Test>
+bool has_word(const CheckedLibrary::Variable& variable, const Test& test) {
+  for (std::size_t at = 0; at + sizeof(void*) <= variable.size; at += sizeof(void*)) {
     std::uintptr_t word = 0;
-    std::memcpy(&word, bytes + at, sizeof word);
-    if (range.contains({word, word})) return true;
+    std::memcpy(&word, variable.own + at, sizeof word);
+    if (test(word)) return true;
   }
   return false;
 }
@@ -67,11 +68,25 @@ void CheckedLibrary::find_variables() {
     const auto plain = kernel_.image().variable(symbol, Device::host());
     const auto own = image_.variable(symbol, Device::host());
     if (!plain || !own || plain->size != own->size) continue;
-    // A table of functions must go on naming this library's.
-    if (points_into(range_, static_cast<std::byte*>(own->address), own->size)) continue;
     variables_.push_back({symbol, static_cast<std::byte*>(plain->address),
                           static_cast<std::byte*>(own->address), own->size});
   }
+  // A table of functions must go on naming this library's.
+  const auto is_code = [&](std::uintptr_t word) {
+    return range_.contains({word, word}) && to_plain(word) == word;
+  };
+  std::vector<Variable> kept = variables_;
+  std::erase_if(kept, [&](const Variable& variable) { return has_word(variable, is_code); });
+  variables_ = std::move(kept);
+}
+
+std::uintptr_t CheckedLibrary::moved(std::uintptr_t address, std::byte* Variable::* from,
+                                     std::byte* Variable::* to) const {
+  for (const Variable& variable : variables_) {
+    const std::uintptr_t offset = address - reinterpret_cast<std::uintptr_t>(variable.*from);
+    if (offset < variable.size) return reinterpret_cast<std::uintptr_t>(variable.*to) + offset;
+  }
+  return address;
 }
 
 std::vector<SourceLine> CheckedLibrary::lines_of_site(unsigned number) const {

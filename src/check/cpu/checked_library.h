@@ -48,6 +48,14 @@ class CheckedLibrary {
   bool allocates() const { return allocates_; }
   const ByteRange& range() const { return range_; }
   const std::vector<Variable>& variables() const { return variables_; }
+  /// These turn the address of a variable in one library into that in the other, and keep any
+  /// other.
+  std::uintptr_t to_plain(std::uintptr_t address) const {
+    return moved(address, &Variable::own, &Variable::plain);
+  }
+  std::uintptr_t to_own(std::uintptr_t address) const {
+    return moved(address, &Variable::plain, &Variable::own);
+  }
   /// In the order of their offsets.
   const std::vector<ThreadLocal>& thread_locals() const { return thread_locals_; }
   std::size_t thread_index_offset() const { return thread_index_offset_; }
@@ -69,6 +77,8 @@ class CheckedLibrary {
  private:
   void find_thread_locals();
   void find_variables();
+  std::uintptr_t moved(std::uintptr_t address, std::byte* Variable::* from,
+                       std::byte* Variable::* to) const;
   [[gnu::noinline]] unsigned add_site(std::uint32_t offset, unsigned first) const;
 
   const CompiledKernel& kernel_;

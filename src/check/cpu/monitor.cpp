@@ -10,6 +10,7 @@
 #include "base/overlap.h"
 #include "compile/compiler.h"
 #include "cpu/block_runner.h"
+#include "kernlet/base/error.h"
 #include "os/memory.h"
 
 namespace kernlet::detail {
@@ -235,6 +236,12 @@ void Monitor::check_shared(SharedVariable& variable, const Access& access) {
   if (address - frame < Fiber::kStackBytes && !run_.space.is_in_original(address)) return;
   if (run_.library.range().contains({address, address + access.size})) return;
   if (run_.space.is_in_original(address)) throw RunAgain(RunAgain::How::InPlace);
+  if (run_.library.to_own(address) != address) {
+    throw KernelError(
+        "checking cannot follow it: it reaches a __device__ variable through an address from "
+        "outside its "
+        "variables. Pass that memory as an array, or launch it with checking off.");
+  }
 
   const bool writes = (access.kind & kKernletWrite) != 0;
   const std::uintptr_t page = address & -static_cast<std::uintptr_t>(getpagesize());

@@ -17,6 +17,10 @@ namespace {
 
 using kernlet_check::KlFindings;
 
+// The checked module has copies of the variables, at other addresses.
+constexpr const char* kVariableAddress =
+    "It keeps the address of a __device__ variable in memory. Pass that memory as an array.";
+
 Fault::Memory memory_of(const PtxVariable& variable, const KlFindings& found) {
   using Kind = Fault::Memory::Kind;
   Kind kind = variable.space == "local" ? Kind::Stack : Kind::Variable;
@@ -63,6 +67,7 @@ CheckedModule::CheckedModule(const CompiledKernel& plain, Device device, int mos
   declared_ = module.variables();
   files_ = module.files();
   instrumented_ = instrument(module, *kernel, plain.signature(), most_threads);
+  if (instrumented_.stores_address_of_variable) throw Uncheckable(kVariableAddress);
   checked_ = std::make_unique<const CompiledKernel>(
       CompiledKernel::Description{
           plain.name(), plain.symbol(), plain.arch(), "", "", plain.signature(), {}},
@@ -70,15 +75,19 @@ CheckedModule::CheckedModule(const CompiledKernel& plain, Device device, int mos
   state_ = static_cast<std::byte*>(
       checked_->image().variable("kernlet_check_state", device).value_or(Image::Storage{}).address);
   find_variables();
-  // Its heap, its string literals, and the driver's memory for a grid-wide sync.
+  // Its heap, its string literals and tables of virtual functions, and the driver's memory for a
+  // grid-wide sync.
   const auto is_named = [&](const char* word) { return contains(module.text(), word); };
   has_own_pointers_ =
-      !variables_.empty() || std::ranges::any_of(std::array{"malloc", "$str", "%envreg"}, is_named);
+      !variables_.empty() ||
+      std::ranges::any_of(std::array{"malloc", "$str", "_ZTV", "%envreg"}, is_named);
 }
 
 void CheckedModule::find_variables() {
   for (const std::string& symbol : state_variables(plain_.binary())) {
     const auto declared = std::ranges::find(declared_, symbol, &PtxVariable::name);
+    if (declared != declared_.end() && declared->holds_data_address)
+      throw Uncheckable(kVariableAddress);
     // A table of functions must go on naming this module's.
     if (declared != declared_.end() && (declared->holds_address || declared->space == "shared"))
       continue;

@@ -66,7 +66,7 @@ std::vector<Access> accesses_of(const PtxInstruction& instruction) {
                         : name == "st" ? kKernletWrite
                                        : kKernletWrite | kKernletAtomic;
   const PtxAddress address(instruction.operands[name == "st" || name == "red" ? 0 : 1]);
-  return {{address, space, cat(item * lanes), item * lanes, kind}};
+  return {{address, space, cat(instruction.used_bytes.value_or(item * lanes)), item * lanes, kind}};
 }
 
 bool may_fault(const PtxInstruction& instruction) {
@@ -78,6 +78,11 @@ bool may_fault(const PtxInstruction& instruction) {
          std::ranges::none_of(instruction.opcode, is_parameter) &&
          !is_any_of(instruction.opcode.front(),
                     {"prefetch", "prefetchu", "fence", "mbarrier", "createpolicy"});
+}
+
+/// A function's name, or a register.
+const std::string& callee_of(const PtxInstruction& call) {
+  return call.operands[call.operands.front().starts_with('(') ? 1 : 0];
 }
 
 class FunctionWriter {
@@ -120,6 +125,13 @@ class FunctionWriter {
     const std::string done = cat("$kl_done_", out_.sites.size());
     if (const std::string& guard = instruction.guard; !accesses.empty() && !guard.empty())
       line('@', guard.starts_with('!') ? guard.substr(1) : '!' + guard, " bra ", done);
+    if (instruction.opcode.front() == "call" &&
+        instruction.register_bits.contains(callee_of(instruction))) {
+      // A skipped load may have left the function's address 0.
+      line("setp.ne.s32 %kl_is, %kl_faults, 0");
+      line("@%kl_is exit");
+    }
+    out_.stores_address_of_variable |= stores_address_of_variable(instruction);
     for (const Access& access : accesses) check(instruction, access, done);
     out_.text.append(module_.text(), instruction.begin, instruction.end - instruction.begin) +=
         '\n';
@@ -129,6 +141,20 @@ class FunctionWriter {
     } else {
       out_.text += origins_.update(instruction);
     }
+  }
+
+  bool stores_address_of_variable(const PtxInstruction& instruction) const {
+    if (!is_any_of(instruction.opcode.front(), {"st", "atom"}) || instruction.has("param") ||
+        instruction.has("local") || instruction.has("shared"))
+      return false;
+    const auto is_lasting = [&](unsigned number) {
+      return number >= Origins::kFirstVariable &&
+             is_any_of(variable(number).space, {"global", "const"});
+    };
+    return std::ranges::any_of(instruction.register_bits, [&](const auto& named) {
+      return instruction.is_in_last_operand(named.first) &&
+             std::ranges::any_of(origins_.possible(named.first), is_lasting);
+    });
   }
 
   void check(const PtxInstruction& instruction, const Access& access, const std::string& done) {
@@ -228,10 +254,16 @@ class FunctionWriter {
     const std::string guard = load.guard.empty() ? "" : cat('@', load.guard, ' ');
     load_field("%kl_wide", offsetof(KlRegion, kl_first_item), guard);
     line("setp.ne.u64 %kl_is, %kl_wide, 0");
+    if (!guard.empty()) line("setp.ne.and.u64 %kl_is, %kl_wide, 0, ", load.guard);
     line("setp.lt.and.u64 %kl_is, %kl_at, %kl_size, %kl_is");
     line("shr.u64 %kl_at, %kl_at, 3");
     line("add.s64 %kl_wide, %kl_wide, %kl_at");
     line("cvt.u32.u64 %kl_word, %kl_wide");
+    // The kernel may have stored another pointer there.
+    line("mov.u64 %kl_region, kernlet_check_state");
+    line("mad.wide.u32 %kl_region, %kl_word, ", sizeof(KlRegion), ", %kl_region");
+    load_field("%kl_begin", offsetof(KlRegion, kl_begin), "@%kl_is ");
+    line("setp.eq.and.b64 %kl_is, %kl_begin, ", load.operands.front(), ", %kl_is");
     line("mul.lo.u32 %kl_origin, %kl_word, %kl_word");
     line("mad.lo.u32 %kl_origin, %kl_origin, 65536, %kl_word");
     line(guard, "selp.b32 ", origins_.of(load.operands.front()), ", %kl_origin, 0, %kl_is");
@@ -268,7 +300,7 @@ std::set<const PtxFunction*> functions_of(const PtxModule& module, const PtxFunc
     left.pop_back();
     for (const PtxInstruction& call : caller.instructions) {
       if (call.opcode.front() != "call") continue;
-      const std::string& target = call.operands[call.operands.front().starts_with('(') ? 1 : 0];
+      const std::string& target = callee_of(call);
       for (const PtxFunction& one : module.functions()) {
         if (one.is_kernel() || one.name == kJudge) continue;
         if ((one.name == target || call.register_bits.contains(target)) &&
@@ -282,7 +314,9 @@ std::set<const PtxFunction*> functions_of(const PtxModule& module, const PtxFunc
 
 /// So that the checks' registers do not shut out a block that the plain kernel takes.
 std::string register_limit(const PtxFunction& kernel, int most_threads) {
-  if (contains(kernel.header, "ntid") || contains(kernel.header, ".maxnreg")) return "";
+  if (contains(kernel.header, ".maxntid") || contains(kernel.header, ".reqntid") ||
+      contains(kernel.header, ".maxnreg"))
+    return "";
   constexpr int kRegisters = 65536;
   const int threads = (most_threads + 127) / 128 * 128;
   return cat(".maxnreg ", std::min(kRegisters / threads / 8 * 8, 255), '\n');

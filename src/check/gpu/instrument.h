@@ -20,6 +20,8 @@ struct InstrumentedPtx {
   std::vector<Site> sites;
   /// The instructions that use memory and have no check, such as "wmma".
   std::set<std::string> unchecked;
+  /// Whether it may leave the address of one of its module's variables in global memory.
+  bool stores_address_of_variable = false;
 };
 
 /// Puts a check before each access of a kernel and of the functions that it may call. The module

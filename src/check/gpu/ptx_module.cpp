@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cctype>
+#include <utility>
 
 #include "base/text.h"
 
@@ -78,6 +80,10 @@ bool PtxInstruction::has(std::string_view modifier) const {
   return std::ranges::find(opcode, modifier) != opcode.end();
 }
 
+bool PtxInstruction::is_in_last_operand(std::string_view name) const {
+  return std::ranges::count(words_of(operands.back()), name) > 0;
+}
+
 std::vector<std::string> PtxInstruction::results() const {
   if (operands.empty() || operands.front().starts_with('[')) return {};
   std::vector<std::string> names = words_of(operands.front());
@@ -115,6 +121,8 @@ class PtxModule::BodyReader {
         note_location(words_of(statement));
       } else if (statement.starts_with(".reg")) {
         note_registers(statement);
+      } else if (contains(statement, "\"used_bytes_mask")) {
+        mask_ = {at, std::stoull(words_of(statement).back(), nullptr, 0)};
       } else if (statement.starts_with('.')) {
         module_.note_variable(statement);
       } else {
@@ -157,6 +165,10 @@ class PtxModule::BodyReader {
     made.begin = at;
     made.end = at + statement.size() + 1;
     made.lines = lines_;
+    if (const auto mask = std::exchange(mask_, std::nullopt)) {
+      made.begin = mask->first;
+      made.used_bytes = std::bit_width(mask->second);
+    }
     const auto take_word = [&] {
       const std::string_view word = statement.substr(0, statement.find_first_of(" \t\r\n{[("));
       statement = trim(statement.substr(word.size()));
@@ -178,6 +190,8 @@ class PtxModule::BodyReader {
   PtxFunction& function_;
   std::map<std::string, int> bits_;
   std::vector<PtxLine> lines_;
+  /// The place and value of a pragma that belongs to the next instruction.
+  std::optional<std::pair<std::size_t, std::uint64_t>> mask_;
   std::map<Location, std::vector<PtxLine>> lines_at_;
 };
 
@@ -218,8 +232,9 @@ void PtxModule::note_variable(std::string_view declaration) {
   std::size_t size = contains(declaration, "[]") ? 0 : ptx_type_bytes(*type);
   for (auto extent = type + 2; extent != words.end(); ++extent) size *= std::stoull(*extent);
   const auto is_name = [](const std::string& word) { return std::isdigit(word.front()) == 0; };
-  variables_.push_back(
-      {type[1], *space, size, std::ranges::any_of(words_of(declaration.substr(equals)), is_name)});
+  variables_.push_back({type[1], *space, size,
+                        std::ranges::any_of(words_of(declaration.substr(equals)), is_name),
+                        contains(declaration, "generic(")});
 }
 
 }  // namespace kernlet::detail

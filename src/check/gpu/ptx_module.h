@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,8 @@ struct PtxVariable {
   std::size_t size;
   /// Whether its first value has the address of a variable or function.
   bool holds_address;
+  /// Whether that is a variable's.
+  bool holds_data_address;
 };
 
 /// A file's number and a line.
@@ -30,10 +33,13 @@ struct PtxInstruction {
   std::vector<std::string> operands;
   /// Its own, then those of the calls that it was inlined through.
   std::vector<PtxLine> lines;
+  /// Of a load that the compiler has widened: the bytes up to the last that it needs.
+  std::optional<std::size_t> used_bytes;
   /// The width of each register that it names.
   std::map<std::string, int> register_bits;
 
   bool has(std::string_view modifier) const;
+  bool is_in_last_operand(std::string_view name) const;
   /// The registers that it writes.
   std::vector<std::string> results() const;
 };
