@@ -35,12 +35,13 @@ WalkedAxes axes_of(const ArrayView& to, const ArrayView* from, WalkedAxis within
   for (int axis = 0; axis < to.rank(); ++axis) {
     const int theirs = from ? axis + from->rank() - to.rank() : -1;
     const bool moves = theirs >= 0 && from->shape()[theirs] > 1;
-    if (to.shape()[axis] > 1)
-      all.push_back(
-          {to.shape()[axis], to.byte_strides()[axis], moves ? from->byte_strides()[theirs] : 0});
+    if (to.shape()[axis] <= 1) continue;
+    const std::int64_t stride = to.byte_strides()[axis];
+    const auto place = std::ranges::find_if(
+        all, [&](const WalkedAxis& other) { return std::abs(other.to_stride) > std::abs(stride); });
+    all.push_back({to.shape()[axis], stride, moves ? from->byte_strides()[theirs] : 0});
+    std::rotate(place, all.end() - 1, all.end());
   }
-  std::ranges::stable_sort(all, {},
-                           [](const WalkedAxis& axis) { return std::abs(axis.to_stride); });
   WalkedAxes merged;
   merged.push_back(within_item);
   for (const WalkedAxis& axis : all) {

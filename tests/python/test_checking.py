@@ -10,7 +10,7 @@ import torch
 
 import kernlet as kl
 from support import run_python
-from support.checking import POKE, fault_of, run_cleanly
+from support.checking import POKE, POKE_FAULTS, fault_of, run_cleanly
 
 FILL = """__global__ void fill(float* x, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -40,22 +40,10 @@ def test_an_overrun_is_named_and_not_made():
 @pytest.mark.parametrize(
     ("what", "i", "kind", "words"),
     [
-        (0, 9, "bounds", "read x[9], but x (argument 1) has 8 items"),
-        (0, 2**32 - 1, "bounds", "read x[4294967295]"),
+        *POKE_FAULTS,
         (0, 2**60, "bounds", "in none of its arrays"),
-        (1, -1, "bounds", "wrote y[-1], but y (argument 2) has 7 items"),
-        (2, 7, "bounds", "made an atomic access to y[7]"),
-        (3, 2, "readonly", "wrote x[2], but x (argument 1) is const"),
-        (4, 1, "alignment", "used x[1] as a type that must be aligned to 16 bytes"),
-        (5, 8, "bounds", "read partial[8], but the shared array partial has 8 items"),
-        (5, -1, "bounds", "read partial[-1]"),
         (5, 3, "uninitialized", "read partial[3], but no thread of its block has written"),
-        (6, 4, "bounds", "wrote staged[4], but the shared array staged has 4 items, from shared_b"),
-        (7, 8, "bounds", "wrote y[7]"),
-        (8, 6, "bounds", "wrote y[7]"),
-        (8, 1, "alignment", "aligned to 8 bytes"),
         (9, 0, "division", "divided an integer by zero"),
-        (10, 8, "bounds", "read x[8]"),
     ],
 )
 def test_each_kind_of_fault(what, i, kind, words):

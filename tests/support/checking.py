@@ -26,6 +26,22 @@ POKE = kl.Kernel(
     }""",
     "poke",
 ).configure(1, 1, shared_bytes=16)
+# What both the CPU and a GPU find: `what`, `i`, the kind, and words of the message.
+POKE_FAULTS = [
+    (0, 9, "bounds", "read x[9], but x (argument 1) has 8 items"),
+    (0, 2**32 - 1, "bounds", "read x[4294967295]"),
+    (1, -1, "bounds", "wrote y[-1], but y (argument 2) has 7 items"),
+    (2, 7, "bounds", "made an atomic access to y[7]"),
+    (3, 2, "readonly", "wrote x[2], but x (argument 1) is const"),
+    (4, 1, "alignment", "used x[1] as a type that must be aligned to 16 bytes"),
+    (5, 8, "bounds", "read partial[8], but the shared array partial has 8 items"),
+    (5, -1, "bounds", "read partial[-1]"),
+    (6, 4, "bounds", "wrote staged[4], but the shared array staged has 4 items, from shared_b"),
+    (7, 8, "bounds", "wrote y[7]"),
+    (8, 6, "bounds", "wrote y[7]"),
+    (8, 1, "alignment", "aligned to 8 bytes"),
+    (10, 8, "bounds", "read x[8]"),
+]
 
 
 def fault_of(launch, *arguments):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import kernlet as kl
-from support.checking import POKE, fault_of, run_cleanly
+from support.checking import POKE, POKE_FAULTS, fault_of, run_cleanly
 
 
 def part(array, start, stop):
@@ -37,24 +37,7 @@ class TestCheckingOnGpu:
         assert memory.to_numpy().all()
         assert "wrote the address 0x0" in str(fault_of(fill[1, 1], None, memory, 0))
 
-    @pytest.mark.parametrize(
-        ("what", "i", "kind", "words"),
-        [
-            (0, 9, "bounds", "read x[9], but x (argument 1) has 8 items"),
-            (0, 2**32 - 1, "bounds", "read x[4294967295]"),
-            (1, -1, "bounds", "wrote y[-1], but y (argument 2) has 7 items"),
-            (2, 7, "bounds", "made an atomic access to y[7]"),
-            (3, 2, "readonly", "wrote x[2], but x (argument 1) is const"),
-            (4, 1, "alignment", "used x[1] as a type that must be aligned to 16 bytes"),
-            (5, 8, "bounds", "read partial[8], but the shared array partial has 8 items"),
-            (5, -1, "bounds", "read partial[-1]"),
-            (6, 4, "bounds", "wrote staged[4], but the shared array staged has 4 items, from sha"),
-            (7, 8, "bounds", "wrote y[7]"),
-            (8, 6, "bounds", "wrote y[7]"),
-            (8, 1, "alignment", "aligned to 8 bytes"),
-            (10, 8, "bounds", "read x[8]"),
-        ],
-    )
+    @pytest.mark.parametrize(("what", "i", "kind", "words"), POKE_FAULTS)
     def test_each_kind_of_fault(self, what, i, kind, words):
         memory = zeros(16)
         error = fault_of(POKE, part(memory, 0, 8), part(memory, 8, 15), what, i, zeros(1))

@@ -61,10 +61,10 @@ PyObject* represent(PyObject* self) {
   });
 }
 
-PyObject* occupancy(PyObject* self, PyObject* const* objects, Py_ssize_t count) {
+PyObject* occupancy(PyObject* self, PyObject* arguments) {
   return guarded([&] {
     const Launcher launcher = launcher_in(self);
-    const Call call(objects, count);
+    const Call call(PySequence_Fast_ITEMS(arguments), PyTuple_GET_SIZE(arguments));
     const Occupancy found = without_gil([&] { return launcher.occupancy(call.arguments()); });
     return nb::module_::import_("kernlet._tuning")
         .attr("Occupancy")(found.blocks, to_text(found.limit), found.fraction)
@@ -99,7 +99,7 @@ void bind_launcher(nb::module_& module) {
       {}};
   static PyMethodDef methods[] = {
       {"__reduce__", reduce, METH_NOARGS, nullptr},
-      {"occupancy", std::bit_cast<PyCFunction>(&occupancy), METH_FASTCALL,
+      {"occupancy", occupancy, METH_VARARGS,
        "The blocks that one multiprocessor holds for a launch with these arguments."},
       {}};
   static char doc[] = "A configured kernel. Call it with the kernel's arguments.";
