@@ -1,4 +1,9 @@
+import os
+
 import pytest
+
+# Otherwise torch.compile builds a program for each of the CPU's instruction sets, to try it.
+os.environ["TORCHINDUCTOR_VEC_ISA_OK"] = "0"
 
 
 @pytest.fixture(scope="session", autouse=True)
