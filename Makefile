@@ -26,7 +26,7 @@ test: $(VENV)/demo.ready
 
 build-tests: $(VENV)/demo.ready
 	$(IN_VENV) $(CMAKE) -B build/tests $(EVERYTHING)
-	$(IN_VENV) cmake --build build/tests -j $(JOBS) --target kernlet_tests file_faults _core
+	$(IN_VENV) cmake --build build/tests -j $(JOBS) --target kernlet_tests emulator file_faults _core
 	$(IN_VENV) $(CMAKE) -B build/sanitize -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-g1 \
 	  -DKERNLET_BUILD_TESTS=ON -DKERNLET_SANITIZE=ON
 	$(IN_VENV) cmake --build build/sanitize -j $(JOBS) --target kernlet_tests

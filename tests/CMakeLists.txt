@@ -14,6 +14,12 @@ target_include_directories(stand_in_driver SYSTEM PUBLIC ${KERNLET_CUDA_INCLUDE_
 # Its calls to itself must not reach a real driver that something else has loaded.
 target_link_options(stand_in_driver PRIVATE -Wl,-Bsymbolic-functions)
 
+file(GLOB sources CONFIGURE_DEPENDS emulator/*.cpp)
+add_library(emulator SHARED ${sources} ${PROJECT_SOURCE_DIR}/src/cpu/fiber.cpp)
+target_compile_options(emulator PRIVATE ${KERNLET_WARNINGS} -O2)
+target_include_directories(emulator PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/device)
+target_include_directories(emulator SYSTEM PRIVATE ${KERNLET_CUDA_INCLUDE_DIR})
+
 add_library(file_faults SHARED faults/file_faults.cpp)
 target_compile_options(file_faults PRIVATE ${KERNLET_WARNINGS} -U_FORTIFY_SOURCE)
 target_link_libraries(file_faults PRIVATE ${CMAKE_DL_LIBS})

@@ -22,6 +22,8 @@ void bind_tuning(nb::module_& module);
 void bind_device_array(nb::module_& module);
 void bind_kernel(nb::module_& module);
 void bind_launcher(nb::module_& module);
+void bind_quantize(nb::module_& module);
+void bind_wrappers(nb::module_& module);
 void bind_placeholder(nb::module_& module);
 void bind_sequence(nb::module_& module);
 void bind_xla(nb::module_& module);

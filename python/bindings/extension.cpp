@@ -66,6 +66,8 @@ NB_MODULE(_core, module) {
   bind_derivative(module);
   bind_gemm(module);
   bind_gemm_planning(module);
+  bind_quantize(module);
+  bind_wrappers(module);
   bind_sequence(module);
   bind_xla(module);
   bind_machine(module);

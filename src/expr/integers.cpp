@@ -14,7 +14,7 @@ Integers::Integers(const Graph& graph, const std::vector<bool>& inputs) {
       is_integer = inputs[node.position()];
     } else if (node.kind() == Kind::Leaf) {
       is_integer = std::abs(node.value) <= 0x1p53 && node.value == std::trunc(node.value);
-    } else if (node.kind() == Kind::Pointwise || node.kind() == Kind::Reduction) {
+    } else if (node.kind() != Kind::Index && node.kind() != Kind::Shuffle) {
       is_integer &= !node.operation->integer_code.empty();
     }
     const bool has_index = node.kind() == Kind::Index ||

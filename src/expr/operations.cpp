@@ -65,6 +65,8 @@ constexpr Operation kOperations[] = {
     {"to_bfloat16", 1, "float(__nv_bfloat16($0))", 2},
     {"to_float8_e4m3fn", 1, "float(__nv_fp8_e4m3($0))", 3},
     {"to_float8_e5m2", 1, "float(__nv_fp8_e5m2($0))", 3},
+    // The result's sink finds the scales, and rounds.
+    structural(Kind::Quantization, "quantize_fp8_group", 1, "$0", 14),
     structural(Kind::Index, "row", 0),
     structural(Kind::Index, "column", 0),
     structural(Kind::Shuffle, "even", 1),

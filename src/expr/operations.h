@@ -19,6 +19,8 @@ enum class Kind : std::uint8_t {
   /// Moves items between columns.
   Shuffle,
   Reduction,
+  /// Makes a result a Quantized. No node takes it as an input.
+  Quantization,
 };
 
 struct Operation {

@@ -15,6 +15,12 @@ namespace {
       "Return it, and use it as an operand of a second call.");
 }
 
+void refuse_quantized(const Term& input) {
+  if (input.operation->kind != Kind::Quantization) return;
+  throw ArgumentValueError(
+      "A quantised value can only be returned. Compute with the value before it is quantised.");
+}
+
 std::string_view width_text(int width) { return width < 0 ? "N / 2" : width == 0 ? "N" : "2N"; }
 
 void check_width(int width) {
@@ -31,6 +37,9 @@ int widening(const Operation& operation) {
 
 /// Adds what one input says of the shape that all of a term's inputs have.
 void merge_shape(Term& term, const Term& input) {
+  refuse_quantized(input);
+  if (term.operation->kind == Kind::Quantization && input.shape.is_reduced())
+    throw ArgumentValueError("A reduced value cannot be quantised. Return it as it is.");
   term.varies |= input.varies;
   if (input.shape.is_reduced()) {
     if (term.shape.is_reduced() && (term.shape.reduced != input.shape.reduced ||
@@ -138,6 +147,7 @@ TermPtr reduce(std::string_view name, const TermPtr& x, Axes axes, bool keepdims
   const Operation& operation = operation_named(name);
   if (operation.kind != Kind::Reduction || axes == Axes::None)
     throw ArgumentValueError(cat(name, " is no reduction. Use sum, amax, amin or logsumexp."));
+  refuse_quantized(*x);
   if (x->shape.is_reduced()) {
     throw ArgumentValueError(cat(name,
                                  ": the value is reduced already. Reduce both axes at once with "

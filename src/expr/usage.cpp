@@ -58,8 +58,8 @@ Usage::Usage(const Graph& graph) : inputs(graph.input_count()) {
   const Integers with_floats(graph, std::vector(inputs.size(), false));
   const auto whole_if = whole_numbers(graph);
   for (const NodeId id : graph.results()) {
-    results.push_back(
-        {graph[id].shape, with_floats.used[id] && with_floats.possible[id], whole_if[id]});
+    results.push_back({graph[id].shape, with_floats.used[id] && with_floats.possible[id],
+                       whole_if[id], graph[id].kind() == Kind::Quantization});
   }
 }
 

@@ -24,6 +24,7 @@ struct Usage {
     bool is_index;
     /// If it can be a whole number: a bit for each input that must then be one.
     std::optional<std::uint64_t> whole_if;
+    bool is_quantized;
   };
 
   explicit Usage(const Graph& graph);

@@ -4,8 +4,18 @@
 #include "gemm/runner.h"
 #include "gemm/traced_call.h"
 #include "kernlet/base/error.h"
+#include "kernlet/gemm/grouped.h"
 
 namespace kernlet::gemm {
+namespace {
+
+std::int64_t padded_bytes(const std::vector<std::int64_t>& shape, DType dtype) {
+  const std::int64_t items =
+      std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies{});
+  return cdiv(items * size_of(dtype), 256) * 256;
+}
+
+}  // namespace
 
 Chain::Chain(Gemm first, Gemm second) : first_(std::move(first)), second_(std::move(second)) {
   const auto& results = first_.epilogue().expression().usage.results;
@@ -21,17 +31,25 @@ void Chain::operator()(Arguments first, Arguments second, Arguments outs,
   const auto call = [one = first_, two = second_, inputs = first.size(), outputs = outs.size()](
                         Arguments all, const Options& there, detail::LaunchRecorder* recorder) {
     detail::GemmCall head = one.runner().describe(all.first(inputs));
-    const auto [shape, dtype] = head.results().front();
+    const auto [shape, dtype, format] = head.results().front();
     const detail::LaunchContext context(one.epilogue().name(), all, there.stream, recorder);
-    std::int64_t bytes = size_of(dtype);
-    for (const std::int64_t size : shape) bytes *= size;
-    const std::shared_ptr<void> memory = context.workspace(bytes);
-    const ArrayView hidden(memory.get(), dtype, shape, context.device());
+    const auto of_scales = format ? scales_shape(*format, shape) : std::vector<std::int64_t>{0};
+    const std::int64_t bytes = padded_bytes(shape, dtype);
+    const std::shared_ptr<void> memory =
+        context.workspace(bytes + padded_bytes(of_scales, DType::Float32));
+    const ArrayView values(memory.get(), dtype, shape, context.device());
+    const ArrayView scales(static_cast<char*>(memory.get()) + bytes, DType::Float32, of_scales,
+                           context.device());
+    const Quantized quantized(format.value_or(Format{}), values, scales);
+    const Argument hidden = format ? Argument(quantized) : Argument(values);
+    // The result's rows are in the same groups as the first's A.
+    const bool is_grouped = detail::is_grouped(all[0]);
+    const Grouped grouped(hidden, is_grouped ? all[0].items()[2] : nullptr);
 
-    std::vector<Argument> rest{hidden};
+    std::vector<Argument> rest{is_grouped ? Argument(grouped) : hidden};
     rest.insert(rest.end(), all.begin() + std::ptrdiff_t(inputs),
                 all.end() - std::ptrdiff_t(outputs));
-    head.set_outputs(Arguments(rest).first(1));
+    head.set_outputs({&hidden, 1});
     detail::GemmCall tail = two.runner().describe(rest);
     tail.set_outputs(all.last(outputs));
     one.runner().run(head, there, context);
@@ -41,11 +59,7 @@ void Chain::operator()(Arguments first, Arguments second, Arguments outs,
   std::vector<Argument> all;
   for (const Arguments some : {first, second, outs})
     all.insert(all.end(), some.begin(), some.end());
-  if (detail::CallTracer* tracer = detail::TracingScope::current()) {
-    trace_gemm(*tracer, first_.epilogue().name(), all, outs.size(), options, call);
-  } else {
-    call(all, options, nullptr);
-  }
+  detail::call_or_trace(first_.epilogue().name(), all, outs.size(), options, call);
 }
 
 }  // namespace kernlet::gemm

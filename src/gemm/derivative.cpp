@@ -21,6 +21,10 @@ std::shared_ptr<const detail::expr::Derivative> derive(
         " wanted gradients and ", epilogue.result_count(), " dtypes, got ", given.size(), " and ",
         results.size(), ". Pass std::nullopt for an accumulator or operand that needs none."));
   }
+  if (std::ranges::any_of(expression.usage.results, &detail::expr::Usage::OfResult::is_quantized)) {
+    throw ArgumentValueError(detail::cat(
+        epilogue.name(), ": a quantised result has no derivative. Return the value unquantised."));
+  }
   std::vector<std::optional<detail::expr::Wanted>> wanted(given.size());
   for (std::size_t i = 0; i < given.size(); ++i) {
     const std::optional<Derivative::Wanted>& one = given[i];

@@ -35,6 +35,7 @@ std::string compound_source(const Expression& expression, const GemmTypes& types
   std::vector<std::string> sinks;
   std::vector<std::string> finished;
   std::size_t slot = 0;
+  std::size_t scales_slot = types.outputs.size() + graph.reductions().size();
   for (; slot < types.outputs.size(); ++slot) {
     const expr::Shape& shape = expression.usage.results[slot].shape;
     const std::string_view out = cpp_type(types.outputs[slot]);
@@ -42,6 +43,9 @@ std::string compound_source(const Expression& expression, const GemmTypes& types
     if (shape.is_reduced()) {
       finished.push_back(
           cat("gemm::Reduced<", slot, ", ", out, ", ", axes_text(shape.reduced), '>'));
+    } else if (expression.usage.results[slot].is_quantized) {
+      sinks.push_back(cat("gemm::Quantized<", slot, ", ", sinks.size(), ", ", scales_slot++, ", ",
+                          shape.items_per_pair(), '>'));
     } else {
       sinks.push_back(cat("gemm::Stored<", slot, ", ", sinks.size(), ", ", out, ", ",
                           shape.items_per_pair(), '>'));
@@ -98,6 +102,9 @@ EpilogueParameter::EpilogueParameter(const GemmProblem& problem, bool swapped) {
   if (problem.is_compound()) add({.sizes = {problem.batch(), problem.m(), problem.n()}});
   for (const GemmOutput& output : problem.outputs) add(output.tensor);
   for (const TensorArg& partials : problem.partials) add(partials);
+  for (const GemmOutput& output : problem.outputs) {
+    if (output.scales) add(*output.scales);
+  }
   for (const EpilogueOperand& operand : problem.operands) add(operand.tensor);
   if (problem.operands.empty()) add({});
 }

@@ -12,6 +12,12 @@ namespace kernlet::detail {
 /// As a template argument.
 inline const char* bool_text(bool value) { return value ? "true" : "false"; }
 
+inline const char* grouping_text(Grouping grouping) {
+  constexpr const char* kNames[] = {"KernletGrouping::kNone", "KernletGrouping::kRows",
+                                    "KernletGrouping::kDepth"};
+  return kNames[static_cast<int>(grouping)];
+}
+
 /// What a profiler shows: the epilogue's name as an identifier, and then `suffix`.
 std::string kernel_name(const gemm::Epilogue& epilogue, std::string_view suffix);
 
@@ -23,7 +29,7 @@ std::string include_kernel(std::string_view header, const std::string& name);
 std::string epilogue_source(const gemm::Epilogue& epilogue, const GemmTypes& types);
 
 /// A value of that type: the outputs, and then at least one operand. A compound epilogue has the
-/// accumulator's sizes before them, and the partial results between.
+/// accumulator's sizes before them, and the partial results and any scales between.
 class EpilogueParameter {
  public:
   /// With `swapped`, each tensor is transposed.
@@ -33,7 +39,7 @@ class EpilogueParameter {
   std::span<const std::byte> bytes() const { return std::as_bytes(std::span(tensors_)); }
 
  private:
-  InlineVector<TensorArg, 1 + kMostOutputs + kMostReductions + kMostOperands> tensors_;
+  InlineVector<TensorArg, 1 + 2 * kMostOutputs + kMostReductions + kMostOperands> tensors_;
 };
 
 }  // namespace kernlet::detail

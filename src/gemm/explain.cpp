@@ -7,7 +7,7 @@
 namespace kernlet::detail {
 namespace {
 
-gemm::Plan public_form(const GemmPlan& plan) {
+gemm::Plan public_form(const GemmPlan& plan, const GemmProblem& problem) {
   const Tiling& tiling = plan.tiling;
   const bool swapped = tiling.tile.swapped;
   return {.engine = is_cutlass(plan.family)               ? "cutlass"
@@ -15,9 +15,10 @@ gemm::Plan public_form(const GemmPlan& plan) {
                                                           : "portable",
           .tile = {swapped ? tiling.columns : tiling.rows, swapped ? tiling.rows : tiling.columns},
           .cluster = {tiling.sharing_b(), tiling.sharing_a(), tiling.split_k},
-          .scheduler = tiling.k_slices > 1  ? "sliced-K"
-                       : tiling.split_k > 1 ? "split-K"
-                                            : "data-parallel",
+          .scheduler = problem.is_grouped()  ? "grouped"
+                       : tiling.k_slices > 1 ? "sliced-K"
+                       : tiling.split_k > 1  ? "split-K"
+                                             : "data-parallel",
           .k_parts = tiling.k_slices * tiling.split_k,
           .swapped = swapped,
           .ping_pong = tiling.tile.ping_pong};
@@ -39,7 +40,7 @@ gemm::Plan explain_gemm(GemmRunner& runner, const GemmProblem& problem,
     const std::size_t first = problem.is_compound() ? 1 : 2;
     for (std::size_t i = first; is_apart && i < problem.matrices.size(); ++i)
       copies.insert("a @ " + name(i));
-    if (!is_apart && !main) main = public_form(plan);
+    if (!is_apart && !main) main = public_form(plan, problem);
     for (const RepackedMatrix& copy : plan.repacking) {
       const bool is_weight_apart = is_apart && copy.index > 0;
       for (std::size_t i = first; is_weight_apart && i < problem.matrices.size(); ++i)

@@ -26,14 +26,17 @@ void set_rows(TensorArg& tensor, std::int64_t rows, bool row_major, bool contigu
 GemmProblem with_rows(GemmProblem problem, std::int64_t rows, bool contiguous) {
   for (auto& [tensor, role] : problem.operands) {
     // In an example of one row, an operand that has a value for each batch is taken to grow.
-    if (tensor.sizes[kRow] > 1 || (problem.m() == 1 && tensor.strides[kBatch] != 0))
+    if (tensor.sizes[kRow] > 1 ||
+        (problem.m() == 1 && tensor.strides[kBatch] != 0 && !problem.groups_rows()))
       set_rows(tensor, rows, true, contiguous);
   }
   problem.sizes[kRow] = rows;
-  for (auto& [output, shape] : problem.outputs)
+  for (auto& [output, shape, scales] : problem.outputs)
     set_rows(output, shape.rows(rows), shape.is_reduced() || output.strides[kColumn] == 1,
              contiguous);
+  if (problem.groups_rows()) problem.groups.rows = rows;
   Matrix& a = problem.matrices[0];
+  if (a.gather.data) return problem;
   a.k_major |= contiguous && rows == 1;
   set_rows(a.values, rows, a.k_major, contiguous);
   normalize_strides(a.values, a.dense_axis());

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "check/enabled.h"
+#include "gemm/check_groups.h"
 #include "gemm/cutlass/library.h"
 #include "gemm/fixup.h"
 #include "gemm/plan/planner.h"
@@ -37,6 +39,7 @@ std::optional<GemmProblem> split_off_last_gemm(GemmProblem& problem, void* sums)
   std::optional<GemmProblem> product;
   if (problem.k() > 0) product = plain_product(problem, problem.weights() - 1, sums);
   problem.matrices.pop_back();
+  if (problem.grouping == Grouping::kDepth) problem.grouping = Grouping::kNone;
   problem.operands.push_back(product ? EpilogueOperand{product->out(), Role::PerItem}
                                      : EpilogueOperand{{}, Role::Number});
   std::ranges::rotate(problem.operands, problem.operands.end() - 1);
@@ -61,7 +64,10 @@ void GemmRunner::call(Arguments all, std::size_t outputs, const gemm::Options& o
 }
 
 void GemmRunner::run(GemmCall& call, const gemm::Options& options, const LaunchContext& context) {
-  const auto visit = [&](const GemmProblem& problem) { run(problem, options, context); };
+  const auto visit = [&](const GemmProblem& problem) {
+    if (problem.is_grouped() && is_checking()) check_groups(epilogue_.name(), problem, context);
+    run(problem, options, context);
+  };
   call.for_each_problem(std::ref(visit));
 }
 

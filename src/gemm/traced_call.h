@@ -25,4 +25,15 @@ void trace_gemm(CallTracer& tracer, std::string_view name, Arguments all, std::s
                });
 }
 
+/// Makes the call now, unless a sequence is being traced.
+template <class Call>
+void call_or_trace(std::string_view name, Arguments all, std::size_t outputs,
+                   const gemm::Options& options, Call call) {
+  if (CallTracer* tracer = TracingScope::current()) {
+    trace_gemm(*tracer, name, all, outputs, options, std::move(call));
+  } else {
+    call(all, options, nullptr);
+  }
+}
+
 }  // namespace kernlet::detail

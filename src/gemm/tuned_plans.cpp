@@ -57,6 +57,12 @@ TunedPlanKey::TunedPlanKey(const gemm::Epilogue& epilogue, const GemmProblem& pr
   all.text(name_of(problem.a().dtype())).text(name_of(problem.b().dtype()));
   all.number(problem.a().k_major).number(problem.b().k_major);
   all.number(problem.batch()).number(problem.m()).number(problem.n()).number(problem.k());
+  // A key without these is that of the first version.
+  if (problem.is_grouped() || problem.is_quantized()) {
+    all.number(static_cast<int>(problem.grouping)).number(problem.groups.ends.size);
+    for (const GemmTypes::OfMatrix& matrix : GemmTypes(problem).matrices)
+      all.number(matrix.log_rows + 1).number(matrix.log_columns + 1).number(matrix.is_gathered);
+  }
   version_1_ = digest(all.bytes());
 }
 

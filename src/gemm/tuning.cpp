@@ -33,9 +33,13 @@ class Rotation {
     const auto allocate = [&](const TensorArg& tensor) {
       return memory_.emplace_back(context.workspace(bytes_spanned(tensor))).get();
     };
-    for (auto& [out, shape] : problem.outputs) {
+    const auto replace = [&](TensorArg& out) {
       out = row_major(out.sizes[kBatch], out.sizes[kRow], out.sizes[kColumn], dtype_of(out));
       out.data = allocate(out);
+    };
+    for (GemmOutput& output : problem.outputs) {
+      replace(output.tensor);
+      if (output.scales) replace(*output.scales);
     }
 
     const std::int64_t bytes = problem.weights() * bytes_spanned(problem.b().values);
@@ -59,9 +63,9 @@ class Rotation {
 void check_tunable(const std::string& name, const GemmProblem& problem,
                    const gemm::Options& options, const LaunchContext& context) {
   if ((options.engine != gemm::Engine::Auto && options.engine != gemm::Engine::Hopper) ||
-      context.gpu().capability != 90 || problem.a().dtype() == DType::Float32) {
+      context.gpu().capability != 90 || problem.wide_dtype() == DType::Float32) {
     throw ArgumentValueError(cat(name,
-                                 ": only the hopper engine can be tuned. It takes 16-bit and FP8 "
+                                 ": only the hopper engine can be tuned. It takes 16-bit and 8-bit "
                                  "arrays on a GPU of capability 9.0. Call the GEMM untuned."));
   }
   if (is_capturing(context.stream())) {
@@ -77,7 +81,7 @@ std::vector<gemm::Trial> tune_gemm(GemmRunner& runner, const GemmProblem& proble
                                    const gemm::Options& options, const LaunchContext& context) {
   const std::string& name = runner.epilogue().name();
   check_tunable(name, problem, options, context);
-  if (problem.is_empty() || problem.k() == 0) return {};
+  if (choose_family(problem, options, context.gpu()) != KernelFamily::Hopper) return {};
   std::vector<GemmProblem> parts;
   for_each_part(problem, [&](const GemmProblem& part) { parts.push_back(part); });
   std::vector<GemmPlan> plans = rank_plans(parts.front(), options, context.gpu());

@@ -30,6 +30,7 @@ class LaunchContext {
   static LaunchContext for_compiling(const GpuInfo& target) { return LaunchContext(target); }
 
   bool only_compiles() const { return device_.is_any(); }
+  bool records() const { return recorder_ != nullptr; }
   const GpuInfo& gpu() const { return *gpu_; }
   Device device() const { return device_; }
   Stream stream() const { return stream_; }

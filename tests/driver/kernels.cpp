@@ -29,6 +29,7 @@ constexpr int kBlocksPerMultiprocessor = 2;
 
 StandInAssemble assemble_ptx = nullptr;
 StandInRun run_ptx = nullptr;
+StandInRun run_cubin = nullptr;
 
 std::string triple(unsigned x, unsigned y, unsigned z) {
   return std::to_string(x) + ',' + std::to_string(y) + ',' + std::to_string(z);
@@ -53,6 +54,8 @@ void stand_in_set_interpreter(StandInAssemble assemble, StandInRun run) {
   assemble_ptx = assemble;
   run_ptx = run;
 }
+
+void stand_in_set_emulator(StandInRun run) { run_cubin = run; }
 
 CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option*, void**, unsigned,
                            CUlibraryOption*, void**, unsigned) {
@@ -199,7 +202,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
   if (const auto stream = state().streams.find(config->hStream);
       stream != state().streams.end() && stream->second.capturing)
     capture_launch(stream->second, *config);
-  if (kernel.library) run_ptx(kernel.library, kernel.symbol.c_str(), config, parameters);
+  if (const StandInRun run = kernel.library ? run_ptx : run_cubin)
+    run(kernel.library, kernel.symbol.c_str(), config, parameters);
   if (!state().logging) return CUDA_SUCCESS;
 
   std::string extras;

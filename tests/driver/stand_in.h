@@ -24,6 +24,9 @@ using StandInRun = void (*)(void* library, const char* symbol, const void* confi
                             void** parameters);
 void stand_in_set_interpreter(StandInAssemble assemble, StandInRun run);
 
+/// The same for each launch of a cubin, until it is set to null.
+void stand_in_set_emulator(StandInRun run);
+
 void stand_in_fail_next_launch(int code);
 /// While it is busy, no event is reached.
 void stand_in_set_busy(bool busy);

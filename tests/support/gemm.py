@@ -71,27 +71,42 @@ def on_cpu(product, *inputs, out, **options):
     assert product(*inputs, out=out, **options) is out
 
 
+def map_arrays(function, x):
+    """Over the NumPy arrays in any tuples, Grouped and Quantized."""
+    if isinstance(x, tuple):
+        return tuple(map_arrays(function, item) for item in x)
+    if isinstance(x, (gemm.Grouped, gemm.Quantized)):
+        return x._with_parts(map_arrays(function, x._parts))
+    return function(x) if isinstance(x, np.ndarray) else x
+
+
 def on_gpu(product, *inputs, out, **options):
     import torch
 
-    copy = to_torch(out)
-    inputs = [
-        x if not isinstance(x, np.ndarray) else copy if x is out else to_torch(x) for x in inputs
-    ]
-    assert product(*inputs, out=copy, **options) is copy
-    result = torch.empty(0, dtype=torch.uint8, device="cuda").set_(copy.untyped_storage())
-    memory_of(out).reshape(-1).view(np.uint8)[:] = result.cpu().numpy()
+    copies = {}
+
+    def upload(x):
+        return copies[id(x)] if id(x) in copies else copies.setdefault(id(x), to_torch(x))
+
+    def download(x):
+        memory = torch.empty(0, dtype=torch.uint8, device="cuda").set_(upload(x).untyped_storage())
+        memory_of(x).reshape(-1).view(np.uint8)[:] = memory.cpu().numpy()
+
+    copy = map_arrays(upload, out)
+    assert product(*map_arrays(upload, inputs), out=copy, **options) is copy
+    map_arrays(download, out)
 
 
 def on_device_arrays(product, *inputs, out, **options):
     """Each array has an allocation of just its size, whose ends a sanitizer can guard."""
 
-    def upload(x):
-        return kl.to_device(np.ascontiguousarray(x)) if isinstance(x, np.ndarray) else x
+    copies = {}
 
-    copy = upload(out)
-    product(*map(upload, inputs), out=copy, **options)
-    out[...] = copy.to_numpy()
+    def upload(x):
+        return copies.setdefault(id(x), kl.to_device(np.ascontiguousarray(x)))
+
+    product(*map_arrays(upload, inputs), out=map_arrays(upload, out), **options)
+    map_arrays(lambda x: np.copyto(x, copies[id(x)].to_numpy()), out)
 
 
 def assert_rounded(result, exact, slack):
@@ -102,8 +117,35 @@ def assert_rounded(result, exact, slack):
     np.testing.assert_allclose(result.astype(float), exact, 0.51 * float(limits.eps), slack)
 
 
+class ForcedCase:
+    """For a dataclass with `product`, `arguments()` and `plan`, which is a pattern. The likeliest
+    plan whose name has it is forced.
+    """
+
+    def __str__(self):
+        changed = (f for f in dataclasses.fields(self) if getattr(self, f.name) != f.default)
+        return "-".join(f"{f.name}={getattr(self, f.name)}" for f in changed).replace(" ", "")
+
+    def plans(self, *inputs, **options):
+        """Those whose names have the pattern."""
+        plans = self.product._plans(*inputs, **options)
+        plans.keep([i for i, name in enumerate(plans.names()) if re.search(self.plan, name)])
+        return plans
+
+    def call(self, *inputs, **options):
+        if self.plan:
+            self.plans(*inputs, **options).force(0)
+        return self.product(*inputs, **options)
+
+    def compile(self, arch):
+        inputs, options = self.arguments()
+        if self.plan:
+            self.plans(*inputs, **options, arch=arch).force(0)
+        return self.product.compile(*inputs, **options, arch=arch)
+
+
 @dataclasses.dataclass(frozen=True)
-class Case:
+class Case(ForcedCase):
     """A call with an operand of every role."""
 
     size: tuple  # M, N and K.
@@ -120,15 +162,11 @@ class Case:
     activation: str = ""
     per_item: str = "float16"  # The dtype of the (M, N) operand. With "", a number stands in.
     per_item_order: str = ""  # Else the output's.
-    plan: str = ""  # A pattern. The likeliest plan whose name has it is forced.
+    plan: str = ""
 
     @property
     def product(self):
         return fused(self.activation, 1 + len(self.b2))
-
-    def __str__(self):
-        changed = (f for f in dataclasses.fields(self) if getattr(self, f.name) != f.default)
-        return "-".join(f"{f.name}={getattr(self, f.name)}" for f in changed).replace(" ", "")
 
     def resized(self, size):
         return dataclasses.replace(self, size=tuple(map(int, size)))
@@ -158,23 +196,6 @@ class Case:
         ]
         out = make(2, (*batch, m, n), self.out)
         return inputs, {"out": out, "engine": self.engine, "tf32": self.tf32}
-
-    def plans(self, *inputs, **options):
-        """Those whose names have the pattern."""
-        plans = self.product._plans(*inputs, **options)
-        plans.keep([i for i, name in enumerate(plans.names()) if re.search(self.plan, name)])
-        return plans
-
-    def call(self, *inputs, **options):
-        if self.plan:
-            self.plans(*inputs, **options).force(0)
-        return self.product(*inputs, **options)
-
-    def compile(self, arch):
-        inputs, options = self.arguments()
-        if self.plan:
-            self.plans(*inputs, **options, arch=arch).force(0)
-        return self.product.compile(*inputs, **options, arch=arch)
 
     def exact(self, inputs):
         """The result in float64, and how far the sums may be from it."""

@@ -15,6 +15,42 @@ struct TensorArg {
   float value;     ///< Of a number.
 };
 
+/// A vector of int32, or of int64 if `is_wide`. `data` is null if there is none.
+struct KernletIndices {
+  const void* data;
+  long long stride;
+  int size, is_wide;
+};
+
+/// Group g has the rows from `ends[g - 1]` up to `ends[g]`, of `rows` in all.
+struct KernletGroups {
+  KernletIndices ends;
+  long long rows;
+};
+
+enum class KernletGrouping : unsigned char {
+  kNone,
+  /// The groups divide M. Each has a B of its own, and they share one result.
+  kRows,
+  /// The groups divide K, and each has a result of its own.
+  kDepth,
+};
+
+/// A float32 factor for each block of a matrix. A block's sizes are given as logarithms, and 31
+/// stands for the whole axis. `data` is null if there are none.
+struct KernletScales {
+  const float* data;
+  long long strides[3];
+  int log_rows, log_columns;
+};
+
+/// A or a B, as (batch, M or N, K). With `gather`, its row i is row `gather[i]` of `values`.
+struct KernletMatrix {
+  TensorArg values;
+  KernletScales scales;
+  KernletIndices gather;
+};
+
 struct KernletGemmCall {
   /// (batch, M, K) and (batch, K, N).
   TensorArg a, b;

@@ -1,18 +1,34 @@
 // Copies an operand into the form that every tensor-core kernel takes.
 #pragma once
 
-#include <kernlet/gemm/tensor.cuh>
+#include <kernlet/gemm/matrix.cuh>
 
 namespace kernlet::gemm {
 
-/// Both are (batch, M or N, K). `to` is dense along K, and is filled with zeros past the end of
-/// `from`. A block of 256 threads takes 64 by 64 items, and turns them in shared memory if it must.
-template <class From, class To>
-__global__ void __launch_bounds__(256) pack(TensorArg from, TensorArg to) {
+/// With `kConverts` an item goes through float32, and is multiplied by any scale. Otherwise its
+/// bits are copied.
+template <class From, class To, bool kConverts>
+__device__ inline To packed_item(const KernletMatrix& from, Coord place) {
+  const Index rows = from.gather.data ? from.gather.size : from.values.sizes[1];
+  if (place.row >= rows || place.column >= from.values.sizes[2]) return To(0.0F);
+  place.row = source_row(from, place.row);
+  if (place.row < 0) return To(0.0F);
+  if constexpr (kConverts) {
+    return To(read<From>(from.values, place) * scale_at(from.scales, place));
+  } else {
+    return *address<const From>(from.values, place);
+  }
+}
+
+/// `to` is best dense along its columns, and is filled with zeros past the end of `from`. A block
+/// of 256 threads takes 64 by 64 items, and turns them in shared memory if it must.
+template <class From, class To, bool kConverts>
+__global__ void __launch_bounds__(256)
+    pack(const __grid_constant__ KernletMatrix from, TensorArg to) {
   __shared__ To tile[64][64 + 4 / sizeof(To)];
   const Index down = (to.sizes[1] + 63) / 64;
   const Index across = (to.sizes[2] + 63) / 64;
-  const bool along_k = from.strides[2] == 1;
+  const bool along_k = from.values.strides[2] == 1;
   const int near = threadIdx.x % 64;
   for (Index index = blockIdx.x; index < to.sizes[0] * down * across; index += gridDim.x) {
     const Coord origin{index / (down * across), index / across % down * 64, index % across * 64};
@@ -21,9 +37,8 @@ __global__ void __launch_bounds__(256) pack(TensorArg from, TensorArg to) {
       const int far = threadIdx.x / 64 + 4 * step;
       const int row = along_k ? far : near;
       const int column = along_k ? near : far;
-      const Coord place{origin.batch, origin.row + row, origin.column + column};
-      const bool inside = place.row < from.sizes[1] && place.column < from.sizes[2];
-      tile[row][column] = inside ? To(*address<const From>(from, place)) : To(0.0F);
+      tile[row][column] = packed_item<From, To, kConverts>(
+          from, {origin.batch, origin.row + row, origin.column + column});
     }
     __syncthreads();
 #pragma unroll

@@ -7,6 +7,21 @@ __device__ inline unsigned shared_address(const void* pointer) {
   return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
 }
 
+__device__ inline char* dynamic_shared_memory() {
+  extern __shared__ __align__(1024) char memory[];
+  return memory;
+}
+
+/// Of 16 bytes.
+__device__ inline void store_zeros(unsigned address) {
+  asm volatile("st.shared.v4.b32 [%0], {0, 0, 0, 0};" ::"r"(address) : "memory");
+}
+
+/// Keeps the compiler from putting off the arithmetic that gives these.
+__device__ __forceinline__ void compute_now(void*& pointer, int& first, int& second) {
+  asm volatile("" : "+l"(pointer), "+r"(first), "+r"(second));
+}
+
 /// True in one lane of the warp, and always the same one.
 __device__ inline bool elect_one() {
   unsigned chosen;

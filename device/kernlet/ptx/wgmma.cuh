@@ -5,22 +5,9 @@
 #include <cuda_fp16.h>
 #include <cuda_fp8.h>
 
+#include <kernlet/ptx/descriptor.cuh>
+
 namespace kernlet::ptx {
-
-/// A k-block of a matrix has 128 bytes of K, in TMA's 128-byte swizzle. If the matrix is MN-major,
-/// it is a row of atoms, each of 64 by 64 items.
-constexpr int kKBlockBytes = 128;
-constexpr int kAtomBytes = 64 * kKBlockBytes;
-
-/// Describes the `slice`-th 32 bytes of K, in the block that starts at `address`.
-template <bool kKMajor>
-__device__ inline unsigned long long matrix_descriptor(unsigned address, int slice) {
-  constexpr unsigned long long kSwizzle = 1ULL << 62;
-  constexpr unsigned long long kEightRows = 8ULL * kKBlockBytes / 16 << 32;
-  constexpr unsigned kNextAtom = kAtomBytes / 16 << 16;
-  const unsigned low = (address & 0x3FFFF) / 16 + kNextAtom;
-  return kSwizzle | kEightRows | (low + slice * (kKMajor ? 32 : 16 * kKBlockBytes) / 16);
-}
 
 __device__ inline void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 __device__ inline void wgmma_commit() {
@@ -36,6 +23,12 @@ template <int kCount>
 __device__ __forceinline__ void fence_registers(float* accumulators) {
 #pragma unroll
   for (int i = 0; i < kCount; ++i) asm volatile("" : "+f"(accumulators[i])::"memory");
+}
+
+template <int kCount>
+__device__ __forceinline__ void fence_registers(int* accumulators) {
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) asm volatile("" : "+r"(accumulators[i])::"memory");
 }
 
 template <class A, class B>
@@ -99,9 +92,6 @@ struct Transposes {
   , "+f"(accumulators[a - 3]), "+f"(accumulators[b - 3]), "+f"(accumulators[c - 3]), \
       "+f"(accumulators[d - 3])
 
-template <int kWidth>
-struct Width {};
-
 // The first n / 2 accumulators = a * b, plus their old values if `add` is not 0. The first three
 // are outputs only so that they, and the accumulators after them, have the same numbers at every
 // width.
@@ -149,5 +139,28 @@ KERNLET_WGMMA(232, 119, 120)
 KERNLET_WGMMA(240, 123, 124)
 KERNLET_WGMMA(248, 127, 128)
 KERNLET_WGMMA(256, 131, 132)
+
+#define KERNLET_INTEGER(i) "+r"(accumulators[i - 3])
+#define KERNLET_INTEGERS(a, b, c, d) \
+  , KERNLET_INTEGER(a), KERNLET_INTEGER(b), KERNLET_INTEGER(c), KERNLET_INTEGER(d)
+
+// The same for int8.
+#define KERNLET_WGMMA_INT8(n)                                                                  \
+  template <class Config, int kCount>                                                          \
+  __device__ __forceinline__ void wgmma(Width<n>, int (&accumulators)[kCount],                 \
+                                        unsigned long long a, unsigned long long b, int add) { \
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; wgmma.mma_async.sync.aligned.m64n" #n  \
+                 "k32.s32.s8.s8"                                                               \
+                 " {" KERNLET_LIST_##n(KERNLET_NAMES, KERNLET_MORE_NAMES) "}, %0, %1, p; }"    \
+                 : "+l"(a), "+l"(b),                                                           \
+                   "+r"(add)KERNLET_LIST_##n(KERNLET_INTEGERS, KERNLET_INTEGERS));             \
+  }
+KERNLET_WGMMA_INT8(32)
+KERNLET_WGMMA_INT8(64)
+KERNLET_WGMMA_INT8(96)
+KERNLET_WGMMA_INT8(128)
+KERNLET_WGMMA_INT8(160)
+KERNLET_WGMMA_INT8(192)
+KERNLET_WGMMA_INT8(256)
 
 }  // namespace kernlet::ptx

@@ -13,6 +13,7 @@
 
 #include "kernlet/gemm/epilogue.h"
 #include "kernlet/gemm/plan.h"
+#include "kernlet/gemm/quantized.h"
 #include "kernlet/launch/argument.h"
 #include "kernlet/launch/compiled_kernel.h"
 
@@ -32,7 +33,7 @@ enum class Engine : std::uint8_t {
   CutlassSm89,
   /// An ordinary kernel, for the CPU and any GPU.
   Portable,
-  /// kernlet's own kernel for capability 9.0, for 16-bit and FP8 inputs.
+  /// kernlet's own kernel for capability 9.0, for 16-bit and 8-bit inputs.
   Hopper,
 };
 
@@ -54,6 +55,8 @@ struct Result {
   /// The default: that of the inputs, or bfloat16 if they are narrower. It is float32 for a reduced
   /// result, and int64 for one that is made of indices.
   DType dtype;
+  /// If the epilogue quantises it. Its output is then a Quantized, whose values these describe.
+  std::optional<Format> format{};
 };
 
 /// For compiling: an example of the output, or the dtype of a row-major one.

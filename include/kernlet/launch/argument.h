@@ -201,13 +201,22 @@ namespace detail {
 /// The positions of the arguments that a call may write through. The callee keeps the list.
 using WrittenArguments = std::span<const std::uint32_t>;
 
-/// Calls `visit(position, argument)` for each argument, or item of a tuple, that has an array.
+template <class Visit>
+void for_each_array_in(Arguments items, std::size_t position, const Visit& visit) {
+  for (const Argument& item : items) {
+    if (item.array()) visit(position, item);
+    if (item.kind() == Argument::Kind::Tuple) for_each_array_in(item.items(), position, visit);
+  }
+}
+
+/// Calls `visit(position, argument)` for each argument, or item within a tuple, that has an array.
 template <class Visit>
 void for_each_array(Arguments arguments, const Visit& visit) {
   for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const bool is_tuple = arguments[i].kind() == Argument::Kind::Tuple;
-    for (const Argument& one : is_tuple ? arguments[i].items() : arguments.subspan(i, 1)) {
-      if (one.array()) visit(i, one);
+    if (arguments[i].array()) {
+      visit(i, arguments[i]);
+    } else if (arguments[i].kind() == Argument::Kind::Tuple) {
+      for_each_array_in(arguments[i].items(), i, visit);
     }
   }
 }

@@ -4,6 +4,7 @@
 
 #include "base/tracing.h"
 #include "bindings/call.h"
+#include "bindings/gemm/wrappers.h"
 
 namespace kernlet::python {
 namespace {
@@ -39,14 +40,36 @@ bool answers_yes(nb::handle function) {
 
 bool requires_grad(PyObject* object) {
   static PyObject* const name = interned("requires_grad");
-  return is_tensor(object) && attribute(object, name).ptr() == Py_True;
+  // A Quantized is a constant.
+  object = without_groups(object);
+  return !is_wrapper(object) && is_tensor(object) && attribute(object, name).ptr() == Py_True;
+}
+
+/// False for an argument that has no signature.
+bool append_signature(std::vector<std::int64_t>& words, const Argument& argument) {
+  words.push_back(argument.type_code());
+  if (argument.kind() == Argument::Kind::Tuple) {
+    return std::ranges::all_of(argument.items(), [&](const Argument& item) {
+      const bool is_foreign =
+          item.array() && !std::string_view(item.origin()).starts_with("torch.");
+      return !is_foreign && append_signature(words, item);
+    });
+  }
+  if (argument.kind() == Argument::Kind::Bytes) {
+    for (const std::byte byte : argument.bytes()) words.push_back(std::to_integer<int>(byte));
+  } else if (const ArrayView* array = argument.array()) {
+    words.insert(words.end(), {array->device().index(), array->rank()});
+    words.insert(words.end(), array->shape().begin(), array->shape().end());
+    words.insert(words.end(), array->byte_strides().begin(), array->byte_strides().end());
+  }
+  return argument.kind() != Argument::Kind::Refused;
 }
 
 }  // namespace
 
 bool is_tensor(PyObject* object) {
   const TorchState* torch = torch_state();
-  return torch && PyObject_TypeCheck(object, torch->tensor);
+  return torch && PyObject_TypeCheck(innermost(object), torch->tensor);
 }
 
 bool needs_gradient(std::span<PyObject* const> inputs) {
@@ -70,14 +93,9 @@ nb::object gradient_signature(std::span<PyObject* const> inputs) {
   words.reserve(10 * inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const Argument& argument = call.arguments()[i];
-    words.push_back(argument.type_code());
-    if (argument.kind() == Argument::Kind::Number) continue;
-    if (argument.kind() != Argument::Kind::Array || !is_tensor(inputs[i])) return nb::none();
-    const ArrayView& array = *argument.array();
-    words.insert(words.end(),
-                 {requires_grad(inputs[i]) ? 1 : 0, array.device().index(), array.rank()});
-    words.insert(words.end(), array.shape().begin(), array.shape().end());
-    words.insert(words.end(), array.byte_strides().begin(), array.byte_strides().end());
+    const bool is_known = argument.kind() == Argument::Kind::Number || is_tensor(inputs[i]);
+    if (!is_known || !append_signature(words, argument)) return nb::none();
+    words.push_back(requires_grad(inputs[i]) ? 1 : 0);
   }
   return nb::bytes(words.data(), words.size() * sizeof words[0]);
 }

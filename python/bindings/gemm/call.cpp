@@ -8,10 +8,10 @@
 #include "bindings/gemm/autograd.h"
 #include "bindings/gemm/keywords.h"
 #include "bindings/gemm/results.h"
+#include "bindings/gemm/wrappers.h"
 #include "gemm/quantize/nvfp4.h"
 #include "gemm/runner.h"
 #include "kernlet/gemm/chain.h"
-#include "kernlet/gemm/nvfp4.h"
 
 namespace kernlet::python {
 namespace {
@@ -94,19 +94,22 @@ nb::object run_gemm(const PyGemm& function, Objects inputs, const GemmKeywords& 
             "stream. Pass out, or make that stream the current one."));
   }
   const Call call(inputs.data(), inputs.size());
-  const Argument& a = call.arguments()[0];
+  const nb::handle like = innermost(inputs[0]);
+  const Argument& a = innermost(call.arguments()[0]);
   const std::vector<gemm::Result> results = checked_results(function, call.arguments(), outputs);
   nb::list made;
   for (std::size_t i = 0; i < results.size(); ++i) {
-    const nb::object out = outputs.out(i)
-                               ? nb::borrow(outputs.out(i))
-                               : new_result(inputs[0], a, results[i].shape, results[i].dtype);
+    const auto& [shape, dtype, format] = results[i];
+    const nb::object out = outputs.out(i) ? nb::borrow(outputs.out(i))
+                           : format       ? new_quantized(like, a, shape, *format)
+                                          : new_result(like, a, shape, dtype);
     made.append(out);
     objects.push_back(out.ptr());
   }
   run_into(objects, outputs, keywords.options, launch);
   for (std::size_t i = 0; i < results.size(); ++i) {
-    if (!outputs.out(i)) made[i] = finish_result(inputs[0], a, made[i]);
+    if (!outputs.out(i))
+      made[i] = (results[i].format ? finish_quantized : finish_result)(like, a, made[i]);
   }
   return function.gives_tuple ? nb::tuple(made) : nb::object(made[0]);
 }
@@ -115,7 +118,9 @@ void warn_of_no_gradient(nb::handle self, const PyGemm& function, bool has_out) 
   if (std::exchange(nb::cast<PyGemmFunction&>(self).has_warned, true)) return;
   const std::string message =
       cat(function.name(), ": an input needs a gradient, but none is recorded ",
-          has_out ? "with out=. Leave out `out`" : "unless A is a torch tensor. Make it one",
+          has_out                ? "with out=. Leave out `out`"
+          : function.quantizes() ? "where a result is quantised. Return it unquantised"
+                                 : "unless A is a torch tensor. Make it one",
           ", or call it under torch.no_grad().");
   if (PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "%U", to_text(message).ptr()) != 0)
     throw nb::python_error();
@@ -129,12 +134,13 @@ nb::object dispatch(nb::handle self, const nb::object& traced, Objects inputs, P
   const bool records = needs_gradient(inputs);
   const bool may_record = !has_out && is_tensor(inputs[0]) && !keywords.options.stream &&
                           !detail::TracingScope::current();
+  if (records && (has_out || !is_tensor(inputs[0]) || function.quantizes()))
+    warn_of_no_gradient(self, function, has_out);
   if (may_record && (records || is_in_torch_mode(inputs[0]))) {
     return self.attr("_call_torch")(traced,
                                     tuple_of(inputs, [](PyObject* x) { return nb::handle(x); }),
                                     given ? nb::borrow(given) : nb::dict());
   }
-  if (records && (has_out || !is_tensor(inputs[0]))) warn_of_no_gradient(self, function, has_out);
   return run_gemm(function, inputs, keywords);
 }
 
@@ -185,25 +191,6 @@ void run_chain(nb::handle last, const PyGemm& head, const PyGemm& tail, const nb
            });
 }
 
-nb::tuple quantize(nb::handle x) {
-  detail::refuse_while_tracing("quantize_nvfp4, which makes new arrays,");
-  PyObject* objects[4] = {x.ptr()};
-  const Call source(objects, 1);
-  const Argument& read = source.arguments()[0];
-  const gemm::Nvfp4Shapes shapes = gemm::nvfp4_shapes(read);
-  const nb::object made[] = {new_result(x, read, shapes.values, DType::Uint8),
-                             new_result(x, read, shapes.scales, DType::Uint8),
-                             new_result(x, read, Extents{1}, DType::Float32)};
-  for (int i = 0; i < 3; ++i) objects[i + 1] = made[i].ptr();
-  const LaunchConfig config;
-  Call call(objects, 4, &config);
-  const Arguments all = call.arguments();
-  without_gil([&] { gemm::quantize_nvfp4(all[0], all[1], all[2], all[3]); });
-  call.launched({});
-  const auto finish = [&](const nb::object& array) { return finish_result(x, read, array); };
-  return nb::make_tuple(finish(made[0]), finish(made[1]), finish(made[2]));
-}
-
 }  // namespace
 
 void bind_gemm(nb::module_& module) {
@@ -224,9 +211,7 @@ void bind_gemm(nb::module_& module) {
     const gemm::Chain chain(head.gemm, tail.gemm);
   });
   module.def("_run_chain", run_chain);
-  module.def("_warn_of_out", [](nb::handle self, const PyGemm& function) {
-    warn_of_no_gradient(self, function, true);
-  });
+  module.def("_warn_of_no_gradient", warn_of_no_gradient);
   module.def("_records_gradient", [](const nb::tuple& inputs) {
     return is_tensor(inputs[0].ptr()) && needs_gradient(tuple_items(inputs)) &&
            !detail::TracingScope::current();
@@ -234,7 +219,6 @@ void bind_gemm(nb::module_& module) {
   module.def("_gradient_signature",
              [](const nb::tuple& inputs) { return gradient_signature(tuple_items(inputs)); });
   module.def("_nvfp4_gemm", [] { return PyGemm{detail::nvfp4_gemm()}; });
-  module.def("_quantize_nvfp4", quantize, nb::arg().none());
 }
 
 }  // namespace kernlet::python

@@ -105,6 +105,15 @@ void bind_epilogue(nb::module_& module) {
                    [](const PyGemm& self) {
                      return 1 + self.gemm.epilogue().expression().graph.input_count();
                    })
+      .def_prop_ro("quantized",
+                   [](const PyGemm& self) {
+                     return tuple_of(self.gemm.epilogue().expression().usage.results,
+                                     [](const auto& result) { return result.is_quantized; });
+                   })
+      .def_prop_ro("is_derived",
+                   [](const PyGemm& self) {
+                     return self.gemm.epilogue().expression().author == detail::Author::Derivative;
+                   })
       .def("shapes", [](const PyGemm& self) {
         return tuple_of(self.gemm.epilogue().expression().usage.results,
                         [](const auto& result) { return shape_tuple(result.shape); });

@@ -49,6 +49,19 @@ PyCompiledKernel compile_gemm(const PyGemm& function, const nb::tuple& inputs,
   })};
 }
 
+/// Every kernel that the call launches, for tests that run them in an emulator.
+nb::list needed_kernels(const PyGemm& function, const nb::tuple& inputs, const nb::dict& given) {
+  const auto list = [&](Arguments arguments, gemm::Outputs outs, const gemm::Options& options) {
+    const auto context = detail::LaunchContext::for_compiling(function.name(), arguments, "");
+    function.gemm.runner().run(function.gemm.runner().describe(arguments, outs), options, context);
+    return context.needed();
+  };
+  nb::list all;
+  for (const auto& kernel : with_call(function, inputs, given, list))
+    all.append(PyCompiledKernel{kernel});
+  return all;
+}
+
 std::vector<std::int64_t> to_rows(const PyGemm& function, nb::handle rows) {
   const auto refuse = [&](nb::handle given) {
     throw ArgumentTypeError(cat(function.name(), ", rows: expected integers, got ",
@@ -197,6 +210,7 @@ void bind_gemm_planning(nb::module_& module) {
   module.def("_compile_gemm", compile_gemm, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   module.def("_precompile_gemm", precompile, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
              nb::arg().none());
+  module.def("_needed_kernels", needed_kernels);
   bind_plan(module);
   module.def("_plan_gemm", plan, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   module.def("_tune_gemm", tune);

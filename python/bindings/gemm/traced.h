@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
+
 #include "bindings/objects.h"
+#include "gemm/expression.h"
 #include "kernlet/gemm/gemm.h"
 
 namespace kernlet::python {
@@ -8,6 +11,10 @@ namespace kernlet::python {
 /// One trace of a Python function.
 struct PyGemm {
   const std::string& name() const { return gemm.epilogue().name(); }
+  bool quantizes() const {
+    return std::ranges::any_of(gemm.epilogue().expression().usage.results,
+                               &detail::expr::Usage::OfResult::is_quantized);
+  }
 
   gemm::Gemm gemm;
   /// Whether the function returned a tuple, which may be of one value.

@@ -1,5 +1,6 @@
 #include "bindings/sequence/leaves.h"
 
+#include "bindings/gemm/wrappers.h"
 #include "launch/argument_keys.h"
 
 namespace kernlet::python {
@@ -25,6 +26,9 @@ void Leaves::add(PyObject* object, int depth) {
     add_items(object, depth);
   } else if (PyDict_CheckExact(object)) {
     add_values(object, depth);
+  } else if (is_wrapper(object)) {
+    key_.append(nb::repr(nb::getattr(object, "_form")).c_str());
+    add_items(nb::getattr(object, "_parts").ptr(), depth);
   } else if (is_container(object)) {
     key_ += '<';
     detail::append_bytes(key_, reinterpret_cast<std::uintptr_t>(Py_TYPE(object)));

@@ -5,18 +5,28 @@ from typing import Any
 
 from kernlet import _core
 from kernlet._sequence.statics import attributes_of
+from kernlet.gemm._wrappers import WRAPPERS
 
 
 def items_of(value: Any) -> list[tuple[Any, Any]] | None:
     """Its keys and values, or None if it is no container."""
+    if isinstance(value, WRAPPERS):
+        return list(enumerate(value._parts))
     if not _core._is_container(value):
         return None
     return list(value.items() if type(value) is dict else enumerate(value))
 
 
+def item_of(container: Any, key: Any) -> Any:
+    return (container._parts if isinstance(container, WRAPPERS) else container)[key]
+
+
 def maker_of(container: Any) -> Callable[[list[Any]], Any]:
     """Makes another like it, from new values."""
     kind: Any = type(container)
+    if kind in WRAPPERS:
+        # The maker must not keep the arrays.
+        return container._with_parts([None] * len(container._parts))._with_parts  # type: ignore[no-any-return]
     if kind is dict:
         keys = list(container)
         return lambda values: dict(zip(keys, values, strict=True))

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import gc
 import inspect
-import operator
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, NoReturn
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 from kernlet._errors import ArgumentTypeError, ArgumentValueError
 from kernlet._sequence.array_placeholder import new_placeholder
 from kernlet._sequence.attribute_reads import AttributeReads
-from kernlet._sequence.containers import contents, items_of, maker_of
+from kernlet._sequence.containers import contents, item_of, items_of, maker_of
 from kernlet._sequence.placeholder import Origin, Path, Placeholder
 
 # From a call's arguments, what the function would have returned.
@@ -99,7 +98,7 @@ def _result_of(name: str, result: Any) -> Result:
         return lambda values: make([part(values) for part in parts])
     if isinstance(result, Placeholder) and result._is_whole:
         path: Path = result._origin.path
-        return lambda values: functools.reduce(operator.getitem, path, values)
+        return lambda values: functools.reduce(item_of, path, values)
     raise ArgumentTypeError(
         f"{name} returns a {type(result).__name__} that is not one of its arguments, and a replay "
         "cannot make that again. Write results into arguments, and return those or nothing."

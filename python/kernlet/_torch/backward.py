@@ -11,6 +11,7 @@ from kernlet._torch.derived import RESULT, Backward, Derived, Pass
 from kernlet._torch.inputs import for_matrix
 from kernlet._torch.steps import COLUMNS, ROWS, Options, Placeholder, Step, is_traced
 from kernlet.gemm._functions import fused, matmul
+from kernlet.gemm._wrappers import Grouped, Quantized, flatten, unflatten, without_groups
 
 
 @fused
@@ -34,19 +35,26 @@ class Stage:
     """All that a GEMM's two passes need to know of a call, apart from its values."""
 
     def __init__(self, derived: Derived, options: Options, inputs: Sequence[Any]) -> None:
-        self.derived, self.options, self.device = derived, options, inputs[1].device
+        # Autograd sees the arrays inside any wrappers.
+        self.forms, flat = flatten(inputs)
+        self.count = len(flat)
+        self.derived, self.options, self.device = derived, options, flat[1].device
         self.keywords = derived.forward.keywords(options)
         # Of each input, or None for a number.
         self.shapes: list[Any] = [getattr(x, "shape", None) for x in inputs]
-        self.are_column_major = [bool(b.stride(-2) == 1) for b in inputs[1 : derived.matrices]]
+        # Before any gather.
+        self.a_shape = without_groups(inputs[0]).shape
+        self.are_column_major = [bool(b.stride(-2) == 1) for b in flat[1 : derived.matrices]]
         # Whether the passes run on real tensors, so that nothing else can see the saved values.
         self.is_eager = not is_traced()
-        # Positions among the inputs and then the results.
-        kept = [i for i, keeps in enumerate(derived.keeps) if keeps]
+        # Positions among the flat inputs and then the results.
+        others = [True] * (len(flat) - len(inputs))
+        keeps = [*derived.keeps[: len(inputs)], *others, *derived.keeps[len(inputs) :]]
+        self.size, kept = len(keeps), [i for i, is_kept in enumerate(keeps) if is_kept]
         self.numbers = [
             i
             for i in kept
-            if i < len(inputs) and not isinstance(inputs[i], (torch.Tensor, Placeholder))
+            if i < len(inputs) and not isinstance(flat[i], (torch.Tensor, Placeholder))
         ]
         self.tensors = [i for i in kept if i not in self.numbers]
 
@@ -57,10 +65,19 @@ class Record:
     def __init__(self, stage: Stage, tensors: Iterator[Any], numbers: Iterator[Any]) -> None:
         self.stage, self.derived, self.shapes = stage, stage.derived, stage.shapes
         # The inputs and then the results, or None for one that was not kept.
-        self.values: list[Any] = [None] * len(stage.derived.keeps)
+        self.values: list[Any] = [None] * stage.size
         for positions, values in ((stage.tensors, tensors), (stage.numbers, numbers)):
             for position in positions:
                 self.values[position] = next(values)
+        self.ends = self.gather = None
+        if stage.forms:
+            self.values[: stage.count] = unflatten(stage.forms, self.values[: stage.count])
+            if isinstance(a := self.values[0], Grouped):
+                self.values[0], self.ends, self.gather = a.matrix, a.ends, a.gather
+
+    def in_groups(self, x: Any) -> Any:
+        """`x` has a row for each of the result's."""
+        return x if self.ends is None else Grouped(x, self.ends)
 
     def epilogue_gradients(
         self, backward: Backward, incoming: Sequence[Any], product: tuple[Any, Any] | None = None
@@ -80,17 +97,22 @@ class Record:
             )
 
         if backward.ties:
-            arrays.append(run(backward.ties))
+            arrays.append(list(map(self._over_all_groups, run(backward.ties))))
         if backward.main:
             shift = derived.forward.shapes[0][0] if product else 0
             arrays[RESULT] = run(backward.main, self._reusable(backward.main.step, shift))
         return [source and arrays[source[0]][source[1]] for source in backward.gradients]
 
+    def _over_all_groups(self, x: Any) -> Any:
+        return x.sum(0) if self.ends is not None and x.dim() == 3 else x
+
     def _empty_matrices(self) -> tuple[Any, Any]:
         """With K = 0, a GEMM only applies its epilogue."""
         a, b = self.shapes[:2]
         return (
-            torch.empty((*a[:-1], 0), dtype=torch.bfloat16, device=self.stage.device),
+            self.in_groups(
+                torch.empty((*a[:-1], 0), dtype=torch.bfloat16, device=self.stage.device)
+            ),
             torch.empty((*b[:-2], 0, b[-1]), dtype=torch.bfloat16, device=self.stage.device),
         )
 
@@ -110,9 +132,7 @@ class Record:
         )
 
     def multiply(self, a: Any, b: Any, dtype: torch.dtype, addend: Any = None) -> Any:
-        # FP8 widens exactly.
-        a, b = (a.to(b.dtype), b) if a.itemsize == 1 else (a, b.to(a.dtype))
-        inputs = for_matrix(a), for_matrix(b), *(() if addend is None else (addend,))
+        inputs = a, b, *(() if addend is None else (addend,))
         return _product_step(dtype, addend is not None)(inputs, self.stage.options)[0]
 
     def a_gradient(self, accumulators: Sequence[Any]) -> Any:
@@ -121,27 +141,47 @@ class Record:
             if gradient is not None:
                 is_whole = gradient.shape[:-2] == self.shapes[0][:-2]
                 dtype = gradient.dtype if is_whole else torch.float32
-                total = self.multiply(gradient, b.mT, dtype, total)
+                b = b.mT if isinstance(b, Quantized) else for_matrix(b.mT.to(gradient.dtype))
+                total = self.multiply(self.in_groups(for_matrix(gradient)), b, dtype, total)
         return total
 
     def b_gradient(self, position: int, gradient: Any) -> Any:
         a, shape = self.values[0], self.shapes[position]
-        if shape[:-2].numel() == 1:
+        # FP8 widens exactly.
+        a = a.dequantize(gradient.dtype) if isinstance(a, Quantized) else a.to(gradient.dtype)
+        # In B's own layout where it can be, so that autograd need not copy it.
+        is_transposed = self.stage.are_column_major[position - 1] or self.gather is not None
+        if self.ends is None and shape[:-2].numel() == 1:
             a, gradient = a.flatten(0, -2), gradient.flatten(0, -2)
+        a, gradient = for_matrix(a), for_matrix(gradient)
         is_whole = gradient.dim() == 2 or gradient.shape[:-2] == shape[:-2]
         dtype = gradient.dtype if is_whole else torch.float32
-        # In B's own layout, so that autograd need not copy it.
-        if self.stage.are_column_major[position - 1]:
-            return self.multiply(gradient.mT, a, dtype).mT
-        return self.multiply(a.mT, gradient, dtype)
+        if not is_transposed:
+            return self.multiply(a.mT, self.in_groups(gradient), dtype)
+        rows = a if self.ends is None else Grouped(a, self.ends, gather=self.gather)
+        return self.multiply(gradient.mT, rows, dtype).mT
 
     def finish(self, position: int, gradient: Any) -> Any:
         """An input's gradient as autograd takes it. None stands for zeros."""
         if not self.derived.wanted[position]:
             return None
+        shape = self.shapes[position] if position > 0 else self.stage.a_shape
         if gradient is None:
-            return torch.zeros(self.shapes[position], device=self.stage.device)
-        return _summed_to(gradient, self.shapes[position])
+            return torch.zeros(shape, device=self.stage.device)
+        if position == 0 and self.gather is not None:
+            return _scattered(gradient, self.gather, shape[0])
+        return _summed_to(gradient, shape)
+
+
+def _scattered(rows: Any, gather: Any, count: int) -> Any:
+    """Adds each row to the one that it was gathered from, in a fixed order."""
+    if rows.shape[1] == 0:
+        return rows.new_empty(count, 0)
+    sources, order = gather.sort(stable=True)
+    # The first bag and the last take the indices that are out of range.
+    starts = torch.searchsorted(sources, torch.arange(count + 1, device=rows.device))
+    offsets = torch.nn.functional.pad(starts, (1, 0))
+    return torch.nn.functional.embedding_bag(order, rows, offsets, mode="sum")[1:-1]
 
 
 def _as_matrix(x: Any, shape: tuple[int, int, bool]) -> Any:

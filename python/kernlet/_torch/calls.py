@@ -19,6 +19,14 @@ from kernlet._torch.steps import (
     result_dtypes,
     result_shapes,
 )
+from kernlet.gemm._wrappers import (
+    WRAPPERS,
+    Grouped,
+    Quantized,
+    flatten,
+    in_groups_of,
+    unflatten,
+)
 
 Tensors = tuple[Any, ...]
 _CASTABLE = (torch.float32, torch.float16, torch.bfloat16)
@@ -33,6 +41,8 @@ _known: weakref.WeakKeyDictionary[_core._Gemm, dict[object, tuple[Stage, ...]]] 
 
 def autocast(x: Any) -> Any:
     """A or a B, as torch.matmul would take it."""
+    if isinstance(x, Grouped):
+        return Grouped(autocast(x.matrix), x.ends, gather=x.gather)
     if isinstance(x, torch.Tensor) and x.dtype in _CASTABLE:
         device = x.device.type
         if device in ("cpu", "cuda") and torch.is_autocast_enabled(device):
@@ -40,7 +50,17 @@ def autocast(x: Any) -> Any:
     return x
 
 
+def _as_constant(x: Any) -> Any:
+    """A Quantized has no gradient, even if its arrays are parameters."""
+    if isinstance(x, Grouped):
+        return Grouped(_as_constant(x.matrix), x.ends, gather=x.gather)
+    if not isinstance(x, Quantized):
+        return x
+    return x._with_parts([y.detach() if isinstance(y, torch.Tensor) else y for y in x._parts])
+
+
 def _prepare(traced: _core._Gemm, inputs: Tensors, matrices: int) -> Tensors:
+    forms, inputs = flatten(inputs)
     inputs = tuple(
         [
             x
@@ -55,6 +75,8 @@ def _prepare(traced: _core._Gemm, inputs: Tensors, matrices: int) -> Tensors:
                 raise NoDerivativeError(
                     f"{traced.name}: a GEMM has no forward-mode derivative. Use backward()."
                 )
+    if forms:
+        inputs = tuple(map(_as_constant, unflatten(forms, inputs)))
     if torch._C._is_any_autocast_enabled():
         return (*map(autocast, inputs[:matrices]), *inputs[matrices:])
     return inputs
@@ -65,7 +87,7 @@ def _options(keywords: dict[str, Any]) -> Options:
 
 
 def _are_matrices(arrays: Tensors) -> bool:
-    return all(isinstance(x, torch.Tensor) and x.dim() > 1 for x in arrays)
+    return all(isinstance(x, (torch.Tensor, *WRAPPERS)) and len(x.shape) > 1 for x in arrays)
 
 
 def _key(inputs: Tensors, keywords: dict[str, Any]) -> object:
@@ -76,8 +98,16 @@ def _key(inputs: Tensors, keywords: dict[str, Any]) -> object:
     return signature
 
 
+def _flat_inputs(stages: tuple[Stage, ...], inputs: Tensors) -> Tensors:
+    if not stages[0].forms and not stages[-1].forms:
+        return inputs
+    first, second = inputs[: len(stages[0].shapes)], inputs[len(stages[0].shapes) :]
+    later = flatten((in_groups_of(first[0], None), *second))[1][1:] if second else ()
+    return flatten(first)[1] + later
+
+
 def _record(last: _core._Gemm, key: object, stages: tuple[Stage, ...], inputs: Tensors) -> Tensors:
-    outputs: Tensors = KernletGemm.apply(stages, *inputs)
+    outputs: Tensors = KernletGemm.apply(stages, *_flat_inputs(stages, inputs))
     if key:
         known = _known.setdefault(last, {})
         if len(known) >= _MOST_KNOWN:
@@ -88,7 +118,8 @@ def _record(last: _core._Gemm, key: object, stages: tuple[Stage, ...], inputs: T
 
 def _repeat(last: _core._Gemm, key: object, inputs: Tensors) -> Tensors | None:
     if key and (known := _known.get(last)) and (stages := known.get(key)):
-        return apply_to_plain_tensors(stages, *inputs)[: stages[-1].derived.count]  # type: ignore[no-any-return]
+        outputs: Tensors = apply_to_plain_tensors(stages, *_flat_inputs(stages, inputs))
+        return outputs[: stages[-1].derived.count]
     return None
 
 
@@ -98,13 +129,20 @@ def call(traced: _core._Gemm, inputs: Tensors, keywords: dict[str, Any]) -> Tens
         return results
     matrices, out_dtype = 1 + traced.weights, keywords.get("out_dtype")
     inputs = _prepare(traced, inputs, matrices)
-    if not _core._records_gradient(inputs):
+    if any(traced.quantized) or not _core._records_gradient(inputs):
         if is_traced():
-            return Step(traced, result_dtypes(traced, inputs, out_dtype))(
-                inputs, _options(keywords)
-            )
+            with torch.no_grad():
+                step = Step(traced, result_dtypes(traced, inputs, out_dtype))
+                return step(inputs, _options(keywords))
         results = _core._run_gemm(traced, inputs, keywords)
         return results if traced.gives_tuple else (results,)
+    if any(isinstance(x, WRAPPERS) for x in inputs):
+        check(traced, inputs, keywords)
+    if isinstance(inputs[1], Grouped):
+        raise NoDerivativeError(
+            f"{traced.name}: a GEMM whose B is a Grouped has no derivative. Detach its inputs, or "
+            "call it under torch.no_grad()."
+        )
     if _are_matrices(inputs[:matrices]):
         stage = Stage(derive(traced, inputs, out_dtype), _options(keywords), inputs)
         return _record(traced, key, (stage,), inputs)
@@ -120,12 +158,12 @@ def _with_both_axes(inputs: Tensors, matrices: int) -> Tensors:
     def widen(x: Any) -> Any:
         if not isinstance(x, torch.Tensor) or x.dim() == 0:
             return x
-        x = x.unsqueeze(-1) if weights[0].dim() == 1 else x
-        return x.unsqueeze(-2) if a.dim() == 1 else x
+        x = x.unsqueeze(-1) if len(weights[0].shape) == 1 else x
+        return x.unsqueeze(-2) if len(a.shape) == 1 else x
 
     return (
-        a[None] if a.dim() == 1 else a,
-        *(b[:, None] if b.dim() == 1 else b for b in weights),
+        a[None] if len(a.shape) == 1 else a,
+        *(b[:, None] if len(b.shape) == 1 else b for b in weights),
         *map(widen, inputs[matrices:]),
     )
 
@@ -140,14 +178,19 @@ def call_chain(
         return results
     shared = {**keywords, "out": None, "out_dtype": None}
     first, second = _prepare(head, first, 1 + head.weights), _prepare(tail, second, tail.weights)
-    is_joined = _are_matrices(first[: 1 + head.weights] + second[: tail.weights])
+    is_joined = (
+        _are_matrices(first[: 1 + head.weights] + second[: tail.weights])
+        and not any(head.quantized + tail.quantized)
+        and not any(isinstance(b, Grouped) for b in (first[1], second[0]))
+    )
     if not is_joined or not _core._records_gradient(first) or keywords.get("stream") is not None:
-        return call(tail, (*call(head, first, shared), *second), keywords)
-    one = Stage(derive(head, first, None), _options(keywords), first)
+        (result,) = call(head, first, shared)
+        return call(tail, (in_groups_of(first[0], result), *second), keywords)
     check(head, first, shared)
+    one = Stage(derive(head, first, None), _options(keywords), first)
     (shape,) = result_shapes(head, *first[:2])
     hidden = Placeholder(torch.Size(shape), getattr(torch, one.derived.forward.dtypes[0]))
-    inputs = hidden, *second
+    inputs = in_groups_of(first[0], hidden), *second
     two = Stage(derive(tail, inputs, keywords.get("out_dtype")), one.options, inputs)
     return _record(tail, key, (one, two), first + second)
 

@@ -9,6 +9,7 @@ import torch
 
 from kernlet import _core
 from kernlet._torch.steps import Step, result_dtypes
+from kernlet.gemm._wrappers import Grouped, Quantized, without_groups
 
 # The kinds of the core's Derivative::Source.
 OPERAND, RESULT, GRADIENT, TIES = range(4)
@@ -70,20 +71,26 @@ _known: weakref.WeakKeyDictionary[_core._Gemm, dict[object, Derived]] = weakref.
 def derive(traced: _core._Gemm, inputs: Sequence[Any], out_dtype: Any) -> Derived:
     """A and each B have at least two axes."""
     a, b = inputs[:2]
+    plain = without_groups(a), *inputs[1:]
     wanted = tuple(
-        [_wanted(x, a, b) if getattr(x, "requires_grad", False) else None for x in inputs]
+        [_wanted(x, a, b) if getattr(x, "requires_grad", False) else None for x in plain]
     )
+    dtypes = (x.dtype for x in plain[:2] if not isinstance(x, Quantized))
+    usual = next((dtype for dtype in dtypes if dtype.itemsize > 1), torch.bfloat16)
     known = _known.get(traced) or _known.setdefault(traced, {})
-    key = wanted, a.dtype, out_dtype
+    key = wanted, usual, out_dtype
     if key not in known:
-        usual = a.dtype if a.dtype.itemsize > 1 else torch.bfloat16
         known[key] = Derived(traced, wanted, result_dtypes(traced, inputs, out_dtype), usual)
     return known[key]
 
 
 def _wanted(x: Any, a: Any, b: Any) -> tuple[torch.dtype, bool, bool]:
     shape = x.shape
-    # One that torch must still sum over a batch is kept in float32 until then.
-    is_whole = len(b.shape) == 2 and (len(a.shape) == 2 or shape[:-2] == a.shape[:-2])
+    sums_rows = len(shape) < 2 or bool(shape[-2] == 1)
+    # One that torch must still sum over a batch, or over groups, is kept in float32 until then.
+    if isinstance(a, Grouped):
+        is_whole = not sums_rows or shape[:-2] == b.shape[:-2]
+    else:
+        is_whole = len(b.shape) == 2 and (len(a.shape) == 2 or shape[:-2] == a.shape[:-2])
     dtype = x.dtype if is_whole and x.dtype in _RESULT_DTYPES else torch.float32
-    return dtype, len(shape) < 2 or bool(shape[-2] == 1), len(shape) < 1 or bool(shape[-1] == 1)
+    return dtype, sums_rows, len(shape) < 1 or bool(shape[-1] == 1)

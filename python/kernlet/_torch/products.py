@@ -86,6 +86,11 @@ def product_op(
             return operator(*cast)
 
     example = _example_trace(product)
+    if example and any(example.quantized):
+        raise ArgumentTypeError(
+            f"{name}: an operator gives tensors, and {example.name} gives a Quantized. Call the "
+            "function directly, which torch.compile traces."
+        )
     count = len(example.shapes()) if example else 1
     returns = "Tensor" if count == 1 else f"({', '.join(['Tensor'] * count)})"
     dtypes = out_dtype if isinstance(out_dtype, tuple) else (out_dtype,)

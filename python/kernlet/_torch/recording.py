@@ -10,6 +10,7 @@ from kernlet._errors import Error
 from kernlet._torch.backward import Record, Stage
 from kernlet._torch.inputs import for_matrix
 from kernlet._torch.steps import is_traced
+from kernlet.gemm._wrappers import unflatten
 
 
 class NoDerivativeError(Error, RuntimeError):
@@ -17,7 +18,7 @@ class NoDerivativeError(Error, RuntimeError):
 
 
 class KernletGemm(torch.autograd.Function):  # type: ignore[misc]
-    """Its inputs are those of each stage, but for a later stage's A.
+    """Its inputs are those of each stage, flattened, but for a later stage's A.
 
     Its outputs are the last stage's results, and then all else that the forward pass made. Those
     tie the gradients to the inputs, so that a second derivative cannot go unnoticed.
@@ -28,12 +29,12 @@ class KernletGemm(torch.autograd.Function):  # type: ignore[misc]
         tensors, numbers = [], []
         outputs: tuple[Any, ...] = ()
         for stage in stages:
-            own = inputs[: len(stage.shapes)]
-            step = stage.derived.forward
+            own = inputs[: stage.count]
+            step, whole = stage.derived.forward, unflatten(stage.forms, own) if stage.forms else own
             if stage.is_eager:
-                results = _core._run_gemm(step.traced, own, stage.keywords)
+                results = _core._run_gemm(step.traced, whole, stage.keywords)
             else:
-                results = step(own, stage.options)
+                results = step(whole, stage.options)
             values, outputs = own + results, results + outputs
             inputs = results[:1] + inputs[len(own) :]
             for position in stage.tensors:
@@ -94,7 +95,7 @@ def _gradients(records: list[Record], incoming: Sequence[Any]) -> list[Any]:
     _, *later = _through_product(record, parts, with_a=False)
     first = records.pop()
     if not record.derived.wanted[0]:
-        return [None] * len(first.shapes) + later
+        return [None] * first.stage.count + later
     parts = _through_both(first, record, parts[: record.derived.matrices - 1])
     return _through_product(first, parts, with_a=True) + later
 
@@ -115,7 +116,7 @@ def _through_both(first: Record, second: Record, accumulators: list[Any]) -> lis
         return _through_epilogue(
             first, [hidden.to(getattr(torch, first.derived.forward.dtypes[0]))]
         )
-    product = for_matrix(last), b.mT
+    product = second.in_groups(for_matrix(last)), b.mT
     return first.epilogue_gradients(backward, [second.a_gradient(others)], product)
 
 
@@ -133,4 +134,5 @@ def _through_product(record: Record, parts: list[Any], with_a: bool) -> list[Any
         *parts[matrices - 1 :],
     ]
     record.values[0] = None
-    return [record.finish(i, x) if with_a or i else None for i, x in enumerate(gradients)]
+    finished = [record.finish(i, x) if with_a or i else None for i, x in enumerate(gradients)]
+    return finished + [None] * (record.stage.count - len(finished))

@@ -11,9 +11,14 @@ import torch
 from kernlet import _core
 from kernlet._errors import ArgumentValueError
 from kernlet._torch.inputs import for_matrix
+from kernlet.gemm._wrappers import Grouped, Quantized, flatten, unflatten, without_groups
 
 # The bits of a result's reduced axes.
 ROWS, COLUMNS = 1, 2
+RESULT_FORMAT = "fp8-group"
+_QUANTIZED_EXAMPLE = Quantized(
+    _core._ArraySpec([2, 2], "int8", []), _core._ArraySpec([2, 1], "float32", []), "int8-row"
+)
 
 library = torch.library.Library("kernlet", "FRAGMENT")
 # `step` describes all of the GEMM, so torch's caches can tell one from another.
@@ -49,8 +54,9 @@ class Step:
     ) -> tuple[Any, ...]:
         """`out` offers arrays for the results, and may be ignored."""
         if is_traced():
-            text = json.dumps([self.traced.outline(), self.dtypes, options])
-            return tuple(torch.ops.kernlet.gemm(text, *split(inputs)))
+            forms, flat = flatten(inputs)
+            text = json.dumps([self.traced.outline(), self.dtypes, options, forms])
+            return unflatten(result_forms(self.traced), torch.ops.kernlet.gemm(text, *split(flat)))
         keywords = self.keywords(options)
         if out:
             keywords["out"] = out
@@ -79,22 +85,45 @@ def merge(arrays: Sequence[Any], scalars: Sequence[Any]) -> tuple[Any, ...]:
     return tuple(next(rest) if x is None else x for x in arrays)
 
 
+def result_forms(traced: _core._Gemm) -> tuple[Any, ...]:
+    return tuple((RESULT_FORMAT, False) if x else None for x in traced.quantized)
+
+
+def new_quantized(like: Any, shape: Sequence[Any], format: str) -> Quantized:
+    dtype, rows, columns = _core._format_layout(format)
+    across = (shape[-1] + columns - 1) // columns if columns else 1
+    return Quantized(
+        like.new_empty(shape, dtype=getattr(torch, dtype)),
+        like.new_empty((*shape[:-2], (shape[-2] + rows - 1) // rows, across), dtype=torch.float32),
+        format,
+    )
+
+
 def result_dtypes(traced: _core._Gemm, inputs: Sequence[Any], out_dtype: object) -> tuple[str, ...]:
     """They follow from the inputs' dtypes alone, so any sizes will do."""
     examples = tuple(
-        _example(x, [2, 2] if position <= traced.weights else [])
-        for position, x in enumerate(inputs)
+        _QUANTIZED_EXAMPLE
+        if isinstance(x, Quantized)
+        else _example(x, [2, 2] if position <= traced.weights else [])
+        for position, x in enumerate(map(without_groups, inputs))
     )
     return _core._check_gemm(traced, examples, {"out_dtype": out_dtype})
 
 
 def result_shapes(traced: _core._Gemm, a: Any, b: Any) -> list[tuple[Any, ...]]:
-    leading = torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    batch = (
+        b.ends.shape
+        if isinstance(b, Grouped)
+        else torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    )
     shapes = []
     for width, reduced, keepdims in traced.shapes():
+        # A backward pass reduces each group's rows apart.
+        is_per_group = traced.is_derived and reduced & ROWS
+        leading = () if isinstance(a, Grouped) and not is_per_group else batch
         rows, columns = a.shape[-2:-1], [b.shape[-1] * 2 ** (width + 1) // 2]
-        rows = [] if a.dim() == 1 else [1] * keepdims if reduced & ROWS else rows
-        columns = [] if b.dim() == 1 else [1] * keepdims if reduced & COLUMNS else columns
+        rows = [] if len(a.shape) == 1 else [1] * keepdims if reduced & ROWS else rows
+        columns = [] if len(b.shape) == 1 else [1] * keepdims if reduced & COLUMNS else columns
         shapes.append((*leading, *rows, *columns))
     return shapes
 
@@ -108,6 +137,7 @@ def _example(x: Any, shape: list[int], strides: Sequence[int] = ()) -> object:
 def check(traced: _core._Gemm, inputs: Sequence[Any], keywords: dict[str, object]) -> None:
     """Runs the real checks on the sizes that are being traced. It fixes no symbolic size."""
     examples: list[object] = []
+    forms, inputs = flatten(inputs)
     for position, x in enumerate(inputs):
         sizes = x.shape if isinstance(x, torch.Tensor) else ()
         shape = [size if isinstance(size, int) else size.node.hint for size in sizes]
@@ -116,7 +146,7 @@ def check(traced: _core._Gemm, inputs: Sequence[Any], keywords: dict[str, object
         # The operator would copy a tensor of another layout into this one.
         by_columns = position == 1 and len(shape) == 2
         examples.append(_example(x, shape, [1, shape[0]] if by_columns else []))
-    _core._check_gemm(traced, tuple(examples), keywords)
+    _core._check_gemm(traced, unflatten(forms, examples), keywords)
     if len(devices := {str(x.device) for x in inputs if isinstance(x, torch.Tensor)}) > 1:
         raise ArgumentValueError(
             f"{traced.name}: a launch runs on one device, but the tensors are on "
@@ -125,30 +155,34 @@ def check(traced: _core._Gemm, inputs: Sequence[Any], keywords: dict[str, object
 
 
 def fake_results(traced: _core._Gemm, inputs: Sequence[Any], dtypes: Sequence[str]) -> list[Any]:
-    a, b, *_ = inputs
-    shapes = result_shapes(traced, a, b)
-    return [a.new_empty(s, dtype=getattr(torch, d)) for s, d in zip(shapes, dtypes, strict=True)]
+    like, shapes = flatten(inputs)[1][0], result_shapes(traced, *inputs[:2])
+    return [
+        new_quantized(like, shape, RESULT_FORMAT)
+        if is_quantized
+        else like.new_empty(shape, dtype=getattr(torch, dtype))
+        for shape, dtype, is_quantized in zip(shapes, dtypes, traced.quantized, strict=True)
+    ]
 
 
 @functools.lru_cache(maxsize=1024)
-def _parse(text: str) -> tuple[Step, Options]:
-    outline, dtypes, options = json.loads(text)
-    return Step(_core._from_outline(outline), dtypes), Options(*options)
+def _parse(text: str) -> tuple[Step, Options, Any]:
+    outline, dtypes, options, forms = json.loads(text)
+    return Step(_core._from_outline(outline), dtypes), Options(*options), forms
 
 
 def _run(text: str, arrays: list[Any], scalars: list[Any]) -> list[Any]:
-    step, options = _parse(text)
+    step, options, forms = _parse(text)
     inputs, matrices = merge(arrays, scalars), 1 + step.traced.weights
-    inputs = (*map(for_matrix, inputs[:matrices]), *inputs[matrices:])
+    inputs = unflatten(forms, (*map(for_matrix, inputs[:matrices]), *inputs[matrices:]))
     results = _core._run_gemm(step.traced, inputs, step.keywords(options))
-    return list(results) if step.traced.gives_tuple else [results]
+    return list(flatten(results if step.traced.gives_tuple else [results])[1])
 
 
 def _fake(text: str, arrays: list[Any], scalars: list[Any]) -> list[Any]:
-    step, options = _parse(text)
-    inputs = merge(arrays, scalars)
+    step, options, forms = _parse(text)
+    inputs = unflatten(forms, merge(arrays, scalars))
     check(step.traced, inputs, step.keywords(options))
-    return fake_results(step.traced, inputs, step.dtypes)
+    return list(flatten(fake_results(step.traced, inputs, step.dtypes))[1])
 
 
 library.impl("gemm", _run, "CompositeExplicitAutograd")

@@ -6,6 +6,7 @@ from kernlet._core import Plan
 from kernlet.gemm import _functions
 from kernlet.gemm._chain import Chain, chain
 from kernlet.gemm._functions import Fused, fused, matmul, nvfp4_matmul, quantize_nvfp4
+from kernlet.gemm._quantize import load_quantized, quantize
 from kernlet.gemm._structure import amax, amin, column, interleave, logsumexp, pairs, row, sum
 from kernlet.gemm._values import (
     Value,
@@ -33,6 +34,7 @@ from kernlet.gemm._values import (
     tanh,
     where,
 )
+from kernlet.gemm._wrappers import Grouped, Quantized
 
 # A stored pickle may refer to `fused` or `quantize_nvfp4` by this name of their module.
 sys.modules[f"{__name__}._products"] = _functions
@@ -40,7 +42,9 @@ sys.modules[f"{__name__}._products"] = _functions
 __all__ = [
     "Chain",
     "Fused",
+    "Grouped",
     "Plan",
+    "Quantized",
     "Value",
     "abs",
     "amax",
@@ -57,6 +61,7 @@ __all__ = [
     "fused",
     "gelu",
     "interleave",
+    "load_quantized",
     "log",
     "log1p",
     "logsumexp",
@@ -65,6 +70,7 @@ __all__ = [
     "minimum",
     "nvfp4_matmul",
     "pairs",
+    "quantize",
     "quantize_nvfp4",
     "relu",
     "round",

@@ -5,6 +5,7 @@ from typing import Any
 from kernlet import _core
 from kernlet._errors import ArgumentTypeError
 from kernlet.gemm._functions import OPTIONS, Fused, is_compiling, torch_calls
+from kernlet.gemm._wrappers import in_groups_of
 
 
 class Chain:
@@ -43,12 +44,14 @@ class Chain:
         if all(x is not None for x in outs):
             _core._run_chain(self.second, head, tail, inputs, tuple(rest), keywords)
             return out
-        if all(x is None for x in outs) and _core._records_gradient((*inputs, *rest)):
+        may_record = all(x is None for x in outs) and not any(head.quantized + tail.quantized)
+        if may_record and _core._records_gradient((*inputs, *rest)):
             results = torch_calls().call_chain(head, tail, inputs, tuple(rest), keywords)
             return results if tail.gives_tuple else results[0]
         shared = {k: v for k, v in keywords.items() if k not in ("out", "out_dtype")}
         hidden = self.first(*first, **shared)
-        return self.second(hidden[0] if head.gives_tuple else hidden, *second, **keywords)
+        a = in_groups_of(inputs[0], hidden[0] if head.gives_tuple else hidden)
+        return self.second(a, *second, **keywords)
 
     def __repr__(self) -> str:
         return f"<kernlet.gemm.Chain of {self.first.__name__} and {self.second.__name__}>"

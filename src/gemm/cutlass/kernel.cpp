@@ -122,7 +122,7 @@ class CutlassKernel final : public GemmKernel {
               const GemmProblem& problem, const LaunchContext& context) const {
     InlineVector<TensorArg, kMostMatrices + kMostOperands> operands;
     for (const Matrix& matrix : problem.matrices) {
-      if (matrix.scales) operands.push_back(*matrix.scales);
+      if (matrix.scales) operands.push_back(matrix.scales->tensor);
     }
     for (const EpilogueOperand& operand : problem.operands) operands.push_back(operand.tensor);
     call.a = problem.a().values;

@@ -43,8 +43,8 @@ bool suits_sm100(const GemmProblem& problem, const GpuInfo& gpu) {
            tensor.strides[kColumn] == 1 && alignment_of(tensor, kColumn) == 16;
   };
   const auto is_scaled = [&](const Matrix& matrix) {
-    return matrix.scales && fits(matrix.values) &&
-           reinterpret_cast<std::uintptr_t>(matrix.scales->data) % 16 == 0;
+    return matrix.scales && matrix.is_nvfp4() && fits(matrix.values) &&
+           reinterpret_cast<std::uintptr_t>(matrix.scales->tensor.data) % 16 == 0;
   };
   // For any other target CUTLASS compiles its block-scaled instructions as traps.
   if ((gpu.capability != 100 && gpu.capability != 103) || std::isdigit(gpu.arch.back()) ||
@@ -58,7 +58,7 @@ bool suits_sm100(const GemmProblem& problem, const GpuInfo& gpu) {
 
 KernelFamily cutlass_family(const GemmProblem& problem, const gemm::Options& options,
                             const GpuInfo& gpu) {
-  if (problem.a().dtype() == DType::Float32 && !options.tf32) return KernelFamily::CutlassSimt;
+  if (problem.wide_dtype() == DType::Float32 && !options.tf32) return KernelFamily::CutlassSimt;
   if (options.engine == gemm::Engine::CutlassSm80 || gpu.capability < 89)
     return KernelFamily::CutlassSm80;
   if (options.engine == gemm::Engine::CutlassSm89) return KernelFamily::CutlassSm89;

@@ -23,7 +23,9 @@ KernletTiledAxis tiled_axis(std::int64_t size, int tile, bool k_major, int share
 }
 
 /// As few clusters as finish in the same number of waves. Slices need the whole waves to be full.
-int cluster_count(const Tiling& tiling, const TileCounts& counts) {
+/// How much work groups give is not known, so they get every cluster that could have some.
+int cluster_count(const Tiling& tiling, const GemmProblem& problem, const TileCounts& counts) {
+  if (problem.is_grouped()) return to_int(std::min(counts.work_items, counts.resident));
   if (tiling.split_k > 1) return to_int(counts.work_items);
   if (counts.sliced > 0 && counts.sliced < counts.all) return to_int(counts.resident);
   return to_int(cdiv(counts.work_items, counts.waves));
@@ -63,7 +65,7 @@ void set_address(KernletTensorMap& map, const TensorArg& tensor) {
 template <class Visit>
 void HopperArguments::for_each_output_map(const GemmProblem& problem, const Visit& visit) {
   int stored = 0;
-  for (const auto& [out, shape] : problem.outputs) {
+  for (const auto& [out, shape, scales] : problem.outputs) {
     if (shape.is_reduced() || stored > kKernletExtraOutputMaps) continue;
     const int place = 2 * (1 + problem.weights()) + stored - 1;
     visit(1 << stored, stored == 0 ? params.out : all.maps[place / 2][place % 2], out);
@@ -76,8 +78,10 @@ HopperArguments::HopperArguments(const Tiling& tiling, const GemmProblem& proble
   const TileConfig& tile = tiling.tile;
   const TileCounts counts(tiling, problem, gpu);
   const SharedMemoryLayout memory(tiling, problem, gpu);
-  params.schedule = schedule_tiles(tiling, problem, counts, square_strip_height(tiling, counts));
+  params.schedule = schedule_tiles(tiling, problem, counts,
+                                   problem.groups_rows() ? 1 : square_strip_height(tiling, counts));
   params.a = tiled_axis(problem.m(), tiling.rows, problem.a().k_major, tiling.cluster_n);
+  if (problem.groups_rows()) params.a.last_rows = params.a.rows;
   params.b =
       tiled_axis(problem.n(), params.schedule.tile_columns, problem.b().k_major, tiling.cluster_m);
   params.stages = memory.stages;
@@ -87,13 +91,13 @@ HopperArguments::HopperArguments(const Tiling& tiling, const GemmProblem& proble
   params.staging_offset = memory.staging_offset;
   params.stagger = tiling.split_k > 1 ? 0 : std::min(kMostStagger, memory.stages - 2);
   params.staging_tiles = memory.staging_tiles;
-  config = {
-      .grid = params.schedule.one_tile_per_block
-                  ? Dim3(tiling.cluster(), counts.along_m, counts.along_n)
-                  : Dim3(tiling.cluster(), cluster_count(tiling, counts)),
-      .block = 128 * tile.warpgroups + (tile.warpgroups > 1 ? 128 : 32 * (1 + problem.weights())),
-      .shared_bytes = memory.bytes,
-      .programmatic = true};
+  const int producer_warps = 1 + problem.weights() + (problem.a().gather.data ? 1 : 0);
+  config = {.grid = params.schedule.one_tile_per_block
+                        ? Dim3(tiling.cluster(), counts.along_m, counts.along_n)
+                        : Dim3(tiling.cluster(), cluster_count(tiling, problem, counts)),
+            .block = 128 * tile.warpgroups + (tile.warpgroups > 1 ? 128 : 32 * producer_warps),
+            .shared_bytes = memory.bytes,
+            .programmatic = true};
   if (tiling.cluster() > 1) config.cluster = tiling.cluster();
 
   for (int i = 0; i <= problem.weights(); ++i) {

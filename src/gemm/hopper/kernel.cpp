@@ -9,6 +9,20 @@
 namespace kernlet::detail {
 namespace {
 
+/// A kernel for a dense problem with no scales takes only the first byte.
+KernletHopperSources<true> sources_of(const GemmProblem& problem) {
+  KernletHopperSources<true> sources{problem.groups};
+  if (problem.is_grouped() || problem.is_quantized())
+    std::ranges::transform(problem.matrices, sources.matrices, to_kernel_matrix);
+  return sources;
+}
+
+std::string scaling_text(const GemmTypes::OfMatrix& matrix) {
+  return cat("kernlet::gemm::hopper::Scaling::", matrix.log_columns < 0            ? "kNone"
+                                                 : matrix.log_columns == kLogBlock ? "kPerKBlock"
+                                                                                   : "kPerRow");
+}
+
 class HopperKernel final : public GemmKernel {
  public:
   using GemmKernel::GemmKernel;
@@ -18,7 +32,7 @@ class HopperKernel final : public GemmKernel {
     const Tiling& tiling = plan.tiling;
     const HopperArguments prepared(tiling, oriented(tiling.tile, example), target.gpu());
     return
-        [&executable = executable_on(target.device(), 3), prepared, swapped = tiling.tile.swapped,
+        [&executable = executable_on(target.device(), 4), prepared, swapped = tiling.tile.swapped,
          fixup = Fixup(fixup_kernel, tiling, prepared.params.schedule)](
             const GemmProblem& problem, const LaunchContext& context) {
           HopperArguments arguments = prepared;
@@ -26,7 +40,8 @@ class HopperKernel final : public GemmKernel {
           const std::shared_ptr<void> partials = fixup.workspace(context);
           arguments.params.partials = partials.get();
           EpilogueParameter epilogue(problem, swapped);
-          void* parameters[] = {&arguments.params, &arguments.all, epilogue.data()};
+          KernletHopperSources<true> sources = sources_of(problem);
+          void* parameters[] = {&arguments.params, &arguments.all, epilogue.data(), &sources};
           context.launch(executable, arguments.config, parameters, partials != nullptr);
           fixup.launch(partials.get(), problem, context);
         };
@@ -40,12 +55,14 @@ std::unique_ptr<const GemmKernel> compile_hopper(const gemm::Epilogue& epilogue,
   const TileConfig& tile = key.tile;
   const auto& matrices = key.types.matrices;
   const std::string name = kernel_name(epilogue, "hopper_" + tile.name());
-  const std::string instance = cat(
-      "kernlet::gemm::hopper::", name, "<kernlet::gemm::hopper::Config<",
-      cpp_type(matrices[0].dtype), ", ", cpp_type(matrices[1].dtype), ", ",
-      bool_text(matrices[0].k_major), ", ", bool_text(matrices[1].k_major), ", ",
-      matrices.size() - 1, ", ", tile.m, ", ", tile.n, ", ", tile.warpgroups, ", ",
-      bool_text(tile.ping_pong), ", ", tile.k_blocks, ", ", bool_text(tile.swapped), ">, Fused>");
+  const std::string instance =
+      cat("kernlet::gemm::hopper::", name, "<kernlet::gemm::hopper::Config<",
+          cpp_type(matrices[0].dtype), ", ", cpp_type(matrices[1].dtype), ", ",
+          bool_text(matrices[0].k_major), ", ", bool_text(matrices[1].k_major), ", ",
+          matrices.size() - 1, ", ", tile.m, ", ", tile.n, ", ", tile.warpgroups, ", ",
+          bool_text(tile.ping_pong), ", ", tile.k_blocks, ", ", bool_text(tile.swapped), ", ",
+          grouping_text(key.types.grouping), ", ", bool_text(matrices[0].is_gathered), ", ",
+          scaling_text(matrices[0]), ", ", scaling_text(matrices[1]), ">, Fused>");
   const Kernel kernel(
       include_kernel("hopper/kernel.cuh", name) + epilogue_source(epilogue, key.types), instance);
   return std::make_unique<HopperKernel>(kernel.compile({}, key.arch));

@@ -53,6 +53,8 @@ constexpr Tile kTiles[] = {
     {{128, 160, 2, true}, kForward | kUnswapped},
     {{128, 192, 2, true}, kSwappable | kUnswapped | kTwoWeights},
 };
+/// For a few rows of a quantised result whose blocks need all of a tile's columns.
+constexpr Tile kWideTiles[] = {{{64, 256, 1}, kUnswapped | kFp8 | kTwoWeights}};
 constexpr Tile kSwappedTiles[] = {
     {{64, 64, 1, false, 2, true}, kSwappable},
     {{64, 128, 1, false, 1, true}, kSwappable},
@@ -69,8 +71,8 @@ constexpr int kMostUnused = 56;
 int multiple_of_eight(std::int64_t size) { return static_cast<int>(cdiv(size, 8) * 8); }
 
 bool can_swap(const GemmProblem& problem) {
-  return problem.weights() == 1 && !problem.is_compound() && problem.a().k_major &&
-         problem.item_bytes() == 2 && size_of(dtype_of(problem.out())) == 2;
+  return problem.weights() == 1 && !problem.is_compound() && !problem.is_grouped() &&
+         problem.a().k_major && problem.item_bytes() == 2 && size_of(dtype_of(problem.out())) == 2;
 }
 
 ProblemKind kind_of(const GemmProblem& problem) {
@@ -90,23 +92,27 @@ bool suits(const TileConfig& tile, const GemmProblem& problem) {
   if (problem.item_bytes() == 1 &&
       (tile.ping_pong || tile.n == 224 || (tile.m == 192 && tile.n == 192)))
     return false;
+  if (tile.n % (problem.weights() * problem.column_unit()) != 0) return false;
+  if (problem.grouping == Grouping::kDepth && tile.k_blocks > 1) return false;
   // A whole warpgroup would have no rows.
   if (tile.m > 64 && problem.m() <= tile.m - 64) return false;
   return tile.n % (problem.weights() * (problem.b().k_major || problem.weights() == 1 ? 32 : 64)) ==
          0;
 }
 
-/// A compound epilogue holds more in registers, and would spill beside the most accumulators.
+/// A compound epilogue and a grouped scheduler hold more in registers, and would spill beside the
+/// most accumulators.
 bool leaves_registers(const TileConfig& tile, const GemmProblem& problem) {
   const int accumulators = tile.m * tile.n / (tile.ping_pong ? 128 : 128 * tile.warpgroups);
-  return !problem.is_compound() || accumulators <= (tile.warpgroups == 3 ? 64 : 128);
+  return !(problem.is_compound() || problem.is_grouped()) ||
+         accumulators <= (tile.warpgroups == 3 ? 64 : 128);
 }
 
 /// Adds each way to divide K, and the way that does not.
 void add_k_splits(std::vector<Tiling>& tilings, Tiling tiling, const GemmProblem& problem,
                   const GpuInfo& gpu) {
   tilings.push_back(tiling);
-  if (tiling.tile.ping_pong) return;
+  if (tiling.tile.ping_pong || problem.is_grouped()) return;
   const std::int64_t k_tiles = k_tiles_of(tiling.tile, problem);
   const TileCounts counts(tiling, problem, gpu);
   std::ranges::copy(slicings(tiling, problem, gpu), std::back_inserter(tilings));
@@ -128,7 +134,8 @@ void add_clusters(std::vector<Tiling>& tilings, const TileConfig& tile, int colu
   for (const auto& [along_m, along_n] : std::span(kClusters).first(few ? 1 : 6)) {
     if (problem.m() <= (along_m - 1) * tile.m ||
         problem.n() * problem.weights() <= (along_n - 1) * columns ||
-        gpu.resident_blocks[along_m * along_n] == 0)
+        gpu.resident_blocks[along_m * along_n] == 0 ||
+        (along_n > 1 && problem.a().gather.data))  // Only TMA can multicast.
       continue;
     add_k_splits(tilings,
                  {.tile = tile, .cluster_n = along_n, .cluster_m = along_m, .columns = columns},
@@ -168,6 +175,26 @@ std::vector<Tiling> tilings_with(const TileConfig& tile, const GemmProblem& prob
 
 }  // namespace
 
+bool hopper_reads_scales(const GemmProblem& problem) {
+  // Past this, a sum of int8 products could overflow 32 bits.
+  constexpr std::int64_t kDeepestInt8 = (1 << 17) - 1;
+  const bool is_int8 = problem.a().dtype() == DType::Int8;
+  const auto is_readable = [&](const Matrix& matrix) {
+    if (size_of(matrix.dtype()) != 1 || (matrix.dtype() == DType::Int8) != is_int8) return false;
+    if (!matrix.scales) return true;
+    const auto [tensor, log_rows, log_columns] = *matrix.scales;
+    // Along K, a B's scales change only between k-blocks, and then for 128 columns together.
+    return log_columns == kLogWholeAxis ||
+           (log_columns == kLogBlock && (&matrix == &problem.a() || log_rows == kLogBlock));
+  };
+  return problem.is_quantized() && std::ranges::all_of(problem.matrices, is_readable) &&
+         (!is_int8 || problem.k() <= kDeepestInt8);
+}
+
+bool hopper_has_tile(const GemmProblem& problem) {
+  return problem.weights() * problem.column_unit() <= 256;
+}
+
 std::vector<GemmPlan> hopper_plans(const GemmProblem& problem, const GpuInfo& gpu,
                                    bool for_tuning) {
   std::vector<GemmPlan> plans;
@@ -185,6 +212,7 @@ std::vector<GemmPlan> hopper_plans(const GemmProblem& problem, const GpuInfo& gp
     }
   };
   add(kTiles);
+  if (problem.weights() * problem.column_unit() == 256) add(kWideTiles);
   if (can_swap(problem)) add(kSwappedTiles);
   return plans;
 }

@@ -10,4 +10,10 @@ namespace kernlet::detail {
 /// Those that need tuning are left out unless `for_tuning`.
 std::vector<GemmPlan> hopper_plans(const GemmProblem& problem, const GpuInfo& gpu, bool for_tuning);
 
+/// Whether a mainloop multiplies the problem's quantised matrices as they are.
+bool hopper_reads_scales(const GemmProblem& problem);
+
+/// Whether some tile is wide enough for the problem's weights and quantised results together.
+bool hopper_has_tile(const GemmProblem& problem);
+
 }  // namespace kernlet::detail

@@ -165,7 +165,7 @@ class Estimate {
     const double by_waves = real(counts_.all) / wave_ * wave * line / real(problem_.batch());
     const double again = std::max(by_waves - a - b, 0.0) * std::min((a + b) / kCachedBytes, 1.0);
     double result = 0;
-    for (const auto& [out, shape] : problem_.outputs)
+    for (const auto& [out, shape, scales] : problem_.outputs)
       result +=
           real(out.sizes[kBatch] * out.sizes[kRow] * out.sizes[kColumn] * size_of(dtype_of(out)));
     return c_.dram * (once + c_.dram_again * again + c_.dram_result * result) /
@@ -206,11 +206,35 @@ class Estimate {
   Loads a_, b_;
 };
 
+/// A batch of equal dense GEMMs, one for each group that is likely to have any rows. Each is
+/// `share` times as large as the mean one.
+GemmProblem typical_batch(GemmProblem problem, double share) {
+  const double groups = problem.groups.ends.size;
+  const double rows = real(problem.groups.rows);
+  const double used =
+      problem.groups_rows() ? std::max(-groups * std::expm1(-rows / groups), 1.0) : groups;
+  const auto each = static_cast<std::int64_t>(std::ceil(share * rows / used));
+  problem.sizes[kBatch] = std::llround(used);
+  if (problem.groups_rows()) {
+    problem.sizes[kRow] = problem.matrices[0].values.sizes[kRow] = each;
+  } else {
+    for (Matrix& matrix : problem.matrices) matrix.values.sizes[kColumn] = each;
+  }
+  problem.grouping = Grouping::kNone;
+  return problem;
+}
+
 }  // namespace
 
 double estimate_clocks(const GemmPlan& plan, const GemmProblem& problem, const GpuInfo& gpu,
                        const CostConstants& constants) {
-  return Estimate(plan, problem, gpu, constants).total();
+  if (!problem.is_grouped()) return Estimate(plan, problem, gpu, constants).total();
+  // The host never sees the groups' sizes. These stand for uneven routing, and their mean is 1.
+  constexpr double kShares[] = {0.4, 0.8, 1.1, 1.7};
+  double sum = 0;
+  for (const double share : kShares)
+    sum += Estimate(plan, typical_batch(problem, share), gpu, constants).total();
+  return sum / std::size(kShares);
 }
 
 }  // namespace kernlet::detail

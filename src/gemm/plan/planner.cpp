@@ -13,17 +13,23 @@ namespace {
 using gemm::Engine;
 
 bool suits_hopper(const GemmProblem& problem, const GpuInfo& gpu) {
-  return gpu.capability == 90 && problem.a().dtype() != DType::Float32;
+  return gpu.capability == 90 && problem.wide_dtype() != DType::Float32;
 }
 
 LayoutDemands demands_of(KernelFamily family, const GemmProblem& problem) {
-  const int item = problem.item_bytes();
-  if (family == KernelFamily::Portable) return {};
+  if (family == KernelFamily::Portable) return {.reads_scales = true};
   if (family == KernelFamily::CutlassSimt) return {.alignment = 4};
-  // Only the 16-bit instructions can transpose.
+  const bool reads_scales = family == KernelFamily::Hopper && hopper_reads_scales(problem);
+  const bool dequantizes = problem.is_quantized() && !reads_scales;
+  const auto item = size_of(dequantizes ? problem.wide_dtype() : problem.a().dtype());
+  // Only the 16-bit instructions can transpose, which groups along K need.
+  const bool widens = item == 1 && !problem.a().scales &&
+                      (family == KernelFamily::CutlassSm80 || problem.grouping == Grouping::kDepth);
   return {.alignment = 16,
-          .k_major_only = item != 2,
-          .widen = item == 1 && !problem.a().scales && family == KernelFamily::CutlassSm80};
+          .k_major_only = item != 2 && problem.grouping != Grouping::kDepth,
+          .widen = widens,
+          .reads_scales = reads_scales,
+          .needs_aligned_starts = true};
 }
 
 std::vector<GemmPlan> list_plans(const GemmProblem& problem, const gemm::Options& options,
@@ -33,7 +39,9 @@ std::vector<GemmPlan> list_plans(const GemmProblem& problem, const gemm::Options
   if (family == KernelFamily::CutlassSm100) return {{family, {{128, 128, 1}}}};
   const Repacking repacking = plan_repacking(problem, demands_of(family, problem));
   if (family == KernelFamily::Portable)
-    return {{family, {{64, problem.is_compound() ? 128 : 64, 2}}, repacking}};
+    return {{family,
+             {{64, problem.is_compound() ? std::max(problem.column_unit(), 128) : 64, 2}},
+             repacking}};
 
   const GemmProblem seen = repacked(problem, repacking);
   std::vector<GemmPlan> plans = family == KernelFamily::Hopper ? hopper_plans(seen, gpu, for_tuning)
@@ -52,10 +60,11 @@ void check_engine(std::string_view name, const GemmProblem& problem, const gemm:
                   const GpuInfo& gpu) {
   const Engine engine = options.engine;
   if (engine == Engine::Hopper && !suits_hopper(problem, gpu)) {
-    throw ArgumentValueError(
-        cat(name,
-            ": the hopper engine takes 16-bit and FP8 inputs on a GPU of capability 9.0, and got ",
-            name_of(problem.a().dtype()), " for ", gpu.arch, ". Pass engine=\"auto\"."));
+    throw ArgumentValueError(cat(
+        name,
+        ": the hopper engine takes 16-bit and 8-bit inputs on a GPU of capability 9.0, and got ",
+        name_of(problem.is_quantized() ? problem.wide_dtype() : problem.a().dtype()), " for ",
+        gpu.arch, ". Pass engine=\"auto\"."));
   }
   const bool is_cutlass =
       engine != Engine::Auto && engine != Engine::Portable && engine != Engine::Hopper;
@@ -63,6 +72,10 @@ void check_engine(std::string_view name, const GemmProblem& problem, const gemm:
     throw ArgumentValueError(cat(name, ": the CUTLASS engines do not take an epilogue with ",
                                  problem.compound_feature,
                                  ". Pass engine=\"auto\", \"hopper\" or \"portable\"."));
+  }
+  if (is_cutlass && problem.is_grouped()) {
+    throw ArgumentValueError(cat(name, ": the CUTLASS engines do not take a Grouped. Pass ",
+                                 "engine=\"auto\", \"hopper\" or \"portable\"."));
   }
   const int needed = engine == Engine::CutlassSm89 ? 89 : 80;
   if (engine != Engine::Auto && engine != Engine::Portable && gpu.capability < needed) {
@@ -76,11 +89,13 @@ KernelFamily choose_family(const GemmProblem& problem, const gemm::Options& opti
                            const GpuInfo& gpu) {
   const Engine engine = options.engine;
   if (engine == Engine::Portable || gpu.capability < 80 || problem.is_empty() || problem.k() == 0 ||
-      problem.weights() == 0)
+      problem.weights() == 0 || problem.a().values.sizes[kRow] == 0)
     return KernelFamily::Portable;
-  if ((engine == Engine::Auto || engine == Engine::Hopper) && suits_hopper(problem, gpu))
+  if ((engine == Engine::Auto || engine == Engine::Hopper) && suits_hopper(problem, gpu) &&
+      hopper_has_tile(problem))
     return KernelFamily::Hopper;
-  return problem.is_compound() ? KernelFamily::Portable : cutlass_family(problem, options, gpu);
+  return problem.is_compound() || problem.is_grouped() ? KernelFamily::Portable
+                                                       : cutlass_family(problem, options, gpu);
 }
 
 std::vector<GemmPlan> rank_plans(const GemmProblem& problem, const gemm::Options& options,

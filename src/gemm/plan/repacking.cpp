@@ -6,9 +6,7 @@ namespace kernlet::detail {
 namespace {
 
 /// (batch, rows, K), with rows that start on cache lines.
-TensorArg packed_layout(const TensorArg& original, DType dtype, std::int64_t k) {
-  const std::int64_t batch = original.strides[kBatch] == 0 ? 1 : original.sizes[kBatch];
-  const std::int64_t rows = original.sizes[kRow];
+TensorArg packed_layout(std::int64_t batch, std::int64_t rows, std::int64_t k, DType dtype) {
   const std::int64_t unit = (k > 256 ? 128 : 16) / size_of(dtype);
   const std::int64_t pitch = cdiv(k, unit) * unit;
   return {nullptr,
@@ -16,6 +14,14 @@ TensorArg packed_layout(const TensorArg& original, DType dtype, std::int64_t k) 
           {batch > 1 ? rows * pitch : 0, pitch, 1},
           static_cast<unsigned char>(dtype),
           0};
+}
+
+/// Matrices that share their values may still have scales of their own.
+std::int64_t distinct_matrices(const Matrix& matrix) {
+  const auto count = [](const TensorArg& x) {
+    return x.strides[kBatch] == 0 ? 1 : x.sizes[kBatch];
+  };
+  return std::max(count(matrix.values), matrix.scales ? count(matrix.scales->tensor) : 1);
 }
 
 /// Contiguous bfloat16, from two values a byte. It meets every kernel's demands.
@@ -31,8 +37,18 @@ TensorArg dequantized_layout(const TensorArg& values) {
 }  // namespace
 
 Repacking plan_repacking(const GemmProblem& problem, const LayoutDemands& demands) {
+  const bool groups_depth = problem.grouping == Grouping::kDepth;
+  const std::optional<DType> widened = problem.is_quantized() && !demands.reads_scales
+                                           ? std::optional(problem.wide_dtype())
+                                       : demands.widen ? std::optional(DType::Float16)
+                                                       : std::nullopt;
   const auto falls_short = [&](const Matrix& matrix) {
-    return demands.widen || (demands.k_major_only && !matrix.k_major) ||
+    const bool is_a = &matrix == &problem.a();
+    const bool is_dense_across_groups =
+        groups_depth ? matrix.k_major : problem.groups_rows() && is_a && !matrix.k_major;
+    return matrix.dtype() != widened.value_or(matrix.dtype()) || (!is_a && matrix.gather.data) ||
+           (demands.k_major_only && !matrix.k_major) ||
+           (demands.needs_aligned_starts && is_dense_across_groups) ||
            alignment_of(matrix.values, matrix.dense_axis()) < demands.alignment;
   };
   bool copy_a = falls_short(problem.a());
@@ -40,26 +56,38 @@ Repacking plan_repacking(const GemmProblem& problem, const LayoutDemands& demand
   bool copy_b = std::ranges::any_of(std::span(problem.matrices).subspan(1), [&](const Matrix& b) {
     return falls_short(b) || b.k_major != problem.b().k_major;
   });
-  const std::int64_t unit =
-      std::max(demands.alignment / (demands.widen ? 2 : problem.item_bytes()), 1);
+  const int item = widened ? static_cast<int>(size_of(*widened)) : problem.item_bytes();
+  const std::int64_t unit = groups_depth ? 1 : std::max(demands.alignment / item, 1);
   const std::int64_t k = cdiv(problem.k(), unit) * unit;
   if ((copy_a || copy_b) && k != problem.k()) copy_a = copy_b = true;
 
   Repacking repacking;
   for (std::size_t i = 0; i < problem.matrices.size(); ++i) {
     const Matrix& matrix = problem.matrices[i];
-    if (matrix.scales) {
+    const DType dtype = widened.value_or(matrix.dtype());
+    if (matrix.is_nvfp4()) {
       repacking.push_back({i, dequantized_layout(matrix.values)});
-    } else if (i == 0 ? copy_a : copy_b) {
-      const DType dtype = demands.widen ? DType::Float16 : matrix.dtype();
-      repacking.push_back({i, packed_layout(matrix.values, dtype, k)});
+    } else if (!(i == 0 ? copy_a : copy_b)) {
+      continue;
+    } else if (groups_depth) {
+      repacking.push_back(
+          {i, transposed(packed_layout(1, k, matrix.values.sizes[kRow], dtype)), false});
+    } else {
+      repacking.push_back(
+          {i, packed_layout(distinct_matrices(matrix), matrix.values.sizes[kRow], k, dtype)});
     }
   }
   return repacking;
 }
 
 GemmProblem repacked(GemmProblem problem, const Repacking& repacking) {
-  for (const auto& [index, layout] : repacking) problem.matrices[index] = {layout, true};
+  for (const auto& [index, layout, k_major] : repacking) {
+    Matrix& matrix = problem.matrices[index];
+    if (dtype_of(layout) != matrix.dtype()) matrix.scales.reset();
+    if (index > 0) matrix.gather = {};
+    matrix.values = layout;
+    matrix.k_major = k_major;
+  }
   return problem;
 }
 

@@ -6,20 +6,26 @@
 // and gemm/repacked_copies.h makes them.
 namespace kernlet::detail {
 
-/// What a kernel demands of A and B. No kernel here reads scales.
+/// What a kernel demands of A and B. NVFP4 is always dequantised, and a B always gathered.
 struct LayoutDemands {
   /// Of addresses, strides and the dense axis's length, in bytes.
   int alignment = 0;
   bool k_major_only = false;
   /// Whether FP8 must become float16, which holds it exactly.
   bool widen = false;
+  /// Otherwise a quantised problem's matrices all become its wide dtype.
+  bool reads_scales = false;
+  /// For TMA. A group starts at any row, so the axis that it divides cannot be the dense one.
+  bool needs_aligned_starts = false;
 };
 
 struct RepackedMatrix {
   /// Its position among the problem's matrices.
   std::size_t index;
-  /// The copy, with no memory yet. It is K-major, and padded along K with zeros.
+  /// The copy, with no memory yet. A K-major one is padded along K with zeros. Any scales have been
+  /// applied if its dtype is not the matrix's own.
   TensorArg layout;
+  bool k_major = true;
 };
 
 using Repacking = InlineVector<RepackedMatrix, kMostMatrices>;

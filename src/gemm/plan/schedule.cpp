@@ -29,7 +29,8 @@ KernletTileSchedule schedule_tiles(const Tiling& tiling, const GemmProblem& prob
   const std::int64_t last_strip = (counts.along_m - 1) / strip_height;
   const std::int64_t k_blocks = cdiv(problem.k() * problem.item_bytes(), kKBlockBytes);
   const std::int64_t k_tiles = k_tiles_of(tiling.tile, problem);
-  const bool one_tile_per_block = counts.waves == 1 && counts.sliced == 0 && problem.batch() == 1;
+  const bool one_tile_per_block =
+      counts.waves == 1 && counts.sliced == 0 && problem.batch() == 1 && !problem.is_grouped();
   return {.log_cluster_m = std::countr_zero<unsigned>(tiling.cluster_m),
           .log_cluster_n = std::countr_zero<unsigned>(tiling.cluster_n),
           .tile_rows = tiling.rows,

@@ -49,7 +49,7 @@ std::vector<Tiling> slicings(const Tiling& tiling, const GemmProblem& problem, c
 
 TileCounts::TileCounts(const Tiling& tiling, const GemmProblem& problem, const GpuInfo& gpu)
     : resident(std::max(gpu.resident_blocks[tiling.cluster()] / tiling.cluster(), 1)),
-      along_m(cdiv(problem.m(), tiling.rows * tiling.cluster_m)),
+      along_m(most_row_tiles(problem, tiling.rows * tiling.cluster_m)),
       along_n(cdiv(problem.n() * problem.weights(), tiling.columns * tiling.cluster_n)),
       all(problem.batch() * along_m * along_n),
       sliced(tiling.k_slices > 1 ? all % resident : 0),

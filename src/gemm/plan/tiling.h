@@ -78,7 +78,8 @@ struct TileCounts {
 
   /// The clusters that run at once.
   std::int64_t resident;
-  /// Cluster tiles: in one matrix along M and along N, and in all.
+  /// Cluster tiles: in one matrix along M and along N, and in all. For groups of rows these, and
+  /// the counts that follow from them, are the most that there can be.
   std::int64_t along_m, along_n, all;
   /// Those that are cut into slices of K.
   std::int64_t sliced;

@@ -15,11 +15,13 @@ class PortableKernel final : public GemmKernel {
   PreparedLaunch prepare(const GemmPlan&, const GemmProblem&, const Kernel*,
                          const LaunchContext&) const override {
     return [this](const GemmProblem& problem, const LaunchContext& context) {
-      const TensorArg b = transposed(problem.b().values);
+      const KernletMatrix a = to_kernel_matrix(problem.a());
+      const KernletMatrix b = to_kernel_matrix(problem.b());
       const EpilogueParameter epilogue(problem);
-      context.launch(kernel_, problem.batch() * cdiv(problem.m(), 64) * cdiv(problem.n(), 64), 256,
-                     {Argument::by_value(problem.a().values), Argument::by_value(b),
-                      Argument::bytes(epilogue.bytes())});
+      context.launch(kernel_, problem.batch() * most_row_tiles(problem, 64) * cdiv(problem.n(), 64),
+                     256,
+                     {Argument::by_value(a), Argument::by_value(b),
+                      Argument::by_value(problem.groups), Argument::bytes(epilogue.bytes())});
     };
   }
 
@@ -35,14 +37,16 @@ class PointwiseKernel final : public GemmKernel {
 
   PreparedLaunch prepare(const GemmPlan& plan, const GemmProblem&, const Kernel*,
                          const LaunchContext&) const override {
-    return [this, tile = plan.tiling.tile](const GemmProblem& problem,
-                                           const LaunchContext& context) {
-      if (problem.is_empty()) return;
-      const Dim3 grid(cdiv(problem.n(), tile.n),
-                      std::min<std::int64_t>(cdiv(problem.m(), tile.m), 65535), problem.batch());
-      const EpilogueParameter epilogue(problem);
-      context.launch(kernel_, {.grid = grid, .block = 128}, {Argument::bytes(epilogue.bytes())});
-    };
+    return
+        [this, tile = plan.tiling.tile](const GemmProblem& problem, const LaunchContext& context) {
+          if (problem.is_empty()) return;
+          const Dim3 grid(cdiv(problem.n(), tile.n),
+                          std::min<std::int64_t>(most_row_tiles(problem, tile.m), 65535),
+                          problem.batch());
+          const EpilogueParameter epilogue(problem);
+          context.launch(kernel_, {.grid = grid, .block = 128},
+                         {Argument::bytes(epilogue.bytes()), Argument::by_value(problem.groups)});
+        };
   }
 
  private:
@@ -57,14 +61,18 @@ std::unique_ptr<const GemmKernel> compile_portable(const gemm::Epilogue& epilogu
     const std::string name = kernel_name(epilogue, "pointwise_" + key.tile.name());
     return std::make_unique<PointwiseKernel>(
         Kernel(include_kernel("pointwise.cuh", name) + epilogue_source(epilogue, key.types),
-               cat("kernlet::gemm::", name, "<Fused, ", key.tile.n, '>')),
+               cat("kernlet::gemm::", name, "<Fused, ", key.tile.n, ", ",
+                   bool_text(key.types.grouping == Grouping::kRows), '>')),
         key.arch);
   }
   const std::string name = kernel_name(epilogue, "portable_64x64");
+  const auto& matrices = key.types.matrices;
+  const bool is_scaled = matrices[0].log_rows >= 0 || matrices[1].log_rows >= 0;
   return std::make_unique<PortableKernel>(
       Kernel(include_kernel("portable.cuh", name) + epilogue_source(epilogue, key.types),
-             cat("kernlet::gemm::", name, '<', cpp_type(key.types.matrices[0].dtype), ", ",
-                 cpp_type(key.types.matrices[1].dtype), ", Fused>")),
+             cat("kernlet::gemm::", name, '<', cpp_type(matrices[0].dtype), ", ",
+                 cpp_type(matrices[1].dtype), ", ", grouping_text(key.types.grouping), ", ",
+                 bool_text(is_scaled), ", Fused>")),
       key.arch);
 }
 

@@ -9,36 +9,6 @@
 namespace kernlet::detail {
 namespace {
 
-/// Coordinates have 32 bits, and a tile may reach past the end.
-
-/// A vector is one row of A, or one column of B.
-TensorArg to_matrices(const NamedArgument& named, int k_axis) {
-  const ArrayView& array = named.array();
-  if (array.rank() == 0)
-    named.refuse_type("a vector, a matrix or a batch of them", "Add an axis, as x[None] does.");
-  if (!is_gemm_dtype(array.dtype())) named.refuse_type(kGemmDtypes, "Convert it to one of them.");
-  return to_tensor(named,
-                   array.rank() > 1 ? MatrixAxes{} : MatrixAxes{k_axis == kRow, k_axis == kColumn});
-}
-
-/// `tensor` is as the caller gave it, in which K is the axis `k_axis`.
-Matrix as_matrix(const NamedArgument& named, TensorArg tensor, int k_axis, bool prefer_k_major) {
-  const int axis = dense_axis(named, tensor, prefer_k_major ? k_axis : kRow + kColumn - k_axis);
-  normalize_strides(tensor, axis);
-  return {k_axis == kColumn ? tensor : transposed(tensor), axis == k_axis};
-}
-
-Matrix another_weight(const NamedArgument& named, const ArrayView& first, bool prefer_k_major) {
-  const TensorArg tensor = to_matrices(named, kRow);
-  if (dtype_of(tensor) != first.dtype())
-    named.refuse_type(cat(name_of(first.dtype()), ", as b1 is"),
-                      "Convert one of them; nothing is cast silently.");
-  if (!std::ranges::equal(named.array().shape(), first.shape()))
-    named.refuse_value(cat("the shape of b1, ", first.shape_text()),
-                       "For weights stored as (N, K), pass w.T.");
-  return as_matrix(named, tensor, kRow, prefer_k_major);
-}
-
 /// Nothing unless it is a real number. An integer is kept as one only if `exactly`.
 std::optional<TensorArg> read_number(const Argument& argument, bool exactly) {
   if (argument.kind() == Argument::Kind::HugeInteger)
@@ -59,6 +29,7 @@ std::string_view compound_feature(const Expression& expression) {
   const expr::Graph& graph = expression.graph;
   if (graph.is_pointwise()) return {};
   if (!graph.reductions().empty()) return "a reduction";
+  if (expression.usage.results[0].is_quantized) return "a quantised result";
   if (graph.results().size() > 1) return "several results";
   return expression.usage.changes_width ? "pairs or interleave" : "row() or column()";
 }
@@ -95,47 +66,18 @@ NamedArgument GemmCall::named_input(std::size_t position) const {
   return {epilogue_.name(), name.empty() ? "an operand" : name, inputs_[position]};
 }
 
-void GemmCall::read_matrices() {
-  const NamedArgument first = named_input(0);
-  const NamedArgument second = named_input(1);
-  const TensorArg a = to_matrices(first, kColumn);
-  const TensorArg b = to_matrices(second, kRow);
-  const bool both_fp8 = size_of(dtype_of(a)) == 1 && size_of(dtype_of(b)) == 1;
-  if (a.dtype != b.dtype && !both_fp8)
-    second.refuse_type(cat(name_of(dtype_of(a)), ", as a is"),
-                       "Convert one of them; nothing is cast silently.");
-  if (b.sizes[kRow] != a.sizes[kColumn]) {
-    second.refuse_value(
-        cat(counted(a.sizes[kColumn], "row"), ", since a has shape ", first.array().shape_text()),
-        "A GEMM is (M, K) by (K, N). For weights stored as (N, K), pass w.T.");
-  }
-  leading_.broadcast(LeadingAxes::of(first.array(), 2));
-  if (const auto size = leading_.broadcast(LeadingAxes::of(second.array(), 2))) {
-    second.refuse_value(
-        cat("a batch of ", *size, " or of 1, since a has shape ", first.array().shape_text()),
-        "Make the batches agree.");
-  }
-  if (a.sizes[kColumn] > kLongestAxis)
-    first.refuse_value(cat("at most ", kLongestAxis, " columns"), "Split the GEMM along K.");
-  axes_ = {first.array().rank() > 1, second.array().rank() > 1};
-  problem_.matrices.push_back(as_matrix(first, a, kColumn, true));
-  problem_.matrices.push_back(as_matrix(second, b, kRow, true));
-  if (epilogue_.weights() == 2)
-    problem_.matrices.push_back(
-        another_weight(named_input(2), second.array(), problem_.b().k_major));
-  for (const Argument& matrix : inputs_.first(first_operand_)) leading_.add(matrix.array(), 2);
-}
-
 void GemmCall::read_operands() {
   const Expression& expression = epilogue_.expression();
-  problem_.sizes = {1, problem_.a().values.sizes[kRow], problem_.b().values.sizes[kRow]};
+  problem_.sizes = {1,
+                    problem_.groups_rows() ? problem_.groups.rows : problem_.a().values.sizes[kRow],
+                    problem_.b().values.sizes[kRow]};
   problem_.epilogue_clocks = epilogue_.clocks_per_item();
   problem_.couples_rows = usage_.couples_rows;
   problem_.is_derived = expression.author == Author::Derivative;
   problem_.compound_feature = compound_feature(expression);
   // The kernel for compound epilogues is the fast one where there is nothing to multiply.
   if (problem_.is_derived && problem_.k() == 0) problem_.compound_feature = "a backward pass";
-  if (problem_.is_compound()) check_sizes();
+  if (problem_.is_compound() || problem_.is_grouped()) check_sizes();
   for (std::size_t i = 0; i < epilogue_.operands().size(); ++i)
     problem_.operands.push_back(read_operand(i));
   choose_outputs();
@@ -159,8 +101,14 @@ void GemmCall::check_sizes() const {
                    "Add an axis, as x[:, None] does.");
   if (problem_.m() > kLongestAxis)
     a.refuse_value(cat("at most ", kLongestAxis, " rows"), "Split the GEMM along M.");
-  if (problem_.n() > kLongestAxis / 2)
-    b.refuse_value(cat("at most ", kLongestAxis / 2, " columns"), "Split the GEMM along N.");
+  // Each group has tiles of its own, and they are counted in 31 bits.
+  const std::int64_t most_columns = problem_.groups_rows() ? 1 << 20 : kLongestAxis / 2;
+  if (problem_.n() > most_columns)
+    b.refuse_value(cat("at most ", most_columns, " columns"), "Split the GEMM along N.");
+  if (!axes_.columns && std::ranges::any_of(usage_.results, &expr::Usage::OfResult::is_quantized))
+    b.refuse_value("a matrix, since a result is quantised", "Add an axis, as x[:, None] does.");
+  if (!axes_.rows && std::ranges::any_of(usage_.results, &expr::Usage::OfResult::is_quantized))
+    a.refuse_value("a matrix, since a result is quantised", "Add an axis, as x[None, :] does.");
 }
 
 EpilogueOperand GemmCall::read_operand(std::size_t index) {
@@ -184,10 +132,12 @@ EpilogueOperand GemmCall::read_operand(std::size_t index) {
     named.refuse_type("an array of real numbers", "Convert it to float32.");
   if (is_integral(array.dtype())) integers_ |= 1ULL << position;
 
-  const TensorArg tensor = to_tensor(named, axes_);
+  TensorArg tensor = to_tensor(named, axes_);
+  const bool is_per_group = problem_.groups_rows() && array.rank() > 2;
+  if (is_per_group) take_batch_axis(tensor, array);
   const std::int64_t rows = tensor.sizes[kRow];
   const std::int64_t columns = tensor.sizes[kColumn];
-  if (use.meets_reduced && (rows != 1 || columns != 1)) {
+  if (use.meets_reduced && (tensor.sizes[kBatch] != 1 || rows != 1 || columns != 1)) {
     named.refuse_value("a number or an array of one item, since it meets a reduced value",
                        "Return the reduced value, and use it as an operand of a second call.");
   }
@@ -196,18 +146,32 @@ EpilogueOperand GemmCall::read_operand(std::size_t index) {
                        "Pass a separate operand for each width.");
   }
   const expr::Shape shape{use.width};
-  if (!leading_.covers(LeadingAxes::of(array, axes_.count())) ||
-      (rows != 1 && rows != problem_.m()) ||
-      (columns != 1 && columns != shape.columns(problem_.n()))) {
+  if (is_per_group) {
+    check_group_operand(named, shape);
+  } else if (!leading_.covers(LeadingAxes::of(array, axes_.count())) ||
+             (rows != 1 && rows != problem_.m()) ||
+             (columns != 1 && columns != shape.columns(problem_.n()))) {
     named.refuse_value(
         cat("a shape that broadcasts to ", shape_text(shape)),
         cat("Give one value for each column the shape (", shape.columns(problem_.n()),
             ",), and one for each row (", problem_.m(), ", 1), as x[:, None] does."));
   }
   leading_.add(&array, axes_.count());
-  return {tensor, columns == 1        ? Role::PerRow
-                  : array.rank() == 1 ? Role::PerColumn
-                                      : Role::PerItem};
+  return {tensor, columns == 1                        ? Role::PerRow
+                  : array.rank() == 1 || is_per_group ? Role::PerColumn
+                                                      : Role::PerItem};
+}
+
+void GemmCall::check_group_operand(const NamedArgument& named, const expr::Shape& shape) const {
+  const std::span<const std::int64_t> sizes = named.array().shape();
+  const int groups = problem_.groups.ends.size;
+  const std::int64_t columns = shape.columns(problem_.n());
+  if (sizes.size() == 3 && (sizes[0] == groups || sizes[0] == 1) && sizes[1] == 1 &&
+      (sizes[2] == columns || sizes[2] == 1))
+    return;
+  named.refuse_value(cat("the shape (", groups, ", 1, ", columns, ") or (", groups,
+                         ", 1, 1), or one that broadcasts to ", shape_text(shape)),
+                     "Give each group's values an axis for the rows, as x[:, None] does.");
 }
 
 }  // namespace kernlet::detail

@@ -3,10 +3,13 @@
 #include "base/overlap.h"
 #include "base/text.h"
 #include "gemm/problem/describe.h"
+#include "gemm/quantize/formats.h"
 #include "kernlet/base/error.h"
 
 namespace kernlet::detail {
 namespace {
+
+constexpr gemm::Format kResultFormat = gemm::Format::Fp8Group;
 
 constexpr std::string_view kRounding =
     "For an integer dtype the result must be a whole number, as gemm.round or gemm.cast makes it.";
@@ -24,8 +27,13 @@ MatrixAxes GemmCall::axes_of(const expr::Shape& shape) const {
           axes_.columns && (shape.keepdims || !has_columns(shape.reduced))};
 }
 
+bool GemmCall::is_per_group(const expr::Shape& shape) const {
+  return problem_.groups_rows() && problem_.is_derived && has_rows(shape.reduced);
+}
+
 GemmCall::Shape GemmCall::sizes_of(const expr::Shape& shape) const {
   Shape sizes;
+  if (is_per_group(shape)) sizes.push_back(problem_.groups.ends.size);
   for (const std::int64_t size : leading_.sizes()) sizes.push_back(size);
   const MatrixAxes axes = axes_of(shape);
   if (axes.rows) sizes.push_back(shape.rows(problem_.m()));
@@ -39,20 +47,29 @@ std::string GemmCall::shape_text(const expr::Shape& shape) const {
 }
 
 void GemmCall::choose_outputs() {
-  const DType usual = problem_.item_bytes() > 1 ? problem_.a().dtype() : DType::BFloat16;
-  for (const auto& [shape, is_index, whole_if] : usage_.results) {
-    const DType dtype = shape.is_reduced() ? DType::Float32 : is_index ? DType::Int64 : usual;
-    problem_.outputs.push_back(
-        {row_major(1, shape.rows(problem_.m()), shape.columns(problem_.n()), dtype), shape});
+  for (const auto& [shape, is_index, whole_if, is_quantized] : usage_.results) {
+    const DType dtype = is_quantized         ? info_of(kResultFormat).dtype
+                        : shape.is_reduced() ? DType::Float32
+                        : is_index           ? DType::Int64
+                                             : problem_.wide_dtype();
+    const std::int64_t rows = shape.rows(problem_.m());
+    const std::int64_t columns = shape.columns(problem_.n());
+    GemmOutput& output = problem_.outputs.push_back(
+        {row_major(is_per_group(shape) ? problem_.groups.ends.size : 1, rows, columns, dtype),
+         shape});
+    if (is_quantized)
+      output.scales = row_major(1, rows, blocks_along(columns, kLogBlock), DType::Float32);
   }
 }
 
 std::vector<gemm::Result> GemmCall::results() const {
   std::vector<gemm::Result> all;
   all.reserve(problem_.outputs.size());
-  for (const auto& [tensor, shape] : problem_.outputs) {
+  for (const auto& [tensor, shape, scales] : problem_.outputs) {
     const Shape sizes = sizes_of(shape);
-    all.push_back({{sizes.begin(), sizes.end()}, dtype_of(tensor)});
+    all.push_back({{sizes.begin(), sizes.end()},
+                   dtype_of(tensor),
+                   scales ? std::optional(kResultFormat) : std::nullopt});
   }
   return all;
 }
@@ -65,38 +82,49 @@ void GemmCall::check_count(std::size_t count) const {
 }
 
 std::string_view GemmCall::expected_dtype(std::size_t index, DType dtype) const {
+  if (usage_.results[index].is_quantized)
+    return dtype == info_of(kResultFormat).dtype ? "" : "float8_e4m3fn, since it is quantised";
   const std::optional<std::uint64_t>& whole_if = usage_.results[index].whole_if;
   const bool is_whole = whole_if && (*whole_if & ~integers_) == 0;
   if (is_gemm_dtype(dtype) || (is_whole && is_integral(dtype))) return {};
   return is_whole ? "an integer dtype, bool, float16, bfloat16, float32 or FP8" : kGemmDtypes;
 }
 
-void GemmCall::check_overlap(const NamedArgument& out, std::size_t index) const {
+void GemmCall::claim_memory(const NamedArgument& out, const ArrayView& array, std::size_t index) {
+  if (array.read_only()) out.refuse_value("a writable array", "Pass one, or leave out `out`.");
+  if (overlaps_itself(array))
+    out.refuse_value("an array whose items do not overlap", "Pass a new array.");
   const auto refuse = [&](std::string_view other, std::string_view remedy) {
     out.refuse_value(cat("memory apart from that of ", other), remedy);
   };
-  for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    if (inputs_[i].kind() != Argument::Kind::Array ||
-        !may_overlap(out.array(), *inputs_[i].array()))
-      continue;
+  const GemmOutput& output = problem_.outputs[index];
+  for_each_array(inputs_, [&](std::size_t i, const Argument& input) {
+    if (!may_overlap(array, *input.array())) return;
     // An item may be replaced by the thread that reads it, unless a later kernel does either.
-    const bool may_replace = i >= first_operand_ && !problem_.outputs[index].shape.is_reduced() &&
+    const bool may_replace = i >= first_operand_ && !output.shape.is_reduced() && !output.scales &&
                              !usage_.inputs[i - first_operand_ + epilogue_.weights()].meets_reduced;
-    if (may_replace && is_same_view(out.array(), *inputs_[i].array())) continue;
+    if (may_replace && is_same_view(array, *input.array())) return;
     refuse(named_input(i).name,
            cat("It would be overwritten while it is still being read. Pass another array",
                may_replace ? ", or exactly that operand." : "."));
+  });
+  for (const auto& [earlier, its_index] : written_) {
+    if (may_overlap(array, *earlier))
+      refuse(out_name(its_index, problem_.outputs.size()),
+             "Pass a separate array for each result.");
   }
-  for (std::size_t i = 0; i < index; ++i) {
-    if (outs_[i] && may_overlap(out.array(), *outs_[i]))
-      refuse(out_name(i, problem_.outputs.size()), "Pass a separate array for each result.");
-  }
+  written_.push_back({&array, index});
 }
 
 void GemmCall::set_output(std::size_t index, const Argument& argument) {
-  const NamedArgument named{epilogue_.name(), out_name(index, problem_.outputs.size()), argument};
+  const NamedArgument given{epilogue_.name(), out_name(index, problem_.outputs.size()), argument};
+  auto& [tensor, shape, scales] = problem_.outputs[index];
+  const Unwrapped out(given);
+  if (scales && (out.format != kResultFormat || out.is_transposed || out.ends))
+    given.refuse_type("a Quantized in fp8-group, as the result is",
+                      "Pass one, or leave out `out`.");
+  const NamedArgument named = scales ? out.values() : given;
   const ArrayView& array = named.array();
-  auto& [tensor, shape] = problem_.outputs[index];
   if (const std::string_view expected = expected_dtype(index, array.dtype()); !expected.empty())
     named.refuse_type(expected, is_integral(array.dtype()) ? kRounding : "Pass one of those.");
   const MatrixAxes axes = axes_of(shape);
@@ -104,13 +132,16 @@ void GemmCall::set_output(std::size_t index, const Argument& argument) {
   if (!std::ranges::equal(array.shape(), sizes_of(shape)))
     named.refuse_value(cat("the shape ", shape_text(shape)),
                        "Pass such an array, or leave out `out`.");
-  if (array.read_only()) named.refuse_value("a writable array", "Pass one, or leave out `out`.");
+  if (is_per_group(shape)) take_batch_axis(tensor, array);
   if (!shape.is_reduced()) normalize_strides(tensor, dense_axis(named, tensor, kColumn));
-  if (overlaps_itself(array))
-    named.refuse_value("an array whose items do not overlap", "Pass a new array.");
-  check_overlap(named, index);
+  for_each_array({&argument, 1}, [&](std::size_t, const Argument& part) {
+    claim_memory(named, *part.array(), index);
+  });
   leading_.add(&array, axes.count());
-  outs_.push_back(&array);
+  if (const std::optional<Scales> given_scales = out.scales()) {
+    scales = given_scales->tensor;
+    leading_.add(out.scales_array(), 2);
+  }
   if (is_integral(array.dtype()) && !problem_.is_compound())
     problem_.compound_feature = "an integer result";
 }
@@ -136,7 +167,8 @@ void GemmCall::assume_outputs(std::span<const gemm::Output> outs) {
     TensorArg& tensor = problem_.outputs[i].tensor;
     tensor.dtype = static_cast<unsigned char>(dtype);
     leading_.add_contiguous(tensor.sizes[kRow] * tensor.sizes[kColumn]);
-    outs_.push_back(nullptr);
+    if (const std::optional<TensorArg>& scales = problem_.outputs[i].scales)
+      leading_.add_contiguous(scales->sizes[kRow] * scales->sizes[kColumn]);
     if (is_integral(dtype) && !problem_.is_compound())
       problem_.compound_feature = "an integer result";
   }

@@ -11,9 +11,15 @@ PlanKey::Layout layout_of(const TensorArg& tensor, const void* scales) {
 
 }  // namespace
 
-GemmTypes::GemmTypes(const GemmProblem& problem) : is_compound(problem.is_compound()) {
-  for (const Matrix& matrix : problem.matrices)
-    matrices.push_back({matrix.dtype(), matrix.k_major});
+GemmTypes::GemmTypes(const GemmProblem& problem)
+    : is_compound(problem.is_compound()), grouping(problem.grouping) {
+  for (const Matrix& matrix : problem.matrices) {
+    const std::optional<Scales>& scales = matrix.scales;
+    matrices.push_back({matrix.dtype(), matrix.k_major,
+                        static_cast<std::int8_t>(scales ? scales->log_rows : -1),
+                        static_cast<std::int8_t>(scales ? scales->log_columns : -1),
+                        matrix.gather.data != nullptr});
+  }
   for (const auto& [tensor, role] : problem.operands) operands.push_back({dtype_of(tensor), role});
   for (const GemmOutput& output : problem.outputs) outputs.push_back(dtype_of(output.tensor));
 }
@@ -21,11 +27,15 @@ GemmTypes::GemmTypes(const GemmProblem& problem) : is_compound(problem.is_compou
 PlanKey::PlanKey(const GemmProblem& problem, const gemm::Options& options, Device where)
     : types(problem),
       sizes(problem.sizes),
+      groups(problem.groups.ends.size),
       engine(options.engine),
       tf32(options.tf32),
       device(where) {
-  for (const Matrix& matrix : problem.matrices)
-    layouts.push_back(layout_of(matrix.values, matrix.scales ? matrix.scales->data : nullptr));
+  for (const Matrix& matrix : problem.matrices) {
+    const bool needs_alignment = matrix.scales && matrix.is_nvfp4();
+    layouts.push_back(
+        layout_of(matrix.values, needs_alignment ? matrix.scales->tensor.data : nullptr));
+  }
   for (const GemmOutput& output : problem.outputs)
     layouts.push_back(layout_of(output.tensor, nullptr));
 }

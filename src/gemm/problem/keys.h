@@ -13,6 +13,9 @@ struct GemmTypes {
   struct OfMatrix {
     DType dtype;
     bool k_major;
+    /// Of its blocks of scales. Both are -1 if it has none.
+    std::int8_t log_rows, log_columns;
+    bool is_gathered;
     auto operator<=>(const OfMatrix&) const = default;
   };
   struct OfOperand {
@@ -28,6 +31,7 @@ struct GemmTypes {
   InlineVector<OfOperand, kMostOperands> operands;
   InlineVector<DType, kMostOutputs> outputs;
   bool is_compound;
+  Grouping grouping;
 };
 
 /// All that a plan and its launch depend on. Calls with equal keys differ only in their addresses,
@@ -48,6 +52,7 @@ struct PlanKey {
 
   GemmTypes types;
   std::array<std::int64_t, 3> sizes;
+  int groups;
   /// Of the matrices, and then the outputs.
   InlineVector<Layout, kMostMatrices + kMostOutputs> layouts;
   gemm::Engine engine;

@@ -9,9 +9,15 @@ namespace {
 template <class Visit>
 void for_each_tensor(GemmProblem& problem, const Visit& visit) {
   std::size_t index = 0;
-  for (Matrix& matrix : problem.matrices) visit(matrix.values, index++);
+  for (Matrix& matrix : problem.matrices) {
+    visit(matrix.values, index++);
+    if (matrix.scales) visit(matrix.scales->tensor, index++);
+  }
   for (EpilogueOperand& operand : problem.operands) visit(operand.tensor, index++);
-  for (GemmOutput& output : problem.outputs) visit(output.tensor, index++);
+  for (GemmOutput& output : problem.outputs) {
+    visit(output.tensor, index++);
+    if (output.scales) visit(*output.scales, index++);
+  }
 }
 
 }  // namespace

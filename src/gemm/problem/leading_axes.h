@@ -26,7 +26,8 @@ class LeadingAxes {
   /// Whether those broadcast to these.
   bool covers(std::span<const std::int64_t> sizes) const;
 
-  // Each of a problem's tensors is added, in the order of its matrices, operands and outputs.
+  // Each of a problem's tensors is added, in the order of its matrices, operands and outputs. Any
+  // scales follow their values.
 
   /// `array` is null for a number.
   void add(const ArrayView* array, int trailing);
@@ -49,7 +50,7 @@ class LeadingAxes {
 
   Sizes sizes_;
   /// In items. Without leading axes this stays empty.
-  InlineVector<Strides, kMostMatrices + kMostOperands + kMostOutputs> strides_;
+  InlineVector<Strides, 2 * kMostMatrices + kMostOperands + 2 * kMostOutputs> strides_;
 };
 
 }  // namespace kernlet::detail

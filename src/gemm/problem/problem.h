@@ -15,18 +15,39 @@ namespace kernlet::detail {
 /// Kernels have 32-bit coordinates, and a tile may reach past the end.
 inline constexpr std::int64_t kLongestAxis = (std::int64_t{1} << 31) - 1024;
 
+/// Blocks of scales are 1 or 128 items long, or span a whole axis. These are logarithms.
+inline constexpr int kLogBlock = 7;
+inline constexpr int kLogWholeAxis = 31;
+
+/// A factor for each block of a matrix. Those of NVFP4 are in that format's own layout.
+struct Scales {
+  TensorArg tensor;
+  int log_rows = 0;
+  int log_columns = 0;
+};
+
+inline Scales transposed(const Scales& scales) {
+  return {transposed(scales.tensor), scales.log_columns, scales.log_rows};
+}
+
 /// A or a B. As in CUTLASS, both are held as (batch, M or N, K).
 struct Matrix {
   DType dtype() const { return dtype_of(values); }
   int dense_axis() const { return k_major ? kColumn : kRow; }
+  bool is_nvfp4() const { return dtype() == DType::Float4E2M1FNx2; }
 
   /// Along K, a 4-bit matrix counts bytes.
   TensorArg values;
   /// Otherwise it is dense along M or N.
   bool k_major;
-  /// Of a block-scaled matrix, in its format's own layout.
-  std::optional<TensorArg> scales{};
+  std::optional<Scales> scales{};
+  /// Of a Grouped. It picks A's rows, or a B's places along K.
+  KernletIndices gather{};
 };
+
+KernletMatrix to_kernel_matrix(const Matrix& matrix);
+
+using Grouping = KernletGrouping;
 
 /// How an epilogue's operand varies over the output. It follows the array's rank and last axis, and
 /// not the problem's sizes, so that other sizes need no other kernel.
@@ -41,6 +62,8 @@ struct GemmOutput {
   /// A reduced axis has size 1.
   TensorArg tensor;
   expr::Shape shape{};
+  /// Of a quantised result.
+  std::optional<TensorArg> scales{};
 };
 
 inline constexpr std::size_t kMostMatrices = 3;
@@ -63,6 +86,15 @@ struct GemmProblem {
   /// Of an item of A or B.
   int item_bytes() const { return static_cast<int>(size_of(a().dtype())); }
   bool is_compound() const { return !compound_feature.empty(); }
+  bool is_grouped() const { return grouping != Grouping::kNone; }
+  bool groups_rows() const { return grouping == Grouping::kRows; }
+  /// Whether some matrix has one of the 8-bit formats.
+  bool is_quantized() const;
+  /// That of the matrices with more than 8 bits, or else bfloat16.
+  DType wide_dtype() const;
+  /// A tile's columns of the accumulator must be a multiple of this, to hold whole blocks of each
+  /// quantised result.
+  int column_unit() const;
 
   /// Of the accumulator.
   std::array<std::int64_t, 3> sizes{};
@@ -70,6 +102,10 @@ struct GemmProblem {
   InlineVector<Matrix, kMostMatrices> matrices;
   InlineVector<EpilogueOperand, kMostOperands> operands;
   InlineVector<GemmOutput, kMostOutputs> outputs;
+  /// With groups of rows the batch is 1, and a tensor's own batch axis is for the groups. With
+  /// groups along K, the batch is the groups.
+  Grouping grouping = Grouping::kNone;
+  KernletGroups groups{};
   /// For each reduction, where the kernel leaves its partial results. Only a launch sets them.
   InlineVector<TensorArg, kMostReductions> partials;
 
@@ -80,6 +116,13 @@ struct GemmProblem {
   bool couples_rows = false;
   bool is_derived = false;
 };
+
+/// The tiles of that height along M. Each group of rows may end in one that is not full.
+inline std::int64_t most_row_tiles(const GemmProblem& problem, std::int64_t height) {
+  const std::int64_t tiles = (problem.m() + height - 1) / height;
+  return problem.groups_rows() ? std::min(tiles + problem.groups.ends.size - 1, problem.m())
+                               : tiles;
+}
 
 /// A times one of its weights, as a problem of its own that stores float32 sums at `sums`.
 GemmProblem plain_product(const GemmProblem& problem, int weight, void* sums);
@@ -96,11 +139,11 @@ GemmProblem transposed(GemmProblem problem);
 GemmProblem slice(GemmProblem problem, int axis, std::int64_t first, std::int64_t count);
 
 /// Cuts the output into parts that one launch's grid and 32-bit coordinates can surely reach. The
-/// engines that take a compound problem reach all of its rows and columns.
+/// engines that take a compound or grouped problem reach all of its rows and columns.
 template <class Visit>
 void for_each_part(const GemmProblem& problem, const Visit& visit) {
   constexpr std::int64_t kLongest[] = {65535, 1 << 26, 1 << 24};
-  for (int axis = 0; axis < (problem.is_compound() ? 1 : 3); ++axis) {
+  for (int axis = 0; axis < (problem.is_compound() || problem.is_grouped() ? 1 : 3); ++axis) {
     const std::int64_t size = problem.sizes[axis];
     if (size <= kLongest[axis]) continue;
     for (std::int64_t first = 0; first < size; first += kLongest[axis])

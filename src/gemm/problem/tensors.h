@@ -48,12 +48,18 @@ struct MatrixAxes {
 /// stride 0.
 TensorArg to_tensor(const NamedArgument& named, MatrixAxes axes = {});
 
+/// For an array of three axes: makes `tensor` all of its matrices.
+inline void take_batch_axis(TensorArg& tensor, const ArrayView& array) {
+  tensor.sizes[kBatch] = array.shape()[0];
+  tensor.strides[kBatch] = array.shape()[0] > 1 ? array.byte_strides()[0] / array.item_size() : 0;
+}
+
 /// With no gaps, and no memory yet.
 inline TensorArg row_major(std::int64_t batch, std::int64_t rows, std::int64_t columns,
                            DType dtype) {
   return {nullptr,
           {batch, rows, columns},
-          {rows * columns, columns, 1},
+          {batch == 1 ? 0 : rows * columns, columns, 1},
           static_cast<unsigned char>(dtype),
           0};
 }

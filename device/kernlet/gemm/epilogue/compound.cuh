@@ -33,6 +33,15 @@ struct Operand {};
 template <int kSlot, int kStored, class Out, int kItemsPerPair>
 struct Stored {};
 
+/// The same in FP8, with a scale for each 128 columns of a row, which goes to `kScalesSlot`.
+template <int kSlot, int kStored, int kScalesSlot, int kItemsPerPair>
+struct Quantized {};
+
+template <class Sink>
+constexpr int kSlotsOf = 1;
+template <int kSlot, int kStored, int kScalesSlot, int kItemsPerPair>
+constexpr int kSlotsOf<Quantized<kSlot, kStored, kScalesSlot, kItemsPerPair>> = 2;
+
 enum class Axes { Rows, Columns, Both };
 
 /// A reduction over `kAxes`. Each warp writes partial results to its slot, as (batch, part, item),
@@ -44,8 +53,8 @@ struct Reduction {};
 template <int kSlot, class Out, Axes kAxes>
 struct Reduced {};
 
-/// `Sinks` lists the Stored results and the Reductions, and `Finished` the Reduced results. The
-/// function's first `kAccumulatorCount` inputs are accumulators.
+/// `Sinks` lists the Stored and Quantized results and the Reductions, and `Finished` the Reduced
+/// results. The function's first `kAccumulatorCount` inputs are accumulators.
 template <class Function, int kAccumulatorCount, class Operands, class Sinks, class Finished>
 struct CompoundEpilogue;
 
@@ -64,8 +73,8 @@ struct CompoundEpilogue<FunctionType, kAccumulatorCount, List<OperandTypes...>, 
 
   /// The accumulator's (batch, M, N). Its data is null.
   TensorArg accumulator;
-  /// The results, and then each reduction's partial results.
-  TensorArg slots[sizeof...(SinkTypes) + sizeof...(FinishedTypes)];
+  /// The results, each reduction's partial results, and each quantised result's scales.
+  TensorArg slots[(sizeof...(FinishedTypes) + ... + kSlotsOf<SinkTypes>)];
   TensorArg operands[sizeof...(OperandTypes) > 0 ? sizeof...(OperandTypes) : 1];
 };
 

@@ -6,6 +6,7 @@
 
 #include <kernlet/gemm/epilogue/compound.cuh>
 #include <kernlet/gemm/epilogue/staging_tile.cuh>
+#include <kernlet/gemm/scaling.cuh>
 
 namespace kernlet::gemm {
 
@@ -48,6 +49,58 @@ struct Sink<Stored<kSlot, kStored, Out, kItemsPerPair>, kGroups> {
   }
 
   Bits held[kGroupsPerStagingTile][2];
+};
+
+/// A scale's 128 columns fill one staging tile. The four lanes of a row hold them until then.
+template <int kSlot, int kStored, int kScalesSlot, int kItemsPerPair, int kGroups>
+struct Sink<Quantized<kSlot, kStored, kScalesSlot, kItemsPerPair>, kGroups> {
+  using Item = __nv_fp8_e4m3;
+  using Values = Sink<Stored<kSlot, kStored, Item, kItemsPerPair>, kGroups>;
+  static constexpr int kGroupsPerScale = Values::kGroupsPerStagingTile;
+  static_assert(kGroups % kGroupsPerScale == 0);
+
+  __device__ __forceinline__ void put(Slot<kSlot>, int group, int half,
+                                      const Items<float, kItemsPerPair>& values) {
+    held[group % kGroupsPerScale][half] = values;
+  }
+
+  template <class Store>
+  __device__ __forceinline__ void advance(Store& store, const TensorArg* slots,
+                                          const WarpRegion& tile, int band, int group) {
+    if ((group + 1) % kGroupsPerScale != 0) return;
+    const WarpRegion region = tile.with_items_per_pair(kItemsPerPair);
+    const int left = group / kGroupsPerScale * 128;
+    const int inside = region.columns - left - region.lane % 4 * kItemsPerPair;
+    Values values;
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      float largest = 0;
+#pragma unroll
+      for (int i = 0; i < kGroupsPerScale * kItemsPerPair; ++i) {
+        const int column = i / kItemsPerPair * 4 * kItemsPerPair + i % kItemsPerPair;
+        if (column < inside)
+          largest = maximum(largest, fabsf(held[i / kItemsPerPair][half][i % kItemsPerPair]));
+      }
+      largest = maximum(largest, __shfl_xor_sync(~0U, largest, 1));
+      largest = maximum(largest, __shfl_xor_sync(~0U, largest, 2));
+      const float scale = scale_for<Item>(largest, kLeastOfBlock);
+      const int row = band * region.band_step + 8 * half + region.lane / 4;
+      if (region.lane % 4 == 0 && row < region.rows && left < region.columns) {
+        const Coord& origin = region.origin;
+        *address<float>(slots[kScalesSlot],
+                        {origin.batch, origin.row + row, (origin.column + left) / 128}) = scale;
+      }
+#pragma unroll
+      for (int i = 0; i < kGroupsPerScale; ++i) {
+#pragma unroll
+        for (float& item : held[i][half].items) item = unscaled<Item>(item, scale);
+        values.put(Slot<kSlot>{}, i, half, held[i][half]);
+      }
+    }
+    values.advance(store, slots, tile, band, group);
+  }
+
+  Items<float, kItemsPerPair> held[kGroupsPerScale][2];
 };
 
 /// Holds kFetchedGroups groups of a reduction's input.

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <kernlet/gemm/epilogue/compound.cuh>
+#include <kernlet/gemm/epilogue/fragment.cuh>
+#include <kernlet/gemm/scheduler/groups.cuh>
 
 namespace kernlet::gemm {
 
@@ -15,7 +17,7 @@ __device__ inline LogSumExp* shared_states() {
 }
 
 /// A block finishes `kItems` items of one result, and its threads share out the parts.
-template <int kItems>
+template <int kItems, bool kGroupsRows>
 struct Finisher {
   static constexpr int kWays = kFinishThreads / kItems;
 
@@ -25,12 +27,28 @@ struct Finisher {
     auto* states = reinterpret_cast<Reducer*>(shared_states());
     const TensorArg& partials = slots[kSlot];
     const Index items = kAxes == Axes::Both ? 1 : partials.sizes[2];
-    const Index parts = partials.sizes[1] * (kAxes == Axes::Both ? partials.sizes[2] : 1);
-    const Reducer* first = address<const Reducer>(partials, {blockIdx.z, 0, item});
     Reducer state = Reducer::empty();
+    const auto merge = [&](const Coord& place, Index parts) {
+      const Reducer* first = address<const Reducer>(partials, place);
 #pragma unroll 4
-    for (Index part = threadIdx.x / kItems; item < items && part < parts; part += kWays)
-      state.merge(first[part * items]);
+      for (Index part = threadIdx.x / kItems; item < items && part < parts; part += kWays)
+        state.merge(first[part * items]);
+    };
+    if constexpr (kGroupsRows && kAxes != Axes::Columns) {
+      // A group's bands start at its first row, and its stride keeps them from the next group's.
+      find_group(groups, [&](const GroupRows& rows) {
+        if (is_per_group && rows.group != blockIdx.z) return false;
+        const Index band = rows.begin / kBandRows;
+        const Index bands = (rows.end - rows.begin + kBandRows - 1) / kBandRows;
+        if (kAxes == Axes::Rows) merge({rows.group, band, item}, bands);
+        for (Index tile = 0; kAxes == Axes::Both && tile < partials.sizes[1]; ++tile)
+          merge({rows.group, tile, band}, bands);
+        return is_per_group;
+      });
+    } else {
+      merge({blockIdx.z, 0, item},
+            partials.sizes[1] * (kAxes == Axes::Both ? partials.sizes[2] : 1));
+    }
     for (int distance = kFinishThreads / 2; distance >= kItems; distance /= 2) {
       states[threadIdx.x] = state;
       __syncthreads();
@@ -40,6 +58,9 @@ struct Finisher {
     return state.result();
   }
 
+  const KernletGroups& groups;
+  /// Whether each group's rows have a total of their own.
+  bool is_per_group;
   Index item = Index{blockIdx.x} * kItems + threadIdx.x % kItems;
 };
 
@@ -60,14 +81,15 @@ __device__ Lookup<Types...> lookup(List<Types...>) {
   return {};
 }
 
-template <class Fused, int kSlot, class Out, Axes kAxes>
-__device__ void finish_result(const Fused& fused, Reduced<kSlot, Out, kAxes>) {
+template <bool kGroupsRows, class Fused, int kSlot, class Out, Axes kAxes>
+__device__ void finish_result(const Fused& fused, const KernletGroups& groups,
+                              Reduced<kSlot, Out, kAxes>) {
   constexpr int kItems = kAxes == Axes::Both ? 1 : 32;
   const TensorArg& out = fused.slots[kSlot];
   const Index items = out.sizes[1] * out.sizes[2];
-  if (Index{blockIdx.x} * kItems >= items) return;
-  const Finisher<kItems> finisher;
-  const float value = Fused::Function::finish(
+  if (Index{blockIdx.x} * kItems >= items || blockIdx.z >= out.sizes[0]) return;
+  const Finisher<kItems, kGroupsRows> finisher{groups, out.sizes[0] > 1};
+  float value = Fused::Function::finish(
       Slot<kSlot>{},
       [&]<int kReduction>(Slot<kReduction> slot) {
         return finisher.total(slot, reduction_in<kReduction>(lookup(typename Fused::Sinks{})),
@@ -80,17 +102,19 @@ __device__ void finish_result(const Fused& fused, Reduced<kSlot, Out, kAxes>) {
       });
   if (threadIdx.x >= kItems || finisher.item >= items) return;
   const Index item = finisher.item;
+  if (kGroupsRows && kAxes == Axes::Columns && item >= last_end(groups)) value = 0;
   *address<Out>(out, {blockIdx.z, kAxes == Axes::Columns ? item : 0,
                       kAxes == Axes::Rows ? item : 0}) = convert<Out>(value);
 }
 
 /// The grid's y is the result, and its z the batch.
-template <class Fused>
+template <class Fused, bool kGroupsRows>
 __global__ void __launch_bounds__(kFinishThreads)
-    KERNLET_KERNEL_NAME(const __grid_constant__ Fused fused) {
+    KERNLET_KERNEL_NAME(const __grid_constant__ Fused fused,
+                        const __grid_constant__ KernletGroups groups) {
   [&]<class... Results>(List<Results...>) {
     unsigned index = 0;
-    ((blockIdx.y == index++ ? finish_result(fused, Results{}) : void()), ...);
+    ((blockIdx.y == index++ ? finish_result<kGroupsRows>(fused, groups, Results{}) : void()), ...);
   }(typename Fused::Finished{});
 }
 

@@ -3,6 +3,7 @@
 
 #include <kernlet/gemm/epilogue/epilogue.cuh>
 #include <kernlet/gemm/epilogue/fragment.cuh>
+#include <kernlet/ptx/matrix.cuh>
 
 namespace kernlet::gemm {
 
@@ -132,8 +133,7 @@ struct OperandLoader<PerItem<T>, kBands, kGroups, kSwapped> {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       Bits bits = pairs[2 * (band * kGroups + group) + half];
-      if constexpr (kTransposes)
-        asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(bits));
+      if constexpr (kTransposes) bits = ptx::transpose_matrix(bits);
       Pair<T> pair;
       memcpy(static_cast<void*>(&pair), &bits, sizeof pair);
       fragment.items[2 * half] = static_cast<float>(pair.items[0]);

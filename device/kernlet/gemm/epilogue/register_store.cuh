@@ -3,6 +3,7 @@
 #pragma once
 
 #include <kernlet/gemm/epilogue/fragment.cuh>
+#include <kernlet/ptx/thread.cuh>
 
 namespace kernlet::gemm {
 
@@ -19,8 +20,7 @@ class RegisterStore {
     next_ = origin + row * out_.strides[1] + column * out_.strides[2];
     rows_ = region.rows - row;
     columns_ = region.columns - column;
-    // This keeps the compiler from putting the arithmetic off until after the mainloop.
-    asm volatile("" : "+l"(next_), "+r"(rows_), "+r"(columns_));
+    ptx::compute_now(next_, rows_, columns_);
   }
 
   __device__ RegisterStore& begin() { return *this; }

@@ -3,6 +3,9 @@
 
 #include <kernlet/gemm/epilogue/fragment.cuh>
 #include <kernlet/gemm/epilogue/items.cuh>
+#ifndef KERNLET_CPU
+#include <kernlet/ptx/matrix.cuh>
+#endif
 
 namespace kernlet::gemm {
 
@@ -31,11 +34,7 @@ struct alignas(16) StagingTile {
     if constexpr (kHasStmatrix && sizeof(Out) == 2) {
       unsigned words[4];
       memcpy(words, pairs, sizeof words);
-      const auto target = __cvta_generic_to_shared(at<char>(lane % 16, (group + lane / 16) * 16));
-      asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
-                       static_cast<unsigned>(target)),
-                   "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
-                   : "memory");
+      ptx::store_matrices(at<char>(lane % 16, (group + lane / 16) * 16), words);
     } else {
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
@@ -55,12 +54,8 @@ struct alignas(16) StagingTile {
       const auto pair = round_pair<Out>(fragments, i);
       memcpy(&words[i], &pair, sizeof pair);
     }
-    const auto target =
-        __cvta_generic_to_shared(at<char>(lane % 8 + lane / 16 * 8, byte + lane / 8 % 2 * 16));
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
-                     static_cast<unsigned>(target)),
-                 "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
-                 : "memory");
+    ptx::store_transposed_matrices(at<char>(lane % 8 + lane / 16 * 8, byte + lane / 8 % 2 * 16),
+                                   words);
   }
 #endif
 

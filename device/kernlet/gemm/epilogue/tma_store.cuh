@@ -19,7 +19,9 @@ __device__ __forceinline__ void wait_for_staging_tile(const KernletHopperParams&
   }
 }
 
-/// A warp has 1, 2 or 4 staging tiles, and fills them in turn.
+/// A warp has 1, 2 or 4 staging tiles, and fills them in turn. With `kGroupsRows`, a region's batch
+/// is its group, and the rows past its end are another group's.
+template <bool kGroupsRows>
 class StagingTiles {
  public:
   __device__ StagingTiles(const KernletHopperParams& params, StagingTile* staging)
@@ -39,13 +41,16 @@ class StagingTiles {
                                        const TensorArg& out, const WarpRegion& region, int top,
                                        int left, int width) {
     // TMA would write all of a narrower staging tile, over the next tile's columns.
-    if (width * sizeof(Out) == StagingTile::kRowBytes && has_map) {
+    if (width * sizeof(Out) == StagingTile::kRowBytes && has_map &&
+        (!kGroupsRows || top + kBandRows <= region.rows)) {
       ptx::fence_proxy_async();
       __syncwarp();
       const Coord& origin = region.origin;
       if (ptx::elect_one()) {
-        ptx::tma_store(map, {int(origin.column) + left, int(origin.row) + top, int(origin.batch)},
-                       ptx::shared_address(&staging_[turn_]));
+        ptx::tma_store(
+            map,
+            {int(origin.column) + left, int(origin.row) + top, kGroupsRows ? 0 : int(origin.batch)},
+            ptx::shared_address(&staging_[turn_]));
       }
     } else {
       DirectStore<Out>(out, staging_[turn_]).end(region, top, left, width);
@@ -60,14 +65,15 @@ class StagingTiles {
   int turn_ = 0;
 };
 
-template <class Out>
-class TmaStore : public StagingTiles {
+template <class Out, bool kGroupsRows>
+class TmaStore : public StagingTiles<kGroupsRows> {
  public:
   __device__ TmaStore(const KernletHopperParams& params, const TensorArg& out, StagingTile* staging)
-      : StagingTiles(params, staging), out_(out) {}
+      : StagingTiles<kGroupsRows>(params, staging), out_(out) {}
 
   __device__ __forceinline__ void end(const WarpRegion& region, int top, int left, int width) {
-    send<Out>(&params_.out, params_.tma_output_mask, out_, region, top, left, width);
+    const KernletHopperParams& params = this->params_;
+    this->template send<Out>(&params.out, params.tma_output_mask, out_, region, top, left, width);
   }
 
  private:
@@ -75,19 +81,21 @@ class TmaStore : public StagingTiles {
 };
 
 /// For a compound epilogue. `more` has the maps of the results after the first.
-class CompoundTmaStore : public StagingTiles {
+template <bool kGroupsRows>
+class CompoundTmaStore : public StagingTiles<kGroupsRows> {
  public:
   __device__ CompoundTmaStore(const KernletHopperParams& params, const KernletTensorMap (*more)[2],
                               StagingTile* staging)
-      : StagingTiles(params, staging), more_(more) {}
+      : StagingTiles<kGroupsRows>(params, staging), more_(more) {}
 
   template <class Out>
   __device__ __forceinline__ void end(int stored, const TensorArg& out, const WarpRegion& region,
                                       int top, int left, int width) {
+    const KernletHopperParams& params = this->params_;
     const bool has_map =
-        stored <= kKernletExtraOutputMaps && (params_.tma_output_mask >> stored & 1) != 0;
-    send<Out>(stored == 0 ? &params_.out : &more_[(stored - 1) / 2][(stored - 1) % 2], has_map, out,
-              region, top, left, width);
+        stored <= kKernletExtraOutputMaps && (params.tma_output_mask >> stored & 1) != 0;
+    this->template send<Out>(stored == 0 ? &params.out : &more_[(stored - 1) / 2][(stored - 1) % 2],
+                             has_map, out, region, top, left, width);
   }
 
  private:

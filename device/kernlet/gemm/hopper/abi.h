@@ -1,5 +1,7 @@
-// The first two parameters of the Hopper kernel: all that a plan decides without another compile.
+// The Hopper kernel's parameters, apart from its epilogue: all that is decided without a compile.
 #pragma once
+
+#include <kernlet/gemm/abi.h>
 
 struct alignas(64) KernletTensorMap {
   unsigned char bytes[128];
@@ -79,6 +81,17 @@ struct KernletHopperParams {
   /// The workspace for the partial sums of sliced tiles.
   void* partials;
   KernletTensorMap out;
+};
+
+/// The last parameter, for what TMA does not read. It is empty for a dense problem with no scales.
+template <bool kIsNeeded>
+struct KernletHopperSources {};
+
+template <>
+struct KernletHopperSources<true> {
+  KernletGroups groups;
+  /// A, and then each B.
+  KernletMatrix matrices[3];
 };
 
 /// The second parameter of the kernel that adds up the slices of K.

@@ -7,13 +7,18 @@
 
 namespace kernlet::gemm::hopper {
 
-/// The parameters from `kTileM` on are the members of the host's TileConfig. One or two weights
-/// share the tile's `kTileN` columns.
+/// Where a matrix's scales are applied: once for each row, or for each k-block of it.
+enum class Scaling { kNone, kPerRow, kPerKBlock };
+
+/// The parameters from `kTileM` to `kIsSwapped` are the members of the host's TileConfig. One or
+/// two weights share the tile's `kTileN` columns.
 ///
 /// With `kIsSwapped`, the host has transposed the problem: A holds the weights, and the output is
 /// likely to be column-major. The tile's sizes are then only limits, and each call chooses its own.
 template <class AType, class BType, bool kIsAKMajor, bool kIsBKMajor, int kWeightCount, int kTileM,
-          int kTileN, int kWarpgroupCount, bool kIsPingPong, int kKBlockCount, bool kIsSwapped>
+          int kTileN, int kWarpgroupCount, bool kIsPingPong, int kKBlockCount, bool kIsSwapped,
+          KernletGrouping kGrouping = KernletGrouping::kNone, bool kIsGathered = false,
+          Scaling kScalingOfA = Scaling::kNone, Scaling kScalingOfB = Scaling::kNone>
 struct Config {
   using A = AType;
   using B = BType;
@@ -34,6 +39,21 @@ struct Config {
   static constexpr bool kStoresFromRegisters = kSwapped ? kMmaN <= 64 : kN <= 32;
   static_assert(!kSwapped || (kWeights == 1 && kItemBytes == 2 && kBKMajor && !kPingPong));
 
+  static constexpr bool kIsInt8 = !__is_class(A);
+  static constexpr bool kGroupsRows = kGrouping == KernletGrouping::kRows;
+  static constexpr bool kGroupsDepth = kGrouping == KernletGrouping::kDepth;
+  static constexpr bool kIsGrouped = kGroupsRows || kGroupsDepth;
+  static constexpr bool kGathers = kIsGathered;
+  static constexpr bool kScalesRowsOfA = kScalingOfA == Scaling::kPerRow;
+  static constexpr bool kScalesRowsOfB = kScalingOfB == Scaling::kPerRow;
+  static constexpr bool kScalesBlocksOfA = kScalingOfA == Scaling::kPerKBlock;
+  static constexpr bool kScalesBlocksOfB = kScalingOfB == Scaling::kPerKBlock;
+  static constexpr bool kScalesRows = kScalesRowsOfA || kScalesRowsOfB;
+  static constexpr bool kScalesBlocks = kScalesBlocksOfA || kScalesBlocksOfB;
+  using Sources = KernletHopperSources<kIsGrouped || kScalesRows || kScalesBlocks>;
+  static_assert(!kGroupsRows || (kAKMajor && !kSwapped));
+  static_assert(!kGroupsDepth || (!kAKMajor && !kBKMajor && kKBlocks == 1));
+
   __device__ static int rows(const KernletHopperParams& params) {
     return kSwapped ? params.schedule.tile_rows : kM;
   }
@@ -41,11 +61,12 @@ struct Config {
     return kSwapped ? params.schedule.tile_columns : kN;
   }
 
-  /// Whether the last stage may lack its second k-block. Otherwise TMA fills that with zeros.
-  static constexpr bool kSkipsKBlock = kKBlocks == 2 && kItemBytes == 2;
+  /// Whether the last stage may lack its second k-block. Otherwise TMA fills that with zeros. In a
+  /// grouped kernel the branch would make ptxas run one MMA at a time.
+  static constexpr bool kSkipsKBlock = kKBlocks == 2 && kItemBytes == 2 && !kIsGrouped;
   /// Whether K may be split within a cluster, and cut into slices.
-  static constexpr bool kCanSplitK = !kPingPong;
-  static constexpr bool kCanSliceK = !kPingPong && kWeights == 1;
+  static constexpr bool kCanSplitK = !kPingPong && !kIsGrouped;
+  static constexpr bool kCanSliceK = kCanSplitK && kWeights == 1;
 
   static constexpr bool kStaggers = !kPingPong && kWarpgroups > 1;
 
@@ -54,9 +75,13 @@ struct Config {
   static constexpr int kBands = kM / (kWarpsPerTile * kBandRows);
   /// A thread's accumulators in each band.
   static constexpr int kPerBand = kMmaN / 2;
-  /// Each matrix has a producer warp. Several consumer warpgroups need the registers of a whole
-  /// producer warpgroup.
-  static constexpr int kProducerWarps = 1 + kWeights;
+  /// Each matrix has a producer warp, and a gathered A has a second after those. Several consumer
+  /// warpgroups need the registers of a whole producer warpgroup.
+  static constexpr int kProducerWarps = 1 + kWeights + kGathers;
+  /// At a full barrier: one lane of each warp that uses TMA, and every lane of those that gather.
+  static constexpr int kProducerArrivals = kWeights + (kGathers ? 64 : 1);
+  /// The widest tile of one warpgroup that leaves registers for a second block.
+  static constexpr int kWidestToShare = kScalesRows || kScalesBlocks ? 64 : 128;
   static constexpr int kThreads = 32 * (kConsumerWarps + (kWarpgroups > 1 ? 4 : kProducerWarps));
 };
 

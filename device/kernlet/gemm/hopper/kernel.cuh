@@ -2,54 +2,13 @@
 // an epilogue: producer warps load, and the consumer warpgroups multiply and store.
 #pragma once
 
-#include <kernlet/gemm/epilogue/compound_warp.cuh>
-#include <kernlet/gemm/epilogue/register_store.cuh>
-#include <kernlet/gemm/epilogue/transposing_store.cuh>
-#include <kernlet/gemm/epilogue/warp_epilogue.cuh>
-#include <kernlet/gemm/hopper/config.cuh>
+#include <kernlet/gemm/epilogue/zero_rows.cuh>
+#include <kernlet/gemm/hopper/parts.cuh>
+#include <kernlet/gemm/mainloop/gather_producer.cuh>
 #include <kernlet/gemm/mainloop/tma_producer.cuh>
-#include <kernlet/gemm/mainloop/wgmma.cuh>
-#include <kernlet/gemm/mainloop/wgmma_fp8.cuh>
 #include <kernlet/gemm/scheduler/split_k.cuh>
 
 namespace kernlet::gemm::hopper {
-
-template <class Config>
-__device__ __forceinline__ auto make_mainloop(const KernletHopperParams& params, int top) {
-  if constexpr (Config::kItemBytes == 1) {
-    return Fp8Mainloop<Config>(params, top);
-  } else {
-    return WgmmaMainloop<Config>(params, top);
-  }
-}
-
-template <class Config, class Fused>
-__device__ __forceinline__ auto make_store(const KernletHopperParams& params, const Fused& fused,
-                                           const KernletTensorMap (*maps)[2], char* memory,
-                                           int warp) {
-  auto* staging = reinterpret_cast<StagingTile*>(memory + params.staging_offset);
-  if constexpr (Fused::kIsCompound) {
-    return CompoundTmaStore(params, maps + 1 + Config::kWeights,
-                            staging + warp * params.staging_tiles);
-  } else if constexpr (Config::kStoresByWarpgroup) {
-    return TransposingStore<typename Fused::Out>(params, fused.out, staging, warp);
-  } else if constexpr (Config::kStoresFromRegisters) {
-    static_assert(Config::kBands == 1);
-    return RegisterStore<typename Fused::Out>(fused.out);
-  } else {
-    return TmaStore<typename Fused::Out>(params, fused.out, staging + warp * params.staging_tiles);
-  }
-}
-
-template <class Config, class Fused>
-__device__ __forceinline__ auto make_epilogue(const Fused& fused, const WarpRegion& region) {
-  if constexpr (Fused::kIsCompound) {
-    static_assert(!Config::kSwapped);
-    return CompoundWarpEpilogue<Fused, Config::kBands, Config::kN>(fused, region);
-  } else {
-    return WarpEpilogue<Fused, Config::kBands, Config::kN, Config::kSwapped>(fused, region);
-  }
-}
 
 /// A barrier for each consumer warp's split-K reduction follows those of the pipeline.
 template <class Config>
@@ -60,7 +19,8 @@ __device__ inline unsigned reduction_barrier(const PipelineState<Config>& pipeli
 /// Computes a consumer warp's part of each of the block's work items.
 template <class Config, class Scheduler, class Fused>
 __device__ __forceinline__ void consume(const KernletHopperParams& params,
-                                        const Scheduler& scheduler, PipelineState<Config> pipeline,
+                                        const typename Config::Sources& sources,
+                                        Scheduler& scheduler, PipelineState<Config> pipeline,
                                         const Fused& fused, const KernletTensorMap (*maps)[2],
                                         char* memory, int warp) {
   constexpr bool kPingPong = Config::kPingPong;
@@ -71,9 +31,10 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
   if (warp == 0 && has_map && ptx::elect_one()) ptx::prefetch_tensor_map(&params.out);
   pipeline.find_peers(params.schedule);
   auto store = make_store<Config>(params, fused, maps, memory, warp);
+  if (Scheduler::kReadsMemory) ptx::wait_for_previous_grid_and_trigger_next();
   WorkItem work = scheduler.work(scheduler.first());
   if (turn == 1) pipeline.advance(work.k_tiles);
-  ptx::wait_for_previous_grid_and_trigger_next();
+  if (!Scheduler::kReadsMemory) ptx::wait_for_previous_grid_and_trigger_next();
 
   for (unsigned index = scheduler.first() + turn * scheduler.stride(); scheduler.is_valid(index);
        index += (kPingPong ? 2 : 1) * scheduler.stride()) {
@@ -83,16 +44,19 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
     WarpRegion region(fused.extent(), {work.tile.batch, work.tile.row + down, work.tile.column},
                       64);
     if (Config::kSwapped) region.limit(Config::rows(params) - down, Config::columns(params));
+    if (Config::kGroupsRows) region.limit(work.end - work.tile.row - down, region.columns);
     auto epilogue = make_epilogue<Config>(fused, region);
     if constexpr (Config::kStoresFromRegisters && !Fused::kIsCompound) store.open(region);
 
     // In ping-pong, each warpgroup's named barrier keeps the two mainloops in turn.
-    auto mainloop = make_mainloop<Config>(params, top);
+    auto mainloop = make_mainloop<Config, Fused>(params, sources, top);
     if (follows_another) ptx::named_barrier_sync(1 + warpgroup, 256);
     mainloop.start(pipeline, work);
     const unsigned next = index + scheduler.stride();
     if constexpr (kPingPong) {
       if (scheduler.is_valid(next)) ptx::named_barrier_arrive(2 - warpgroup, 256);
+      // The other warpgroup's tile is as deep as this one, unless groups divide K.
+      if (Config::kGroupsDepth && scheduler.is_valid(next)) work = scheduler.work(next);
       pipeline.advance(work.k_tiles);
     } else if (scheduler.is_valid(next)) {
       work = scheduler.work(next);  // While the last MMAs run.
@@ -114,21 +78,32 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
                      [&](int band, int i) { return mainloop(band, Config::kN / 2 + i); });
     }
   }
+  if constexpr (Config::kGroupsRows) {
+    const Index block = blockIdx.y * gridDim.x + blockIdx.x;
+    ZeroRows{scheduler.last_end(), block * Config::kConsumerWarps + warp,
+             gridDim.x * gridDim.y * Config::kConsumerWarps}
+        .of(fused);
+  }
   if (Fused::kIsCompound || !Config::kStoresFromRegisters) ptx::tma_store_wait<0>();
 }
 
 /// The generated source names it after its epilogue and its tile, for profilers.
 template <class Config, class Fused>
 __global__ void __launch_bounds__(Config::kThreads,
-                                  Config::kWarpgroups == 1 && Config::kMmaN <= 128 ? 2 : 1)
+                                  Config::kWarpgroups == 1 &&
+                                          Config::kMmaN <=
+                                              (Fused::kIsCompound ? 64 : Config::kWidestToShare)
+                                      ? 2
+                                      : 1)
     KERNLET_KERNEL_NAME(
         const __grid_constant__ KernletHopperParams params,
         const __grid_constant__ KernletHopperMaps<Config::kWeights, Fused::kIsCompound> tensor_maps,
-        const __grid_constant__ Fused fused) {
-  extern __shared__ __align__(1024) char memory[];
+        const __grid_constant__ Fused fused,
+        const __grid_constant__ typename Config::Sources sources) {
+  char* memory = ptx::dynamic_shared_memory();
   // The shuffle tells the compiler that all lanes agree.
   const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
-  const TileScheduler<Config::kCanSliceK && !Fused::kIsCompound> scheduler(params.schedule);
+  auto scheduler = make_scheduler<Config, Fused>(params.schedule, sources);
   const PipelineState<Config> pipeline(params, ptx::shared_address(memory));
   const bool splits = Config::kCanSplitK && params.schedule.split_k.value > 1;
   const auto wait_for_barrier_init = [&] {
@@ -152,8 +127,13 @@ __global__ void __launch_bounds__(Config::kThreads,
       wait_for_barrier_init();
       ptx::wait_for_previous_grid_and_trigger_next();
     };
-    if (matrix == 0) {
-      TmaProducer<Config, true>(params, maps, 0, pipeline).run(scheduler, wait_to_start);
+    if (matrix == 0 || (Config::kGathers && matrix == 1 + Config::kWeights)) {
+      if constexpr (Config::kGathers) {
+        GatherProducer<Config>(sources.matrices[0], matrix != 0, pipeline)
+            .run(scheduler, wait_to_start);
+      } else {
+        TmaProducer<Config, true>(params, maps, 0, pipeline).run(scheduler, wait_to_start);
+      }
     } else if (matrix <= Config::kWeights) {
       TmaProducer<Config, false>(params, maps, Config::kWeights == 1 ? 1 : matrix, pipeline)
           .run(scheduler, wait_to_start);
@@ -181,7 +161,7 @@ __global__ void __launch_bounds__(Config::kThreads,
     wait_for_barrier_init();
     if constexpr (Config::kWarpgroups > 1)
       ptx::take_registers<Config::kWarpgroups == 2 ? 232 : 152>();
-    consume(params, scheduler, pipeline, fused, tensor_maps.maps, memory, warp);
+    consume(params, sources, scheduler, pipeline, fused, tensor_maps.maps, memory, warp);
   }
 }
 

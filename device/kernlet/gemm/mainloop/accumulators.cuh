@@ -50,8 +50,8 @@ struct Accumulators {
 };
 
 /// Issues the four MMAs of one k-block, for 64 rows from `a` and `kWidth` columns from `b`.
-template <class Config, int kWidth, int kCount>
-__device__ __forceinline__ void mma_k_block(float (&accumulators)[kCount], unsigned a, unsigned b,
+template <class Config, int kWidth, class Sum, int kCount>
+__device__ __forceinline__ void mma_k_block(Sum (&accumulators)[kCount], unsigned a, unsigned b,
                                             bool accumulate) {
 #pragma unroll
   for (int slice = 0; slice < 4; ++slice) {

@@ -27,7 +27,7 @@ class PipelineState {
 
   /// One thread does this for each stage, from the first state.
   __device__ void init_barriers(int stage) const {
-    ptx::mbarrier_init(full_barrier() + 16 * stage, Config::kProducerWarps);
+    ptx::mbarrier_init(full_barrier() + 16 * stage, Config::kProducerArrivals);
     ptx::mbarrier_init(empty_barrier() + 16 * stage, Config::kWarpsPerTile * peers_);
   }
 
@@ -55,6 +55,12 @@ class PipelineState {
 
   __device__ void producer_acquire() const { ptx::mbarrier_wait(empty_barrier(), phase_ ^ 1); }
   __device__ void consumer_wait() const { ptx::mbarrier_wait(full_barrier(), phase_); }
+  /// Other blocks' consumers arrive on this block's barriers, so it must not exit before them. A's
+  /// producer calls this last.
+  __device__ void producer_tail() {
+#pragma unroll 1
+    for (int stage = 0; multicasts() && stage < stages_; ++stage, advance()) producer_acquire();
+  }
   /// If `condition` holds, tells each peer that the warp is done with
   /// the stage whose empty barrier is given.
   __device__ void consumer_release(unsigned barrier, bool condition = true) const {

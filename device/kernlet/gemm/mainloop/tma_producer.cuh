@@ -44,7 +44,11 @@ class TmaProducer {
   /// Loads all of the block's work items. It calls `wait_to_start` just before the first copy, when
   /// all that needs no barrier and no global memory is done.
   template <class Scheduler, class Wait>
-  __device__ __forceinline__ void run(const Scheduler& scheduler, const Wait& wait_to_start) {
+  __device__ __forceinline__ void run(Scheduler& scheduler, const Wait& wait_to_start) {
+    if constexpr (Scheduler::kReadsMemory) {
+      wait_to_start();
+      if (!scheduler.is_valid(scheduler.first())) return;
+    }
     const KernletTileSchedule& s = params_.schedule;
     if ((kIsA ? s.log_cluster_n : s.log_cluster_m) == 0) {
       load_all<false>(scheduler, {}, wait_to_start);
@@ -53,21 +57,18 @@ class TmaProducer {
       load_all<true>(scheduler, kIsA ? Sharers::of_a(s, place) : Sharers::of_b(s, place),
                      wait_to_start);
     }
-    // Other blocks' consumers arrive on this block's barriers, so it must not exit before them.
-    if (kIsA && pipeline_.multicasts()) {
-#pragma unroll 1
-      for (int stage = 0; stage < params_.stages; ++stage, pipeline_.advance())
-        pipeline_.producer_acquire();
-    }
+    if (kIsA) pipeline_.producer_tail();
   }
 
  private:
   static constexpr bool kKMajor = kIsA ? Config::kAKMajor : Config::kBKMajor;
+  /// A group's tile starts at any row. Its box is always whole, and may hold the next group's rows.
+  static constexpr bool kStartsAnywhere = kIsA && Config::kGroupsRows;
   /// The copies for one k-block.
   static constexpr int kBoxes = kKMajor ? 1 : ((kIsA ? Config::kM : Config::kN) + 63) / 64;
 
   template <bool kMulticast, class Scheduler, class Wait>
-  __device__ __forceinline__ void load_all(const Scheduler& scheduler, const Sharers& sharers,
+  __device__ __forceinline__ void load_all(Scheduler& scheduler, const Sharers& sharers,
                                            const Wait& wait_to_start) {
     unsigned index = scheduler.first();
     do {
@@ -76,17 +77,18 @@ class TmaProducer {
       // A cluster's later tiles may lie past the end. Sharers then load the last tile again, since
       // waiting for each other's data is what keeps their barriers' phases together.
       int start = kIsA ? work.tile.row : work.tile.column;
-      if (kMulticast) start = min(start, axis_.last_start);
-      const int rows = start < axis_.last_start    ? axis_.rows
-                       : start == axis_.last_start ? axis_.last_rows
-                                                   : 0;
+      if (kMulticast && !kStartsAnywhere) start = min(start, axis_.last_start);
+      const int rows = kStartsAnywhere || start < axis_.last_start ? axis_.rows
+                       : start == axis_.last_start                 ? axis_.last_rows
+                                                                   : 0;
       const KernletTensorMap* map = maps_ + (kKMajor && rows != axis_.rows);
       // Sharers divide a K-major tile by its rows, and an MN-major one by K.
       const int line = sharers.part * ((kKMajor ? rows : 64) >> sharers.log_count);
       const int offset = (line + (matrix_ == 2 ? Config::kN : 0)) * kKBlockBytes;
-      if (index == scheduler.first()) wait_to_start();
+      if (!Scheduler::kReadsMemory && index == scheduler.first()) wait_to_start();
 
       int k = work.first_k_tile * Config::kKBlocks * kItemsPerKBlock;
+      if (Config::kGroupsDepth) k = work.begin;
 #pragma unroll 1
       for (int left = work.k_tiles; left > 0; --left, pipeline_.advance()) {
         const int k_blocks =

@@ -1,11 +1,15 @@
-// The mainloop for 16-bit inputs. One stage's MMAs stay in flight while the next one's are issued.
+// The mainloop for 16-bit and int8 inputs. One stage's MMAs stay in flight while the next one's are
+// issued.
 #pragma once
 
 #include <kernlet/gemm/mainloop/accumulators.cuh>
+#include <kernlet/ptx/tma.cuh>
 
 namespace kernlet::gemm {
 
-template <class Config>
+/// With `kFreesRegisters`, what comes after the MMAs may use the accumulators' registers once it
+/// has read them.
+template <class Config, bool kFreesRegisters>
 class WgmmaMainloop : public Accumulators<Config> {
  public:
   /// The warpgroup's rows start at `top` in the tile.
@@ -17,17 +21,15 @@ class WgmmaMainloop : public Accumulators<Config> {
         stages_(params.stages) {}
 
   __device__ __forceinline__ void start(PipelineState<Config>& pipeline, const WorkItem& work) {
-    if constexpr (Config::kSwapped) {
-      // Unless the loops start from defined registers, ptxas runs one MMA at a time.
-      this->clear();
+    if constexpr (kClears) {
+#pragma unroll
+      for (int i = 0; i < Config::kBands * Config::kPerBand; ++i)
+        sums()[i / Config::kPerBand][i % Config::kPerBand] = 0;
       fence();
+    }
+    if constexpr (Config::kSwapped) {
       run_at_width<Config::kMmaN - 56, Config::kMmaN>(pipeline, work);
     } else {
-#if __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ < 9
-      // Before CUDA 12.9 it does so for every tile.
-      this->clear();
-      fence();
-#endif
       run<Config::kMmaN>(pipeline, work);
     }
   }
@@ -36,12 +38,32 @@ class WgmmaMainloop : public Accumulators<Config> {
     if (!Config::kSwapped) ptx::wgmma_wait<0>();
     fence();
     pipeline.consumer_release(in_use_);
+    if constexpr (Config::kIsInt8) {
+#pragma unroll
+      for (int i = 0; i < Config::kPerBand; ++i)
+        this->items[0][i] = static_cast<float>(integers_[0][i]);
+    }
   }
 
  private:
+  /// The first MMA ignores what the accumulators hold, but ptxas does not know that. Unless they
+  /// are cleared, it keeps them from one tile to the next. For a swapped tile, and before CUDA 12.9
+  /// for every tile, it also runs one MMA at a time.
+  static constexpr bool kClears = kFreesRegisters || Config::kSwapped ||
+                                  (__CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ < 9);
+
+  /// What the MMAs add to.
+  __device__ auto& sums() {
+    if constexpr (Config::kIsInt8) {
+      return integers_;
+    } else {
+      return this->items;
+    }
+  }
+
   __device__ __forceinline__ void fence() {
 #pragma unroll
-    for (auto& band : this->items) ptx::fence_registers<Config::kPerBand>(band);
+    for (auto& band : sums()) ptx::fence_registers<Config::kPerBand>(band);
   }
 
   /// An MMA's width is part of the instruction, so a swapped tile has a loop for each of its eight
@@ -70,6 +92,8 @@ class WgmmaMainloop : public Accumulators<Config> {
     for (int k_tile = 0; k_tile < work.k_tiles; ++k_tile, pipeline.advance()) {
       if (k_tile == pause) ptx::named_barrier_sync(kStaggerBarrier + warpgroup_, 256);
       pipeline.consumer_wait();
+      if (Config::kGroupsDepth && k_tile + 1 == work.k_tiles)
+        mask_depth(pipeline, work.end - work.begin - 64 * k_tile);
       ptx::wgmma_fence();
 #pragma unroll
       for (int i = 0; i < Config::kKBlocks * Config::kBands; ++i) {
@@ -77,7 +101,7 @@ class WgmmaMainloop : public Accumulators<Config> {
         const int band = i % Config::kBands;
         if (Config::kSkipsKBlock && k_block > 0 && work.ends_short && k_tile + 1 == work.k_tiles)
           break;
-        mma_k_block<Config, kWidth>(this->items[band],
+        mma_k_block<Config, kWidth>(sums()[band],
                                     pipeline.a(k_block) + a_offset_ + band * kAtomBytes,
                                     pipeline.b(k_block), k_tile > 0 || k_block > 0);
       }
@@ -90,11 +114,33 @@ class WgmmaMainloop : public Accumulators<Config> {
       ptx::named_barrier_arrive(kStaggerBarrier + warpgroup_ + 1, 256);
   }
 
+  /// A group's last stage also holds what follows the group along K. That becomes zeros in both
+  /// matrices, since it may be NaN. Each warpgroup clears all that it reads, so none waits for
+  /// another.
+  __device__ __forceinline__ void mask_depth(const PipelineState<Config>& pipeline, int depth) {
+    if (depth == 64) return;
+#pragma unroll 1
+    for (int byte = depth * kKBlockBytes + threadIdx.x % 128 * 16; byte < kAtomBytes;
+         byte += 128 * 16) {
+#pragma unroll
+      for (int band = 0; band < Config::kBands; ++band)
+        ptx::store_zeros(pipeline.a(0) + a_offset_ + band * kAtomBytes + byte);
+#pragma unroll
+      for (int atom = 0; 64 * atom < Config::kMmaN; ++atom)
+        ptx::store_zeros(pipeline.b(0) + atom * kAtomBytes + byte);
+    }
+    ptx::fence_proxy_async();
+    ptx::named_barrier_sync(kMaskBarrier + threadIdx.x / 128, 128);
+  }
+
   static constexpr int kStaggerBarrier = 4;
+  static constexpr int kMaskBarrier = 8;
 
   int columns_, a_offset_, warpgroup_, stagger_, stages_;
   /// The empty barrier of the stage whose MMAs are in flight.
   unsigned in_use_ = 0;
+  /// An 8-bit tile has one band.
+  int integers_[1][Config::kIsInt8 ? Config::kPerBand : 1];
 };
 
 }  // namespace kernlet::gemm

@@ -1,23 +1,29 @@
 // The mainloop for FP8 inputs. Their MMAs add with fewer bits than float32 has. So each k-block is
 // summed from zero in temporary registers, and then promoted: added to the accumulators in float32.
+// Any scales of that k-block are applied as it is.
 #pragma once
 
-#include <kernlet/gemm/mainloop/accumulators.cuh>
+#include <kernlet/gemm/mainloop/scales.cuh>
 
 namespace kernlet::gemm {
 
 template <class Config>
 class Fp8Mainloop : public Accumulators<Config> {
  public:
-  /// The warpgroup's rows start at `top` in the tile.
-  __device__ Fp8Mainloop(const KernletHopperParams&, int top) : a_offset_(top * kKBlockBytes) {}
+  /// The warpgroup's rows start at `top` in the tile. Only scales need `matrices`.
+  __device__ Fp8Mainloop(const KernletMatrix* matrices, int top)
+      : scales_(matrices), top_(top), a_offset_(top * kKBlockBytes) {}
 
   __device__ __forceinline__ void start(PipelineState<Config>& pipeline, const WorkItem& work) {
     this->clear();
+    scales_.open(work, top_);
+    StageScales ahead = next_scales();
 #pragma unroll 1
     for (int k_tile = 0; k_tile < work.k_tiles; ++k_tile, pipeline.advance()) {
+      const StageScales scales = ahead;
+      ahead = next_scales();
       pipeline.consumer_wait();
-      add_stage(pipeline);
+      add_stage(pipeline, scales);
     }
   }
 
@@ -29,7 +35,21 @@ class Fp8Mainloop : public Accumulators<Config> {
       (Config::kBands + Config::kKBlocks) * Config::kPerBand > 192 ? 2 : 1;
   static constexpr int kPerPiece = Config::kPerBand / kPieces;
 
-  __device__ __forceinline__ void add_stage(const PipelineState<Config>& pipeline) {
+  struct StageScales {
+    typename BlockScales<Config>::OfKBlock of[Config::kKBlocks];
+  };
+
+  __device__ __forceinline__ StageScales next_scales() {
+    StageScales stage{};
+    if constexpr (Config::kScalesBlocks) {
+#pragma unroll
+      for (auto& scales : stage.of) scales = scales_.next();
+    }
+    return stage;
+  }
+
+  __device__ __forceinline__ void add_stage(const PipelineState<Config>& pipeline,
+                                            const StageScales& scales) {
 #pragma unroll
     for (int i = 0; i < Config::kBands * kPieces; ++i) {
       const int band = i / kPieces;
@@ -46,15 +66,20 @@ class Fp8Mainloop : public Accumulators<Config> {
       ptx::wgmma_wait<0>();
       if (i + 1 == Config::kBands * kPieces) pipeline.consumer_release(pipeline.empty_barrier());
 #pragma unroll
-      for (auto& sums : partial) {
-        ptx::fence_registers<kPerPiece>(sums);
+      for (int k_block = 0; k_block < Config::kKBlocks; ++k_block) {
+        const float* sums = partial[k_block];
+        ptx::fence_registers<kPerPiece>(partial[k_block]);
 #pragma unroll
-        for (int j = 0; j < kPerPiece; ++j) this->items[band][first + j] += sums[j];
+        for (int j = 0; j < kPerPiece; ++j) {
+          this->items[band][first + j] +=
+              Config::kScalesBlocks ? sums[j] * scales.of[k_block][first + j] : sums[j];
+        }
       }
     }
   }
 
-  int a_offset_;
+  BlockScales<Config> scales_;
+  int top_, a_offset_;
 };
 
 }  // namespace kernlet::gemm

@@ -58,6 +58,8 @@ struct WorkItem {
   int first_k_tile, k_tiles;
   /// Whether its last stage lacks a k-block.
   bool ends_short;
+  /// Of the tile's group, which is `tile.batch`: its rows, or its part of K.
+  int begin = 0, end = 0;
 };
 
 /// A persistent schedule. The grid's x is the rank in a cluster, and its y the cluster, which takes
@@ -69,6 +71,9 @@ struct WorkItem {
 template <bool kCanSliceK>
 class TileScheduler {
  public:
+  /// Whether work items come from global memory, which the previous kernel may still be writing.
+  static constexpr bool kReadsMemory = false;
+
   __device__ explicit TileScheduler(const KernletTileSchedule& schedule)
       : schedule_(schedule), place_(schedule, blockIdx.x) {}
 

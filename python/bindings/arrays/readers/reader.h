@@ -56,6 +56,7 @@ ReaderPtr other_number_reader(PyObject* object);
 ReaderPtr numba_reader(PyObject* object);
 ReaderPtr tensor_map_reader(PyObject* object);
 ReaderPtr array_spec_reader(PyObject* object);
+ReaderPtr wrapper_reader(PyObject* object);
 ReaderPtr value_reader(PyObject* object);
 /// For everything else.
 ReaderPtr protocol_reader(PyObject* object);

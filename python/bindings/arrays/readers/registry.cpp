@@ -19,7 +19,7 @@ ReaderPtr choose(PyObject* object) {
        {placeholder_reader, pointer_reader, device_array_reader, typed_scalar_reader,
         numpy_scalar_reader, builtin_number_reader, torch_reader, cupy_reader, numba_reader,
         numpy_array_reader, exchange_table_reader, tensor_map_reader, array_spec_reader,
-        value_reader, other_number_reader}) {
+        wrapper_reader, value_reader, other_number_reader}) {
     if (ReaderPtr reader = make(object)) return reader;
   }
   return protocol_reader(object);

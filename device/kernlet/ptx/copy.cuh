@@ -1,0 +1,21 @@
+// A thread's own asynchronous copies from global to shared memory.
+#pragma once
+
+namespace kernlet::ptx {
+
+/// Copies 16 bytes. Unless it `reads`, it stores zeros, and `source` may be any address.
+__device__ inline void copy_async(unsigned target, const void* source, bool reads) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(target), "l"(source),
+               "r"(reads ? 16 : 0)
+               : "memory");
+}
+
+/// It is one of the arrivals that the barrier expects, and comes once this thread's copies are
+/// done.
+__device__ inline void arrive_after_copies(unsigned barrier) {
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+}
+
+__device__ inline void wait_for_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
+}  // namespace kernlet::ptx

@@ -1,0 +1,209 @@
+"""Matrices that are made of several arrays. The core checks them at each call.
+
+Each holds its arrays in `_parts`, and all else in `_form`. Neither changes, so a sequence may know
+one by its identity.
+"""
+
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any, final
+
+from kernlet import _core
+from kernlet._damage import refusing_damage
+from kernlet._errors import ArgumentTypeError, ArgumentValueError
+from kernlet.gemm._results import is_a
+
+# What is left of some inputs without their arrays, or None if all of them are plain.
+Forms = Sequence[Any] | None
+
+
+@final
+class Grouped:
+    """A matrix whose rows are in groups: group g has those from ends[g - 1] up to ends[g].
+
+    As A, group g is multiplied by matrix g of a (G, K, N) B. As B, the groups divide K, and the
+    result is (G, M, N). With `gather`, row i is a[gather[i]].
+    """
+
+    __module__ = "kernlet.gemm"
+    _form = ()
+
+    def __init__(self, a: Any, ends: Any, *, gather: Any = None) -> None:
+        self._parts = a, ends, gather
+
+    @property
+    def matrix(self) -> Any:
+        return self._parts[0]
+
+    @property
+    def ends(self) -> Any:
+        return self._parts[1]
+
+    @property
+    def gather(self) -> Any:
+        return self._parts[2]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of the gathered matrix."""
+        rows = self.matrix if self.gather is None else self.gather
+        return (*rows.shape[:1], *self.matrix.shape[1:])
+
+    def _with_parts(self, parts: Sequence[Any]) -> "Grouped":
+        return Grouped(parts[0], parts[1], gather=parts[2])
+
+    def __reduce__(self) -> str:
+        raise ArgumentTypeError("A Grouped cannot be pickled. Pickle its arrays.")
+
+    def __repr__(self) -> str:
+        return "<kernlet.gemm.Grouped>"
+
+
+@final
+class Quantized:
+    """A matrix, or a batch of them, whose items are `values` times their block's entry in `scales`.
+
+    gemm.quantize and gemm.load_quantized give one. It stands wherever A or B does.
+    """
+
+    __module__ = "kernlet.gemm"
+
+    def __init__(self, values: Any, scales: Any, format: str) -> None:
+        self._parts = values, scales
+        self._form = format, False
+
+    @property
+    def values(self) -> Any:
+        """Of shape (..., rows, K), even if this has been transposed."""
+        return self._parts[0]
+
+    @property
+    def scales(self) -> Any:
+        """In float32, with the axes of `values`."""
+        return self._parts[1]
+
+    @property
+    def format(self) -> str:
+        return self._form[0]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        shape = tuple(self.values.shape)
+        return (*shape[:-2], shape[-1], shape[-2]) if self._form[1] else shape
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.values.nbytes + self.scales.nbytes)
+
+    @property
+    def mT(self) -> "Quantized":
+        """With its last two axes exchanged. Nothing is copied."""
+        return _quantized((self.format, not self._form[1]), *self._parts)
+
+    @property
+    def T(self) -> "Quantized":
+        if len(self.shape) != 2:
+            raise ArgumentValueError(
+                f"T is for one matrix, and this Quantized has shape {self.shape}. Use mT."
+            )
+        return self.mT
+
+    def dequantize(self, dtype: object) -> Any:
+        """A new array of float16, bfloat16 or float32."""
+        if is_seen_by_torch(self.values):
+            from kernlet._torch import quantizing
+
+            return quantizing.dequantize(self, dtype)
+        return _core._dequantize(self, dtype)
+
+    def __getitem__(self, index: int | slice) -> "Quantized":
+        """Some of a batch's matrices."""
+        if len(self.shape) < 3 or not isinstance(index, (int, slice)):
+            raise ArgumentTypeError(
+                "A Quantized takes one integer or slice, for the first axis of a batch. To take "
+                "part of a matrix, dequantize it."
+            )
+        return self._with_parts([part[index] for part in self._parts])
+
+    def _with_parts(self, parts: Sequence[Any]) -> "Quantized":
+        return _quantized(self._form, *parts)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return load_quantized_matrix, (1, *self._form, *self._parts)
+
+    def __repr__(self) -> str:
+        return f"<kernlet.gemm.Quantized in {self.format}, of shape {self.shape}>"
+
+
+_core._set_wrappers(Grouped, Quantized)
+WRAPPERS = (Grouped, Quantized)
+
+
+def _quantized(form: Sequence[Any], values: Any, scales: Any) -> Quantized:
+    made = Quantized(values, scales, form[0])
+    made._form = form[0], form[1]
+    return made
+
+
+def load_quantized_matrix(
+    version: int, format: str, is_transposed: bool, values: Any, scales: Any
+) -> Quantized:
+    with refusing_damage("Quantized", version):
+        _core._format_layout(format)
+        return _quantized((format, bool(is_transposed)), values, scales)
+
+
+load_quantized_matrix.__module__ = "kernlet._pickle"
+
+
+def is_seen_by_torch(x: object) -> bool:
+    """Whether it is a tensor, and torch is tracing."""
+    if not is_a(x, "torch", "Tensor"):
+        return False
+    torch = sys.modules["torch"]
+    return bool(torch.compiler.is_dynamo_compiling() or torch._C._len_torch_dispatch_stack())
+
+
+def without_groups(x: Any) -> Any:
+    return x.matrix if isinstance(x, Grouped) else x
+
+
+def in_groups_of(a: Any, x: Any) -> Any:
+    """`x`, which has a row for each of A's, in any groups that those are in."""
+    return Grouped(x, a.ends) if isinstance(a, Grouped) else x
+
+
+def flatten(inputs: Sequence[Any]) -> tuple[Forms, tuple[Any, ...]]:
+    """Each input's values stay in its place, and the wrappers' other arrays follow them all."""
+    if not any(isinstance(x, WRAPPERS) for x in inputs):
+        return None, tuple(inputs)
+    others: list[Any] = []
+    both = [_unwrap(x, others) for x in inputs]
+    return tuple(form for form, _ in both), (*(values for _, values in both), *others)
+
+
+def unflatten(forms: Forms, flat: Sequence[Any]) -> tuple[Any, ...]:
+    if forms is None:
+        return tuple(flat)
+    others = iter(flat[len(forms) :])
+    return tuple(_wrap(form, x, others) for form, x in zip(forms, flat, strict=False))
+
+
+def _unwrap(x: Any, others: list[Any]) -> tuple[Any, Any]:
+    if isinstance(x, Quantized):
+        others.append(x.scales)
+        return x._form, x.values
+    if not isinstance(x, Grouped):
+        return None, x
+    form, values = _unwrap(x.matrix, others)
+    others.extend([x.ends] if x.gather is None else [x.ends, x.gather])
+    return ("grouped", form, x.gather is not None), values
+
+
+def _wrap(form: Any, values: Any, others: Iterator[Any]) -> Any:
+    if form is None:
+        return values
+    if form[0] != "grouped":
+        return _quantized(form, values, next(others))
+    matrix = _wrap(form[1], values, others)
+    return Grouped(matrix, next(others), gather=next(others) if form[2] else None)

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "gemm/problem/tensors.h"
+#include "launch/launch_context.h"
+
+namespace kernlet::detail {
+
+/// Copies a matrix through its gather and its scales, into any layout and floating-point dtype.
+/// Past the matrix's end, `to` is filled with zeros.
+void pack(const KernletMatrix& from, const TensorArg& to, const LaunchContext& context);
+
+}  // namespace kernlet::detail
