@@ -14,6 +14,7 @@ SECTIONS = (
     "inductor",
     "cutlass",
     "training",
+    "experts",
     "cpu",
     "checking",
     "compile",

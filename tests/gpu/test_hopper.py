@@ -1,5 +1,6 @@
 """The Hopper engine. test_gemm.py has what it shares with CUTLASS's."""
 
+import dataclasses
 import os
 import re
 import shutil
@@ -15,6 +16,7 @@ from kernlet import gemm
 from support import ROOT, run
 from support.gemm import on_gpu, to_torch
 from support.hopper_cases import FORCED, RANDOM, READING, SWAPPED
+from support.hopper_layers import LAYERS
 
 residual = gemm.fused(lambda acc, x: acc + x)
 SCRIPT = f"""
@@ -22,7 +24,8 @@ import sys
 sys.path.insert(0, "{ROOT}/tests")
 from support.gemm import on_device_arrays
 from support.hopper_cases import SANITIZED
-for case in SANITIZED:
+from support.hopper_layers import LAYERS
+for case in SANITIZED + LAYERS[:5]:
     case.check(on_device_arrays)
 print("All were right")
 """
@@ -76,6 +79,15 @@ def wrong_plans(case):
 @pytest.mark.parametrize("kind", FORCED)
 def test_every_plan(kind):
     assert [name for case in FORCED[kind] for name in wrong_plans(case)] == []
+
+
+@pytest.mark.parametrize("layer", LAYERS, ids=str)
+def test_every_plan_of_a_layer(layer):
+    inputs, options = layer.arguments()
+    plans = dataclasses.replace(layer, plan="").plans(*inputs, **options, arch="sm_90a")
+    side_by_side(plans.compile, {kernel: i for i, kernel in enumerate(plans.kernels())}.values())
+    for name in plans.names():
+        dataclasses.replace(layer, plan=f"^{re.escape(name)}$").check(on_gpu)
 
 
 @pytest.mark.parametrize("plan", ["K split", "slices", "fours", "ping-pong"])

@@ -4,6 +4,7 @@ import os
 import heat
 import llama
 import mlp
+import moe
 import pytest
 import suite
 import torch
@@ -19,7 +20,7 @@ def test_the_example_matches_numpy(run, example):
 
 
 @pytest.mark.parametrize(
-    ("program", "last"), [(heat, "Traces: 1."), (mlp, "Traces: 1."), (torch_autograd, "are right.")]
+    ("program", "last"), [(heat, "Traces: 1."), (mlp, "Traces: 1."), (torch_autograd, "are right."), (moe, "are right.")]
 )
 def test_the_program_checks_itself(program, last, capsys, monkeypatch):
     if not os.environ.get("KERNLET_TEST_GPU"):

@@ -5,6 +5,14 @@
 
 namespace kernlet::gemm {
 
+/// float8_e8m0fnu, for which CUDA has a type only from 12.8.
+struct PowerOfTwo {
+  __device__ explicit operator float() const {
+    return __uint_as_float(code == 0 ? 1U << 22 : code == 255 ? ~0U : unsigned{code} << 23);
+  }
+  unsigned char code;
+};
+
 /// With `kConverts` an item goes through float32, and is multiplied by any scale. Otherwise its
 /// bits are copied.
 template <class From, class To, bool kConverts>

@@ -18,7 +18,7 @@ struct Plan {
   std::array<int, 2> tile;
   /// The blocks of a cluster.
   std::array<int, 3> cluster;
-  /// "data-parallel", "split-K" within a cluster, or "sliced-K" with a fix-up kernel.
+  /// "data-parallel", "split-K" within a cluster, "sliced-K" with a fix-up kernel, or "grouped".
   std::string scheduler;
   /// How many parts the scheduler makes of K.
   int k_parts;

@@ -55,6 +55,28 @@ TEST(Gemm, GivesSeveralResultsInAChain) {
   EXPECT_TRUE(has(error_of<ArgumentTypeError>([&] { second({x, x}, odd); }), "gives 2 results"));
 }
 
+TEST(Gemm, MultipliesGatheredGroupsByQuantisedWeights) {
+  const std::vector<float> weights = {127, 1, -254, 4};
+  std::vector<std::int8_t> values(4);
+  std::vector<float> scales(2);
+  const ArrayView value_view(values.data(), {2, 1, 2}, Device::host());
+  const ArrayView scale_view(scales.data(), {2, 1, 1}, Device::host());
+  const gemm::Quantized quantized(gemm::Format::Int8Row, value_view, scale_view);
+  gemm::quantize(ArrayView(weights.data(), {2, 1, 2}, Device::host()), quantized);
+  EXPECT_EQ(values, (std::vector<std::int8_t>{127, 1, -127, 2}));
+  EXPECT_EQ(scales, (std::vector<float>{1, 2}));
+
+  const std::vector<float> tokens = {1, 0, 0, 1};
+  const std::vector<int> ends = {1, 3};
+  const std::vector<int> gather = {1, 0, 1, 0};
+  std::vector<float> result(4, 7);
+  gemm::matmul(gemm::Grouped(ArrayView(tokens.data(), {2, 2}, Device::host()),
+                             ArrayView(ends.data(), {2}, Device::host()),
+                             ArrayView(gather.data(), {4}, Device::host())),
+               quantized.transposed(), ArrayView(result.data(), {4, 1}, Device::host()));
+  EXPECT_EQ(result, (std::vector<float>{1, -254, 4, 0}));
+}
+
 TEST(Derivative, SavesTheSumWithTheBiasAndGivesBothGradients) {
   using gemm::Derivative;
   using Kind = Derivative::Source::Kind;

@@ -1,0 +1,232 @@
+"""Grouped and block FP8 GEMMs beside torch and DeepGEMM, and a whole expert layer."""
+
+import ctypes
+import functools
+import importlib
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from benchmarks import report
+from benchmarks.gemms import ROTATED_BYTES, ROUNDS, functional, geometric_mean, normal, stage
+from benchmarks.layers import FORWARD, draw
+from benchmarks.training import race
+from kernlet import gemm
+
+sys.path.append(str(report.ROOT / "examples"))
+import moe
+
+
+class Model(NamedTuple):
+    name: str
+    experts: int
+    top: int
+    width: int
+    hidden: int
+
+
+MODELS = [
+    Model("Qwen3-30B-A3B", 128, 8, 2048, 768),
+    Model("Qwen3-235B-A22B", 128, 8, 4096, 1536),
+    Model("Mixtral-8x7B", 8, 2, 4096, 14336),
+    Model("OLMoE-1B-7B", 64, 8, 2048, 1024),
+    Model("DeepSeek-V2-Lite", 64, 6, 2048, 1408),
+    Model("GLM-4.5-Air", 128, 8, 4096, 1408),
+]
+TOKENS = (1, 16, 128, 1024, 4096, 16384)
+SEED, DENSE_LAYERS = 2028, 100
+# DeepGEMM's groups start at multiples of this many rows.
+ALIGNMENT = 128
+GROUPED, LONG, FP8, DENSE, INFERENCE, TRAINING = TITLES = (
+    "Grouped bfloat16, over `torch._grouped_mm`",
+    "Grouped bfloat16 from 4096 tokens, over DeepGEMM",
+    "Grouped block FP8, over DeepGEMM",
+    "Dense block FP8, over DeepGEMM",
+    "The expert layer, over `torch.compile`",
+    "The same with its backward pass",
+)
+# Takes the number of a copy of the weights, and gives the result.
+Contender = Callable[[int], torch.Tensor]
+# A title, and the peer's time over ours.
+Ratios = Iterator[tuple[str, float]]
+
+
+@functools.cache
+def deep_gemm() -> Any:
+    for name in ("cudart", "nvrtc", "cublasLt", "cublas"):  # Its wheel does not link them.
+        ctypes.CDLL(f"lib{name}.so.13", ctypes.RTLD_GLOBAL)
+    return importlib.import_module("deep_gemm")
+
+
+def uneven_choices(model: Model, tokens: int) -> torch.Tensor:
+    """The experts' popularity is log-normal, so the busiest gets several times its share."""
+    generator = torch.Generator().manual_seed(SEED + tokens)
+    popularity = (0.7 * torch.randn(model.experts, generator=generator)).exp()
+    return torch.multinomial(popularity.expand(tokens, -1), model.top, generator=generator).cuda()
+
+
+def copies_of(used_bytes: int) -> int:
+    """So many that the weights in use do not stay in L2."""
+    return int(np.clip(-(-ROTATED_BYTES // used_bytes), 1, 16))
+
+
+def require_close(found: torch.Tensor, expected: torch.Tensor, tolerance: float) -> None:
+    error, size = (torch.linalg.vector_norm(x, dtype=torch.float32) for x in (found - expected, expected))
+    if not error <= tolerance * size:
+        raise RuntimeError(f"The results of shape {tuple(expected.shape)} disagree")
+
+
+def over(
+    peers: Mapping[str, tuple[Contender, Any]], ours: Contender, copies: int, tolerance: float = 0.01
+) -> Ratios:
+    """Each peer comes with the rows of its result that are no padding."""
+    # On the capturing stream, where libraries must have made their workspaces.
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stage().stream):
+        for peer, rows in peers.values():
+            require_close(ours(0), peer(0)[rows], tolerance)
+    torch.cuda.synchronize()
+    calls = max(copies, 2)
+    graphs = {
+        name: stage().capture((functools.partial(f, i % copies) for i in range(calls)), apart=True)
+        for name, f in [("ours", ours), *((title, peer) for title, (peer, _) in peers.items())]
+    }
+    others = stage().small_kernels(calls)
+    times = {name: each - others for name, each in stage().time(graphs, ROUNDS).items()}
+    return ((title, float(np.median(times[title] / times["ours"]))) for title in peers)
+
+
+def padded(x: torch.Tensor, ends: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """DeepGEMM's layout: the matrix, each row's expert or -1, and where the rows of `x` are."""
+    sizes = ends.diff(prepend=ends.new_zeros(1)).long()
+    padding, owners = -sizes % ALIGNMENT, torch.repeat_interleave(sizes)
+    rows = torch.arange(len(x), device="cuda") + (padding.cumsum(0) - padding)[owners]
+    matrix = x.new_zeros(len(x) + int(padding.sum()), x.shape[1])
+    experts = ends.new_full((len(matrix),), -1)
+    matrix[rows], experts[rows] = x, owners.int()
+    return matrix, experts, rows
+
+
+def with_column_major_scales(x: gemm.Quantized) -> tuple[torch.Tensor, torch.Tensor]:
+    """Otherwise DeepGEMM would transpose them at each call."""
+    rows, blocks = x.scales.shape
+    return x.values, x.scales.new_empty(blocks, rows + -rows % 4).T[:rows].copy_(x.scales)
+
+
+def grouped(model: Model, tokens: int, n: int, k: int) -> Ratios:
+    chosen = uneven_choices(model, tokens)
+    ends, x = moe.route(chosen, model.experts).ends, normal(chosen.numel(), k)
+    copies = copies_of(len(chosen.unique()) * n * k)
+    # Each copy starts at another expert, so that a few more experts serve as whole copies.
+    pool = normal(model.experts + copies - 1, n, k).mul_(k**-0.5)
+    weights = [pool[i : i + model.experts] for i in range(copies)]
+    spread, owners, rows = padded(x, ends)
+    out, spread_out = x.new_empty(len(x), n), x.new_empty(len(spread), n)
+
+    def theirs(i: int) -> torch.Tensor:
+        deep_gemm().m_grouped_bf16_gemm_nt_contiguous(spread, weights[i], spread_out, owners)
+        return spread_out
+
+    peers = {GROUPED: (lambda i: torch._grouped_mm(x, weights[i].mT, ends), ...)}
+    peers |= {LONG: (theirs, rows)} if tokens >= 4096 else {}
+    yield from over(
+        peers, lambda i: gemm.matmul(gemm.Grouped(x, ends), weights[i].mT, out=out), copies
+    )
+
+    xq, pool = gemm.quantize(x, "fp8-group"), gemm.quantize(pool, "fp8-block")
+    weights = [pool[i : i + model.experts] for i in range(copies)]
+    spread_q = with_column_major_scales(gemm.quantize(spread, "fp8-group"))
+
+    def theirs_in_fp8(i: int) -> torch.Tensor:
+        b = weights[i].values, weights[i].scales
+        deep_gemm().m_grouped_fp8_gemm_nt_contiguous(spread_q, b, spread_out, owners)
+        return spread_out
+
+    yield from over(
+        {FP8: (theirs_in_fp8, rows)},
+        lambda i: gemm.matmul(gemm.Grouped(xq, ends), weights[i].mT, out=out),
+        copies,
+    )
+
+
+def dense(m: int, n: int, k: int) -> Ratios:
+    copies = copies_of(n * k)
+    x = gemm.quantize(normal(m, k), "fp8-group")
+    weights = [gemm.quantize(normal(n, k).mul_(k**-0.5), "fp8-block") for _ in range(copies)]
+    a, out, their_out = with_column_major_scales(x), normal(m, n), normal(m, n)
+
+    def theirs(i: int) -> torch.Tensor:
+        b = weights[i].values, weights[i].scales
+        deep_gemm().fp8_gemm_nt(a, b, their_out, compiled_dims="nk")
+        return their_out
+
+    return over({DENSE: (theirs, ...)}, lambda i: gemm.matmul(x, weights[i].T, out=out), copies)
+
+
+def torch_layer(
+    x: torch.Tensor,
+    chosen: torch.Tensor,
+    weights: torch.Tensor,
+    gate_up: torch.Tensor,
+    down: torch.Tensor,
+) -> torch.Tensor:
+    """It routes and sums as the example does. The gate's rows come first in `gate_up`."""
+    routing = moe.route(chosen, len(down))
+    gate, up = torch._grouped_mm(x[routing.tokens], gate_up.mT, routing.ends).chunk(2, -1)
+    hidden = functional.silu(gate) * up * weights.flatten()[routing.choices, None]
+    outputs = torch._grouped_mm(hidden, down.mT, routing.ends)
+    return moe.SumRows.apply(outputs, routing.rows, routing.tokens)
+
+
+def layer(model: Model, tokens: int) -> Ratios:
+    _, experts, top, width, hidden = model
+    x, chosen, weights = normal(tokens, width), uneven_choices(model, tokens), normal(tokens, top)
+    gate_up = normal(experts, 2 * hidden, width).mul_(width**-0.5)
+    down, seed = normal(experts, width, hidden).mul_(hidden**-0.5), normal(tokens, width)
+
+    def steps(function: Any, gate_up: torch.Tensor) -> tuple[Any, Any]:
+        compiled = torch.compile(function, dynamic=False, fullgraph=True)
+        leaves = [each.requires_grad_() for each in (x, weights, gate_up, down)]
+        forward = functools.partial(compiled, x, chosen, weights, gate_up, down)
+        return torch.no_grad()(forward), lambda: torch.autograd.grad(forward(), leaves, seed)
+
+    torch.compiler.reset()
+    ours, theirs = steps(moe.expert_layer, moe.interleaved(gate_up)), steps(torch_layer, gate_up)
+    require_close(ours[0](), theirs[0](), 0.02)
+    for position, (our, their) in enumerate(zip(ours[1](), theirs[1](), strict=True)):
+        require_close(our, moe.interleaved(their) if position == 2 else their, 0.03)
+    for title, our_step, their_step in zip((INFERENCE, TRAINING), ours, theirs, strict=True):
+        (our_times, their_times), _ = race([our_step, their_step])
+        yield title, float(np.median(their_times / our_times))
+
+
+def cases() -> Iterator[tuple[str, Ratios]]:
+    for model in MODELS:
+        for tokens in TOKENS:
+            place = f"{model.name}, {tokens} tokens"
+            yield f"{place}, up", grouped(model, tokens, 2 * model.hidden, model.width)
+            yield f"{place}, down", grouped(model, tokens, model.width, model.hidden)
+            yield place, layer(model, tokens)
+    for m, n, k, kind in draw(SEED, DENSE_LAYERS):
+        if kind == FORWARD and n % 8 == k % 128 == 0:  # DeepGEMM takes no others.
+            yield f"{m} x {n} x {k}", dense(m, n, k)
+
+
+def main() -> None:
+    results: dict[str, list[tuple[float, str]]] = {title: [] for title in TITLES}
+    for place, ratios in cases():
+        for title, ratio in ratios:
+            print(f"{ratio:.3f}  {title}: {place}", flush=True)
+            results[title].append((ratio, place))
+    rows = (
+        [title, len(all_), f"{geometric_mean([x for x, _ in all_]):.3f}", "{:.2f} at {}".format(*min(all_))]
+        for title, all_ in results.items()
+    )
+    report.publish(
+        "experts",
+        report.machine("torch", "sgl-deep-gemm", gpu=torch.cuda.get_device_name()),
+        report.table(["", "Cases", "Times faster", "Worst"], rows),
+    )

@@ -1,0 +1,31 @@
+"""The Hopper kernel's logic, in the emulator."""
+
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+
+import pytest
+
+from support import emulator
+from support.gemm import Case
+from support.hopper_layers import LAYERS
+
+# The GPU's tests have these too, so they check the emulator.
+DENSE = [
+    Case((21, 200, 1000), plan="swapped, K split"),
+    Case((209, 320, 200), plan="^128 x 128 tiles, ping-pong, in pairs"),
+]
+
+
+@pytest.fixture(scope="module")
+def small_gpu():
+    """A process whose GPU has 8 multiprocessors, so that each block gets several tiles."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("STAND_IN_GPCS", "8")
+            pool.submit(int).result()
+        yield pool
+
+
+@pytest.mark.parametrize("case", DENSE + LAYERS, ids=str)
+def test_against_float64(small_gpu, case):
+    assert any("hopper" in symbol for symbol in small_gpu.submit(emulator.check, case).result())

@@ -1,0 +1,30 @@
+"""Calls of the Hopper engine with groups, 8-bit formats and compound epilogues.
+
+They are small enough for the emulator. The GPU's tests force every plan of each.
+"""
+
+from support.layer_cases import Layer
+
+# Empty groups, groups of less than a tile and of several, and rows that are in none.
+UNEVEN = (0, 3, 3, 270, 271, 340, 340)
+# They fall, and pass both the first row and the last.
+WILD = (-5, 140, 20, 290, 2**31 - 1, 7)
+SIZE, BLOCK_FP8 = (350, 272, 400), {"a": "fp8-group", "b": "fp8-block"}
+
+# Each with the plan that the emulator runs.
+LAYERS = [
+    Layer(SIZE, UNEVEN, plan="^128 x 256 tiles, in pairs"),
+    Layer(SIZE, WILD, orders="CC", plan="ping-pong"),
+    Layer(SIZE, UNEVEN, gather=True, weights=2, plan="^128 x 128"),
+    Layer(SIZE, UNEVEN, gather=True, kind="paired", plan="^64 x 64"),
+    Layer(SIZE, WILD, kind="reducing", plan="^128 x 128"),
+    Layer((136, 272, 350), UNEVEN, along_k=True, orders="FC", plan="^128 x 192"),
+    Layer((136, 272, 350), WILD, along_k=True, gather=True, orders="FC", plan="ping-pong"),
+    Layer((1, 272, 1040), **BLOCK_FP8, plan="K split"),
+    Layer(SIZE, **BLOCK_FP8, plan="^128 x 192"),
+    Layer(SIZE, UNEVEN, gather=True, **BLOCK_FP8, weights=2, kind="quantizing", plan="^128"),
+    Layer(SIZE, UNEVEN, a="int8-row", b="int8-row", plan="^64 x 128"),
+    Layer((70, 272, 400), a="fp8-row", b="fp8-row", batch=(2,), plan="^64 x 96"),
+    Layer((70, 272, 400), b="fp8-block", kind="many", plan="^64 x 64"),
+    Layer((150, 512, 72), kind="quantizing_pairs", plan="^64"),
+]
