@@ -74,13 +74,18 @@ def copies_of(used_bytes: int) -> int:
 
 
 def require_close(found: torch.Tensor, expected: torch.Tensor, tolerance: float) -> None:
-    error, size = (torch.linalg.vector_norm(x, dtype=torch.float32) for x in (found - expected, expected))
+    error, size = (
+        torch.linalg.vector_norm(x, dtype=torch.float32) for x in (found - expected, expected)
+    )
     if not error <= tolerance * size:
         raise RuntimeError(f"The results of shape {tuple(expected.shape)} disagree")
 
 
 def over(
-    peers: Mapping[str, tuple[Contender, Any]], ours: Contender, copies: int, tolerance: float = 0.01
+    peers: Mapping[str, tuple[Contender, Any]],
+    ours: Contender,
+    copies: int,
+    tolerance: float = 0.01,
 ) -> Ratios:
     """Each peer comes with the rows of its result that are no padding."""
     # On the capturing stream, where libraries must have made their workspaces.
@@ -222,7 +227,12 @@ def main() -> None:
             print(f"{ratio:.3f}  {title}: {place}", flush=True)
             results[title].append((ratio, place))
     rows = (
-        [title, len(all_), f"{geometric_mean([x for x, _ in all_]):.3f}", "{:.2f} at {}".format(*min(all_))]
+        [
+            title,
+            len(all_),
+            f"{geometric_mean([x for x, _ in all_]):.3f}",
+            "{:.2f} at {}".format(*min(all_)),
+        ]
         for title, all_ in results.items()
     )
     report.publish(

@@ -14,10 +14,11 @@ const Kernel& pack_kernel(DType from, DType to) {
   if (from == to)
     from = to = size_of(to) == 1 ? DType::Uint8 : size_of(to) == 2 ? DType::Uint16 : DType::Uint32;
   return kernels.get({from, to}, [&] {
-    const std::string source(from == DType::Float8E8M0FNU ? "kernlet::gemm::PowerOfTwo" : cpp_type(from));
-    return Kernel("#include <kernlet/gemm/pack.cuh>",
-                  cat("kernlet::gemm::pack<", source, ", ", cpp_type(to), ", ",
-                      bool_text(from != to), '>'));
+    const std::string source(from == DType::Float8E8M0FNU ? "kernlet::gemm::PowerOfTwo"
+                                                          : cpp_type(from));
+    return Kernel(
+        "#include <kernlet/gemm/pack.cuh>",
+        cat("kernlet::gemm::pack<", source, ", ", cpp_type(to), ", ", bool_text(from != to), '>'));
   });
 }
 

@@ -11,7 +11,17 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.parametrize(
-    "page", ["tutorial", "epilogues", "training", "groups", "quantization", "sequences", "frameworks", "migrating"]
+    "page",
+    [
+        "tutorial",
+        "epilogues",
+        "training",
+        "groups",
+        "quantization",
+        "sequences",
+        "frameworks",
+        "migrating",
+    ],
 )
 def test_the_code_of_a_page_runs(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S)

@@ -20,7 +20,13 @@ def test_the_example_matches_numpy(run, example):
 
 
 @pytest.mark.parametrize(
-    ("program", "last"), [(heat, "Traces: 1."), (mlp, "Traces: 1."), (torch_autograd, "are right."), (moe, "are right.")]
+    ("program", "last"),
+    [
+        (heat, "Traces: 1."),
+        (mlp, "Traces: 1."),
+        (torch_autograd, "are right."),
+        (moe, "are right."),
+    ],
 )
 def test_the_program_checks_itself(program, last, capsys, monkeypatch):
     if not os.environ.get("KERNLET_TEST_GPU"):

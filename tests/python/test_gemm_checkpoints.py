@@ -22,7 +22,11 @@ BLOCK_FP8 = {"quant_method": "fp8", "fmt": "e4m3", "weight_block_size": [128, 12
 def weight(*shape):
     """Each row and column has a size of its own, so a scale in the wrong place shows."""
     torch.manual_seed(0)
-    return torch.randn(shape) * torch.linspace(0.1, 2, shape[-2])[:, None] * torch.linspace(3, 0.2, shape[-1])
+    return (
+        torch.randn(shape)
+        * torch.linspace(0.1, 2, shape[-2])[:, None]
+        * torch.linspace(3, 0.2, shape[-1])
+    )
 
 
 def through_a_file(folder, tensors):
@@ -71,7 +75,12 @@ def by_compressed_tensors(folder, scheme, shape, dtype=torch.bfloat16):
         ("FP8", (70, 48), torch.bfloat16, "fp8-row"),
         ("FP8_DYNAMIC", (70, 48), torch.float16, "fp8-row"),
         ("FP8_BLOCK", (300, 200), torch.bfloat16, "fp8-block"),
-        ({"type": "float", "strategy": "group", "group_size": 128}, (5, 256), torch.float32, "fp8-group"),
+        (
+            {"type": "float", "strategy": "group", "group_size": 128},
+            (5, 256),
+            torch.float32,
+            "fp8-group",
+        ),
         ("W8A8", (70, 48), torch.float32, "int8-row"),
     ],
 )
@@ -130,7 +139,9 @@ def test_partial_blocks_in_numpy(dtype):
 def test_every_power_of_two_as_a_scale():
     scales = np.arange(256, dtype="uint8").view("float8_e8m0fnu")[None]
     tensors = {"weight": np.ones((1, 256 * 128), "float8_e4m3fn"), "weight_scale_inv": scales}
-    np.testing.assert_array_equal(gemm.load_quantized(tensors, BLOCK_FP8).scales, scales.astype("float32"))
+    np.testing.assert_array_equal(
+        gemm.load_quantized(tensors, BLOCK_FP8).scales, scales.astype("float32")
+    )
 
 
 def test_fp8_with_one_scale():
@@ -139,8 +150,14 @@ def test_fp8_with_one_scale():
 
 
 def compressed(**weights):
-    group = {"weights": {"type": "float", "strategy": "block", "block_structure": [128, 128], **weights}}
-    return {"quant_method": "compressed-tensors", "format": "float-quantized", "config_groups": {"group_0": group}}
+    group = {
+        "weights": {"type": "float", "strategy": "block", "block_structure": [128, 128], **weights}
+    }
+    return {
+        "quant_method": "compressed-tensors",
+        "format": "float-quantized",
+        "config_groups": {"group_0": group},
+    }
 
 
 ENDLESS = {}
@@ -155,7 +172,11 @@ ENDLESS["inner"] = ENDLESS
         ({"weight_scale": torch.ones(2, 3)}, {}, "both weight_scale_inv and weight_scale"),
         ({"weight_zero_point": torch.ones(2, 3), "g_idx": torch.ones(3)}, {}, "'g_idx' is no part"),
         ({"up.bias": torch.ones(3)}, {}, "after its last dot"),
-        ({"weight": torch.ones(200, 300, dtype=torch.int8)}, {}, "float8_e4m3fn, as the config says"),
+        (
+            {"weight": torch.ones(200, 300, dtype=torch.int8)},
+            {},
+            "float8_e4m3fn, as the config says",
+        ),
         ({"weight": torch.ones(300).to(torch.float8_e4m3fn)}, {}, r"the shape \(N, K\)"),
         ({"weight_scale_inv": torch.ones(3, 2)}, {}, r"\(2, 3\) of fp8-block.*\(200, 300\)"),
         ({"weight_scale_inv": torch.ones(2, 3, dtype=torch.uint8)}, {}, "float32, bfloat16"),

@@ -9,7 +9,7 @@ from support import emulator
 from support.gemm import Case
 from support.hopper_layers import LAYERS
 
-# The GPU's tests have these too, so they check the emulator.
+# Plans like these have run on a GPU, so they check the emulator.
 DENSE = [
     Case((21, 200, 1000), plan="swapped, K split"),
     Case((209, 320, 200), plan="^128 x 128 tiles, ping-pong, in pairs"),

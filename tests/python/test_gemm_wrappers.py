@@ -4,7 +4,6 @@ import pickle
 
 import numpy as np
 import pytest
-import torch
 
 import kernlet as kl
 from kernlet import gemm
@@ -38,10 +37,14 @@ def quantized(*shape, format="fp8-row", dtype=E4M3, scales=None):
         ({"a": grouped(ends=((1, 3),))}, TypeError, "ends: expected a vector"),
         ({"a": grouped(ends=ones(0, dtype=int))}, ValueError, "from 1 to 65535.*an end for each"),
         ({"a": grouped(ends=ones(65536, dtype=int))}, ValueError, "from 1 to 65535.*Split"),
-        ({"a": grouped(ends=torch_array(2, torch.int32))}, ValueError, "[Hh]ost|CPU"),
+        ({"a": grouped(ends=torch_array(2, "int32"))}, ValueError, "[Hh]ost|CPU"),
         ({"a": grouped(ends=(1, 2, 3))}, ValueError, r"b: expected the shape \(3, K, N\)"),
         ({"a": grouped(gather=ones(3, dtype="int16"))}, TypeError, "gather: expected a vector"),
-        ({"a": grouped(gather=ones(7, dtype=int))}, ValueError, r"out: expected the shape \(7, 5\)"),
+        (
+            {"a": grouped(gather=ones(7, dtype=int))},
+            ValueError,
+            r"out: expected the shape \(7, 5\)",
+        ),
         ({"a": grouped(ones(1, 3, 4))}, ValueError, "two axes.*Merge"),
         ({"a": grouped(grouped())}, TypeError, "expected an array"),
         ({"b": ones(4, 5)}, ValueError, "a matrix for each of the ends"),
@@ -55,7 +58,11 @@ def quantized(*shape, format="fp8-row", dtype=E4M3, scales=None):
         ({"b": quantized(2, 5, 4, dtype="int8").mT}, TypeError, "fp8-row values.*float8_e4m3fn"),
         ({"b": quantized(2, 5, 4, format="fp8-block").mT}, ValueError, r"scales.*\(2, 1, 1\)"),
         ({"b": quantized(2, 5, 4, scales=ones(5, 1)).mT}, ValueError, r"scales.*\(2, 5, 1\)"),
-        ({"b": quantized(2, 5, 4, scales=ones(2, 5, 1, dtype="f2")).mT}, TypeError, "float32 for b"),
+        (
+            {"b": quantized(2, 5, 4, scales=ones(2, 5, 1, dtype="f2")).mT},
+            TypeError,
+            "float32 for b",
+        ),
         ({"b": quantized(2, 5, 4, format="fp8").mT}, ValueError, "fp8-block"),
         ({"out": quantized(3, 5)}, TypeError, "out: expected an array"),
     ],
@@ -77,7 +84,7 @@ def test_the_output_may_not_overlap_the_ends_or_the_scales():
         (grouped(gather=out.view("int32")[0, :3]), ones(2, 4, 5)),
         (ones(3, 4), quantized(5, 4, scales=out[:1].T).T),
     ]:
-        with pytest.raises(kl.ArgumentValueError, match="overlap"):
+        with pytest.raises(kl.ArgumentValueError, match="out: expected memory apart"):
             gemm.matmul(a, b, out=out)
 
 
@@ -92,13 +99,22 @@ def test_the_output_may_not_overlap_the_ends_or_the_scales():
         (lambda: gemm.quantize(ones(3, 4), "fp8-group", group=64), "each 128 columns"),
         (lambda: gemm.quantize(ones(3, 4), "fp8-row", out=quantized(4, 3)), "the shape of x"),
         (lambda: gemm.quantize(ones(3, 4), "int8-row", out=quantized(3, 4)), "in int8-row"),
-        (lambda: gemm.fused(lambda x: gemm.quantize(x, "fp8-row"))(ones(2, 2), ones(2, 2)), "fp8-group"),
-        (lambda: gemm.fused(lambda x: gemm.quantize(x, "fp8-group") + 1)(ones(2, 2), ones(2, 2)), "[Rr]eturn"),
+        (
+            lambda: gemm.fused(lambda x: gemm.quantize(x, "fp8-row"))(ones(2, 2), ones(2, 2)),
+            "fp8-group",
+        ),
+        (
+            lambda: gemm.fused(lambda x: gemm.quantize(x, "fp8-group") + 1)(ones(2, 2), ones(2, 2)),
+            "[Rr]eturn",
+        ),
         (lambda: quantized(3, 4).dequantize("int8"), "float16, bfloat16"),
         (lambda: quantized(2, 3, 4).T, "Use mT"),
         (lambda: quantized(3, 4)[0], "dequantize it"),
         (lambda: pickle.dumps(grouped()), "Pickle its arrays"),
-        (lambda: gemm.matmul.plan(grouped(), ones(2, 4, 5), engine="cutlass", arch="sm_80"), "Grouped"),
+        (
+            lambda: gemm.matmul.plan(grouped(), ones(2, 4, 5), engine="cutlass", arch="sm_80"),
+            "Grouped",
+        ),
     ],
 )
 def test_other_calls_that_are_refused(call, message):
@@ -107,7 +123,7 @@ def test_other_calls_that_are_refused(call, message):
 
 
 def test_groups_are_one_launch_and_the_host_reads_nothing(driver):
-    ends, order = torch_array(64, torch.int32), torch_array(4096, torch.int64)
+    ends, order = torch_array(64, "int32"), torch_array(4096, "int64")
     tokens, w = gemm.Grouped(halves(512, 2048), ends, gather=order), halves(64, 768, 2048)
     times(tokens, w.mT, w.mT, out=halves(4096, 768))
     driver.take_log()
@@ -138,7 +154,7 @@ def test_a_plan_names_what_is_dequantised(a, b, copies):
 
 def test_after_precompile_no_number_of_tokens_compiles(driver, cache):
     function, w = gemm.fused(lambda acc: acc / 2), halves(8, 64, 128)
-    x, ends, order = halves(64, 128), torch_array(8, torch.int32), torch_array(600, torch.int32)
+    x, ends, order = halves(64, 128), torch_array(8, "int32"), torch_array(600, "int32")
 
     def tokens(rows):
         return gemm.Grouped(x[: 1 + rows // 10], ends, gather=order[:rows])

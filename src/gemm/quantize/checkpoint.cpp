@@ -94,7 +94,8 @@ CheckpointLayer::CheckpointLayer(const Tensors& tensors, const Config& config) {
   if (schemes.empty()) weight.refuse_type(cat(name_of(first), ", as the config says"), remedy);
 
   const ArrayView& stored = scales.array();
-  constexpr DType kScaleTypes[] = {DType::Float32, DType::BFloat16, DType::Float16, DType::Float8E8M0FNU};
+  constexpr DType kScaleTypes[] = {DType::Float32, DType::BFloat16, DType::Float16,
+                                   DType::Float8E8M0FNU};
   if (std::ranges::count(kScaleTypes, stored.dtype()) == 0)
     scales.refuse_type("float32, bfloat16, float16 or float8_e8m0fnu", "Convert it to float32.");
   detail::to_tensor(scales);  // It checks the alignment.
