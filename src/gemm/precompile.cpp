@@ -37,6 +37,11 @@ GemmProblem with_rows(GemmProblem problem, std::int64_t rows, bool contiguous) {
   if (problem.groups_rows()) problem.groups.rows = rows;
   Matrix& a = problem.matrices[0];
   if (a.gather.data) return problem;
+  if (a.is_packed()) {
+    if (a.k_major) a.values.sizes[kRow] = rows;
+    if (!a.k_major) a.encoding.columns = static_cast<std::int32_t>(rows);
+    return problem;
+  }
   a.k_major |= contiguous && rows == 1;
   set_rows(a.values, rows, a.k_major, contiguous);
   normalize_strides(a.values, a.dense_axis());

@@ -1,7 +1,7 @@
 #include "gemm/repacked_copies.h"
 
 #include "gemm/pack.h"
-#include "gemm/quantize/nvfp4.h"
+#include "gemm/packed/conversions.h"
 
 namespace kernlet::detail {
 
@@ -15,8 +15,8 @@ RepackedCopies::RepackedCopies(const GemmProblem& problem, const Repacking& repa
     memory_[copy.index] = context.workspace(to.sizes[kBatch] * to.sizes[outer] * to.strides[outer] *
                                             size_of(dtype_of(to)));
     to.data = memory_[copy.index].get();
-    if (from.scales && from.is_nvfp4()) {
-      dequantize_nvfp4(from.values, from.scales->tensor, to, context);
+    if (from.is_packed()) {
+      unpack(from, to, copy.follows_b, context);
       continue;
     }
     // A's gather stays with the copy, which is then no larger than A.
@@ -25,7 +25,12 @@ RepackedCopies::RepackedCopies(const GemmProblem& problem, const Repacking& repa
       from.values = transposed(from.values);
       if (from.scales) from.scales = transposed(*from.scales);
     }
-    pack(to_kernel_matrix(from), copy.k_major ? to : transposed(to), context);
+    const void* order = nullptr;
+    if (copy.follows_b && !context.only_compiles()) {
+      const KernletPackedMatrix b = to_packed_matrix(problem.b());
+      order = b.scales + b.order_offset;
+    }
+    pack(to_kernel_matrix(from), copy.k_major ? to : transposed(to), context, order);
   }
 }
 

@@ -151,7 +151,9 @@ PreparedLaunch GemmRunner::prepare(const GemmPlan& plan, const GemmProblem& prob
   if (context.only_compiles()) return nullptr;
   PreparedLaunch launch = main.prepare(plan, problem, fixup, context);
   if (!finish) return launch;
-  const int columns = plan.tiling.columns / std::max(problem.weights(), 1);
+  // Warps that decode divide a tile's columns, and each has partial results of its own.
+  const int warps = problem.has_packed_matrix() ? 4 * plan.tiling.tile.warpgroups : 1;
+  const int columns = plan.tiling.columns / std::max(problem.weights(), 1) / warps;
   return with_reductions(std::move(launch), epilogue_, *finish, columns);
 }
 

@@ -62,6 +62,7 @@ TunedPlanKey::TunedPlanKey(const gemm::Epilogue& epilogue, const GemmProblem& pr
     all.number(static_cast<int>(problem.grouping)).number(problem.groups.ends.size);
     for (const GemmTypes::OfMatrix& matrix : GemmTypes(problem).matrices)
       all.number(matrix.log_rows + 1).number(matrix.log_columns + 1).number(matrix.is_gathered);
+    if (problem.b().is_packed()) all.text(problem.b().encoding.to_string());
   }
   version_1_ = digest(all.bytes());
 }

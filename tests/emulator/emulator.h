@@ -34,6 +34,7 @@ void mbarrier_wait(unsigned barrier, unsigned parity);
 
 /// To each block whose bit is set.
 void tma_load(const void* map, KernletIndex at, unsigned target, unsigned barrier, unsigned mask);
+void bulk_load(const void* source, int bytes, unsigned target, unsigned barrier);
 void tma_store(const void* map, KernletIndex at, unsigned source);
 void store_async(unsigned address, const float* x, unsigned barrier);
 /// A null source stands for zeros.
@@ -53,6 +54,8 @@ struct Mma {
   };
   /// Those of each lane, which are floats or ints.
   void* accumulators[32];
+  /// Each lane's part of A, or null if A is in shared memory.
+  const unsigned* registers[32];
   int width, item_bytes;
   bool is_integer, adds;
   Matrix a, b;

@@ -10,7 +10,10 @@ namespace {
 
 constexpr unsigned kLineBytes = 128;
 
-unsigned swizzled(unsigned address) { return address ^ (address / kLineBytes % 8) << 4; }
+/// For a swizzle that is `width` bytes wide.
+unsigned swizzled(unsigned address, unsigned width = kLineBytes) {
+  return address ^ (address / kLineBytes % (width / 16)) << 4;
+}
 
 unsigned in_block(unsigned address, unsigned rank) {
   return (address & ((1U << kRankShift) - 1)) | rank << kRankShift;
@@ -21,14 +24,14 @@ class Box {
  public:
   Box(const void* map, KernletIndex at, unsigned shared) : at_(at) {
     std::memcpy(words_, map, sizeof words_);
-    item_ = kLineBytes / box(0);
+    item_ = width() / box(0);
     if (shared % kLineBytes != 0 || words_[0] % 16 != 0 ||
         (at.x * item_ | stride(1) | stride(2)) % 16 != 0)
       fail("A tensor copy is not aligned.");
     if (box(1) == 0 || box(1) > 256) fail("A tensor map's box has too few rows, or too many.");
   }
 
-  int bytes() const { return static_cast<int>(box(1) * kLineBytes); }
+  int bytes() const { return static_cast<int>(box(1) * width()); }
 
   /// Calls `visit(shared, global, size)` for each item. `global` is null outside the tensor.
   template <class Visit>
@@ -39,13 +42,15 @@ class Box {
         const std::uint64_t y = at_.y + line;
         const bool is_inside = x < size(0) && y < size(1) && at_.z < size(2);
         const std::uint64_t address = words_[0] + x * item_ + y * stride(1) + at_.z * stride(2);
-        visit(shared_bytes(swizzled(shared + line * kLineBytes + i * item_), item_),
+        visit(shared_bytes(swizzled(shared + line * width() + i * item_, width()), item_),
               is_inside ? reinterpret_cast<char*>(address) : nullptr, item_);
       }
     }
   }
 
  private:
+  /// A box is as wide as its swizzle.
+  unsigned width() const { return 16U << words_[2]; }
   std::uint64_t size(int axis) const { return words_[3 + 3 * axis]; }
   std::uint64_t stride(int axis) const { return words_[4 + 3 * axis]; }
   unsigned box(int axis) const { return static_cast<unsigned>(words_[5 + 3 * axis]); }
@@ -80,11 +85,21 @@ void read_line(const Mma::Matrix& matrix, int item_bytes, unsigned line, float* 
   }
 }
 
+/// One of a warp's 16 rows of an A that is in registers.
+void read_registers(const Mma& mma, unsigned row, float* items) {
+  for (unsigned k = 0; k < 16; ++k) {
+    const unsigned word = mma.registers[row % 8 * 4 + k % 8 / 2][row / 8 + k / 8 * 2];
+    items[k] = mma.a.values[word >> k % 2 * 16 & 0xffff];
+  }
+}
+
 /// For one of the warpgroup's warps.
 void multiply(const Mma& mma, unsigned warp) {
   float a[16][32];
   float b[32];
-  for (unsigned row = 0; row < 16; ++row) read_line(mma.a, mma.item_bytes, 16 * warp + row, a[row]);
+  for (unsigned row = 0; row < 16; ++row) {
+ mma.registers[0] ? read_registers(mma, row, a[row]) : read_line(mma.a, mma.item_bytes, 16 * warp + row, a[row]);
+}
   for (int column = 0; column < mma.width; ++column) {
     read_line(mma.b, mma.item_bytes, column, b);
     for (int row = 0; row < 16; ++row) {
@@ -113,6 +128,16 @@ void tma_load(const void* map, KernletIndex at, unsigned target, unsigned barrie
       mbarrier_complete(in_block(barrier, rank), box.bytes());
     });
   }
+}
+
+void bulk_load(const void* source, int bytes, unsigned target, unsigned barrier) {
+  if (bytes <= 0 || (target | bytes | reinterpret_cast<std::uintptr_t>(source)) % 16 != 0)
+    fail("A bulk copy is empty, or not aligned.");
+  spoil(target, bytes);
+  cluster().in_flight.emplace_back([=] {
+    std::memcpy(shared_bytes(target, bytes), source, bytes);
+    mbarrier_complete(barrier, bytes);
+  });
 }
 
 void tma_store(const void* map, KernletIndex at, unsigned source) {

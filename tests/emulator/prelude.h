@@ -24,6 +24,8 @@ inline unsigned shared_address(const void* pointer) {
   return map_to_block(static_cast<const char*>(pointer) - dynamic_shared_memory(),
                       emulator::own_rank());
 }
+inline const char* shared_pointer(unsigned address) { return emulator::shared_bytes(address, 1); }
+inline unsigned and_or(unsigned x, unsigned mask, unsigned bits) { return (x & mask) | bits; }
 inline void store_zeros(unsigned address) { memset(emulator::shared_bytes(address, 16), 0, 16); }
 inline bool elect_one() {
   __syncwarp();
@@ -50,7 +52,7 @@ inline void named_barrier_sync(int name, int threads) {
 inline void named_barrier_arrive(int name, int threads) {
   emulator::named_barrier(name, threads, false);
 }
-using emulator::cluster_wait, emulator::mbarrier_init, emulator::store_async;
+using emulator::bulk_load, emulator::cluster_wait, emulator::mbarrier_init, emulator::store_async;
 inline void cluster_arrive_relaxed() { emulator::cluster_arrive(); }
 /// On a GPU the lanes see the phase together, so none misses it.
 inline void mbarrier_wait(unsigned barrier, unsigned parity) {
@@ -100,6 +102,12 @@ inline unsigned transpose_matrix(unsigned word) {
     __shfl_sync(~0U, static_cast<unsigned*>(row), 8 * i + lane() / 4)[lane() % 4] = words[i];
   __syncwarp();
 }
+[[gnu::noinline]] inline void load_matrices(unsigned (&words)[4], unsigned row) {
+  for (int i = 0; i < 4; ++i) {
+    const unsigned start = __shfl_sync(~0U, row, 8 * i + lane() / 4);
+    memcpy(&words[i], emulator::shared_bytes(start + lane() % 4 * 4, 4), 4);
+  }
+}
 [[gnu::noinline]] inline void store_transposed_matrices(void* row, const unsigned (&words)[4]) {
   unsigned transposed[4];
   for (int i = 0; i < 4; ++i) transposed[i] = transpose_matrix(words[i]);
@@ -119,10 +127,11 @@ const float* values_of_codes() {
 
 template <class A, class B, bool kAKMajor, bool kBKMajor>
 [[gnu::noinline]] void issue_mma(int width, void* accumulators, unsigned long long a,
-                                 unsigned long long b, int add) {
+                                 unsigned long long b, int add, const unsigned* registers = nullptr) {
   static emulator::Mma of_warps[8][16];
   emulator::Mma& mma = of_warps[emulator::own_rank()][threadIdx.x / 32];
   mma.accumulators[lane()] = accumulators;
+  mma.registers[lane()] = registers;
   __syncwarp();
   if (lane() == 0) {
     mma.width = width;
@@ -140,6 +149,10 @@ template <class Config, int kWidth>
 void wgmma(Width<kWidth>, void* accumulators, unsigned long long a, unsigned long long b, int add) {
   issue_mma<typename Config::A, typename Config::B, Config::kAKMajor, Config::kBKMajor>(
       kWidth, accumulators, a, b, add);
+}
+template <class T, int kWidth>
+void wgmma(Width<kWidth>, void* accumulators, const unsigned (&a)[4], unsigned long long b) {
+  issue_mma<T, T, true, true>(kWidth, accumulators, 0, b, 1, a);
 }
 inline void wgmma_commit() { emulator::commit(emulator::Queue::kMmas); }
 template <int kLeft>

@@ -128,7 +128,7 @@ def test_groups_are_one_launch_and_the_host_reads_nothing(driver):
     times(tokens, w.mT, w.mT, out=halves(4096, 768))
     driver.take_log()
     times(tokens, w.mT, w.mT, out=halves(4096, 768))
-    (launch,) = driver.calls()
+    launch = driver.launch()
     assert "hopper" in launch.symbol
     assert 120 < np.prod(launch.grid) <= 2 * 132
     plan = times.plan(tokens, w.mT, w.mT)

@@ -2,25 +2,19 @@
 #pragma once
 
 #include <kernlet/gemm/matrix.cuh>
+#include <kernlet/gemm/packed/layout.cuh>
 
 namespace kernlet::gemm {
-
-/// float8_e8m0fnu, for which CUDA has a type only from 12.8.
-struct PowerOfTwo {
-  __device__ explicit operator float() const {
-    return __uint_as_float(code == 0 ? 1U << 22 : code == 255 ? ~0U : unsigned{code} << 23);
-  }
-  unsigned char code;
-};
 
 /// With `kConverts` an item goes through float32, and is multiplied by any scale. Otherwise its
 /// bits are copied.
 template <class From, class To, bool kConverts>
-__device__ inline To packed_item(const KernletMatrix& from, Coord place) {
+__device__ inline To packed_item(const KernletMatrix& from, const int* order, Coord place) {
   const Index rows = from.gather.data ? from.gather.size : from.values.sizes[1];
   if (place.row >= rows || place.column >= from.values.sizes[2]) return To(0.0F);
   place.row = source_row(from, place.row);
-  if (place.row < 0) return To(0.0F);
+  if (order) place.column = static_cast<unsigned>(order[place.column]);
+  if (place.row < 0 || place.column >= from.values.sizes[2]) return To(0.0F);
   if constexpr (kConverts) {
     return To(read<From>(from.values, place) * scale_at(from.scales, place));
   } else {
@@ -29,10 +23,10 @@ __device__ inline To packed_item(const KernletMatrix& from, Coord place) {
 }
 
 /// `to` is best dense along its columns, and is filled with zeros past the end of `from`. A block
-/// of 256 threads takes 64 by 64 items, and turns them in shared memory if it must.
+/// of 256 threads takes 64 by 64 items, and turns them in shared memory if it must. With `order`, column k is `from`'s column `order[k]`.
 template <class From, class To, bool kConverts>
 __global__ void __launch_bounds__(256)
-    pack(const __grid_constant__ KernletMatrix from, TensorArg to) {
+    pack(const __grid_constant__ KernletMatrix from, const int* order, TensorArg to) {
   __shared__ To tile[64][64 + 4 / sizeof(To)];
   const Index down = (to.sizes[1] + 63) / 64;
   const Index across = (to.sizes[2] + 63) / 64;
@@ -46,7 +40,7 @@ __global__ void __launch_bounds__(256)
       const int row = along_k ? far : near;
       const int column = along_k ? near : far;
       tile[row][column] = packed_item<From, To, kConverts>(
-          from, {origin.batch, origin.row + row, origin.column + column});
+          from, order, {origin.batch, origin.row + row, origin.column + column});
     }
     __syncthreads();
 #pragma unroll

@@ -46,4 +46,14 @@ __device__ inline void take_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kCount));
 }
 
+__device__ inline const char* shared_pointer(unsigned address) {
+  return static_cast<const char*>(__cvta_shared_to_generic(address));
+}
+
+/// `x & mask | bits`. With two constants the compiler would take two instructions.
+__device__ inline unsigned and_or(unsigned x, unsigned mask, unsigned bits) {
+  asm("lop3.b32 %0, %0, %1, %2, 0xEA;" : "+r"(x) : "r"(mask), "r"(bits));
+  return x;
+}
+
 }  // namespace kernlet::ptx

@@ -28,6 +28,14 @@ __device__ inline void tma_multicast(const void* map, int3 at, unsigned target, 
       : "memory");
 }
 
+/// Loads contiguous bytes, and counts them on the barrier. All is in multiples of 16.
+__device__ inline void bulk_load(const void* source, int bytes, unsigned target, unsigned barrier) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(target),
+      "l"(source), "r"(bytes), "r"(barrier)
+      : "memory");
+}
+
 /// Lets a tensor copy see what this thread has written to shared memory.
 __device__ inline void fence_proxy_async() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");

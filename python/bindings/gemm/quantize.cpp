@@ -1,4 +1,7 @@
 // Quantising, dequantising and loading whole arrays.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
 #include "base/tracing.h"
 #include "bindings/bind.h"
 #include "bindings/call.h"
@@ -16,9 +19,9 @@ namespace {
 
 gemm::Format to_format(nb::handle name) { return gemm::format_named(to_name(name, "the format")); }
 
-/// The values' dtype, and a block's rows and columns. None stands for a whole row.
+/// For 8 bits: the values' dtype, and a block's rows and columns. None stands for a whole row.
 nb::tuple format_layout(nb::handle name) {
-  const auto& [text, dtype, log_rows, log_columns] = detail::info_of(to_format(name));
+  const auto& [text, dtype, log_rows, log_columns, scale] = detail::info_of(to_format(name));
   return nb::make_tuple(
       to_text(name_of(dtype)), 1 << log_rows,
       log_columns == detail::kLogWholeAxis ? nb::none() : nb::cast(1 << log_columns));
@@ -34,7 +37,12 @@ void launch_on(std::span<PyObject* const> objects, bool notes_write, const Launc
   call.launched({&last, notes_write && !detail::TracingScope::current() ? 1U : 0U});
 }
 
-nb::object quantize_array(nb::handle x, nb::handle format_name, nb::handle out) {
+/// The text of the encoding that `quantize` gives.
+std::string encoding_for(nb::handle format, std::int64_t columns, std::optional<std::int64_t> group) {
+  return gemm::Encoding::for_quantizing(to_format(format), columns, group).to_string();
+}
+
+nb::object quantize_array(nb::handle x, nb::handle format_name, std::optional<std::int64_t> group, nb::handle out) {
   const auto launch = [](Arguments both) { gemm::quantize(both[0], both[1]); };
   const gemm::Format format = to_format(format_name);
   if (!out.is_none()) {
@@ -45,7 +53,8 @@ nb::object quantize_array(nb::handle x, nb::handle format_name, nb::handle out) 
   PyObject* const object = x.ptr();
   const Call source(&object, 1);
   const Argument& read = source.arguments()[0];
-  const nb::object made = new_quantized(x, read, gemm::quantized_shape(read), format);
+  const std::vector<std::int64_t> shape = gemm::quantized_shape(read);
+  const nb::object made = new_quantized(x, read, shape, gemm::Encoding::for_quantizing(format, shape.back(), group));
   launch_on(std::array{x.ptr(), made.ptr()}, false, launch);
   return finish_quantized(x, read, made);
 }
@@ -64,8 +73,8 @@ nb::object dequantize_array(nb::handle quantized, nb::handle dtype) {
   return finish_result(like, read, made);
 }
 
-/// The format and the scales. `config` is flat, and holds text.
-nb::tuple load_layer(const nb::dict& tensors, const nb::dict& config) {
+/// `config` is flat, and holds text.
+nb::object load_layer(const nb::dict& tensors, const nb::dict& config) {
   detail::refuse_while_tracing("load_quantized, which makes a new array,");
   gemm::CheckpointLayer::Config entries;
   for (const auto [key, value] : config) entries[to_string(key)] = to_string(value);
@@ -75,22 +84,20 @@ nb::tuple load_layer(const nb::dict& tensors, const nb::dict& config) {
     names.push_back(to_name(name, "a tensor's name"));
     objects.push_back(tensor.ptr());
   }
-  const auto layer_of = [&](Arguments arguments) {
-    gemm::CheckpointLayer::Tensors named;
-    for (std::size_t i = 0; i < names.size(); ++i) named.emplace(names[i], arguments[i]);
-    return gemm::CheckpointLayer(named, entries);
-  };
   const Call source(objects.data(), objects.size());
-  const gemm::CheckpointLayer layer = layer_of(source.arguments());
-  const nb::object like = tensors["weight"];
-  const nb::object scales =
-      new_result(like, layer.values(),
-                 scales_shape(layer.format(), layer.values().array()->shape()), DType::Float32);
+  gemm::CheckpointLayer::Tensors named;
+  for (std::size_t i = 0; i < names.size(); ++i) named.emplace(names[i], source.arguments()[i]);
+  const auto layer = without_gil([&] { return gemm::CheckpointLayer(named, entries); });
+
+  const nb::object like = tensors[layer.values_name().c_str()];
+  const Argument& read = named.at(layer.values_name());
+  const bool is_packed = layer.encoding().is_packed();
+  const nb::object made = new_quantized(like, read, layer.shape(), layer.encoding(), is_packed ? nb::handle() : nb::handle(like));
   std::vector<PyObject*> all = objects;
-  all.push_back(scales.ptr());
-  launch_on(all, false, [&](Arguments now) { layer_of(now).convert_scales(now.back()); });
-  return nb::make_tuple(finish_result(like, layer.values(), scales),
-                        to_text(name_of(layer.format())));
+  all.push_back(made.ptr());
+  launch_on(all, false, [&](Arguments now) { layer.convert(now.back()); });
+  if (is_packed) return finish_quantized(like, read, made);
+  return made.attr("_with_parts")(nb::make_tuple(like, finish_result(like, read, made.attr("scales"))));
 }
 
 nb::tuple quantize_to_nvfp4(nb::handle x) {
@@ -111,13 +118,15 @@ nb::tuple quantize_to_nvfp4(nb::handle x) {
 }  // namespace
 
 void bind_quantize(nb::module_& module) {
-  module.def("_quantize", quantize_array, nb::arg().none(), nb::arg().none(), nb::arg().none());
+  module.def("_quantize", quantize_array, nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg().none());
   module.def("_dequantize", dequantize_array, nb::arg(), nb::arg().none());
   module.def(
       "_quantize_value",
       [](const gemm::Value& x, nb::handle format) { return gemm::quantize(x, to_format(format)); },
       nb::arg(), nb::arg().none());
   module.def("_format_layout", format_layout, nb::arg().none());
+  module.def("_encoding_for", encoding_for, nb::arg().none(), nb::arg(), nb::arg().none());
+  module.def("_check_encoding", [](nb::handle text) { gemm::Encoding::parse(to_name(text, "the format")); });
   module.def("_load_quantized", load_layer);
   module.def("_quantize_nvfp4", quantize_to_nvfp4, nb::arg().none());
 }

@@ -32,7 +32,7 @@ class WrapperReader final : public Reader {
     if (Py_TYPE(object) == grouped_type)
       return call.keep<gemm::Grouped>(items[0], items[1], items[2]);
     const nb::object form = attribute(object, form_name);
-    return call.keep<gemm::Quantized>(gemm::format_named(nb::borrow<nb::str>(form[0]).c_str()),
+    return call.keep<gemm::Quantized>(gemm::Encoding::parse(nb::borrow<nb::str>(form[0]).c_str()),
                                       items[0], items[1], nb::cast<bool>(form[1]));
   }
 
@@ -46,6 +46,12 @@ class WrapperReader final : public Reader {
 
 bool is_wrapper(PyObject* object) {
   return Py_TYPE(object) == grouped_type || Py_TYPE(object) == quantized_type;
+}
+
+bool is_quantized(PyObject* object) { return Py_TYPE(object) == quantized_type; }
+
+nb::object with_each_part(nb::handle wrapper, const std::function<nb::object(nb::handle)>& change) {
+  return wrapper.attr("_with_parts")(tuple_of(tuple_items(parts_of(wrapper)), change));
 }
 
 ReaderPtr wrapper_reader(PyObject* object) {
@@ -67,17 +73,15 @@ const Argument& innermost(const Argument& argument) {
 }
 
 nb::object new_quantized(nb::handle like, const Argument& read, std::span<const std::int64_t> shape,
-                         gemm::Format format) {
+const gemm::Encoding& encoding, nb::handle values) {
   return nb::handle(reinterpret_cast<PyObject*>(quantized_type))(
-      new_result(like, read, shape, value_dtype(format)),
-      new_result(like, read, scales_shape(format, shape), DType::Float32),
-      to_text(name_of(format)));
+      values ? nb::borrow(values) : new_result(like, read, encoding.values_shape(shape), encoding.values_dtype()),
+      new_result(like, read, encoding.scales_shape(shape), encoding.scales_dtype()),
+      to_text(encoding.to_string()));
 }
 
 nb::object finish_quantized(nb::handle like, const Argument& read, const nb::object& quantized) {
-  return quantized.attr("_with_parts")(tuple_of(tuple_items(parts_of(quantized)), [&](PyObject* x) {
-    return finish_result(like, read, nb::borrow(x));
-  }));
+  return with_each_part(quantized, [&](nb::handle x) { return finish_result(like, read, nb::borrow(x)); });
 }
 
 void bind_wrappers(nb::module_& module) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "bindings/objects.h"
@@ -9,6 +10,10 @@
 namespace kernlet::python {
 
 bool is_wrapper(PyObject* object);
+bool is_quantized(PyObject* object);
+
+/// Another like it, of what `change` makes of each of its arrays.
+nb::object with_each_part(nb::handle wrapper, const std::function<nb::object(nb::handle)>& change);
 
 /// A Grouped's matrix, or any other object itself.
 PyObject* without_groups(PyObject* object);
@@ -17,9 +22,9 @@ PyObject* without_groups(PyObject* object);
 PyObject* innermost(PyObject* object);
 const Argument& innermost(const Argument& argument);
 
-/// As new_result and finish_result, for a Quantized. `shape` is that of its values.
+/// As new_result and finish_result, for a Quantized. It takes any `values` as they are.
 nb::object new_quantized(nb::handle like, const Argument& read, std::span<const std::int64_t> shape,
-                         gemm::Format format);
+                         const gemm::Encoding& encoding, nb::handle values = {});
 nb::object finish_quantized(nb::handle like, const Argument& read, const nb::object& quantized);
 
 }  // namespace kernlet::python

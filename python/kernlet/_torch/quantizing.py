@@ -9,15 +9,17 @@ from kernlet._torch.steps import library, new_quantized
 from kernlet.gemm._wrappers import Quantized
 
 library.define("quantize(Tensor x, str format) -> (Tensor, Tensor)")
-library.define("dequantize(Tensor values, Tensor scales, str format, ScalarType dtype) -> Tensor")
+library.define("dequantize(Tensor values, Tensor scales, str encoding, ScalarType dtype) -> Tensor")
 
 
-def quantize(x: Any, format: str, out: Quantized | None) -> Quantized:
+def quantize(x: Any, format: str, group: int | None, out: Quantized | None) -> Quantized:
+    if not format.startswith(("fp8", "int8")):  # A 4-bit encoding depends on the sizes.
+        return _eagerly(x, format, group, out)  # type: ignore[no-any-return]
     values, scales = torch.ops.kernlet.quantize(x.detach(), format)
     if out is None:
         return Quantized(values, scales, format)
     if out._form[1] or (out.values.shape, out.scales.shape) != (values.shape, scales.shape):
-        return _eagerly(x, format, out)  # type: ignore[no-any-return]
+        return _eagerly(x, format, group, out)  # type: ignore[no-any-return]
     out.values.copy_(values)
     out.scales.copy_(scales)
     return out
@@ -25,30 +27,29 @@ def quantize(x: Any, format: str, out: Quantized | None) -> Quantized:
 
 def dequantize(x: Quantized, dtype: Any) -> Any:
     dtype = getattr(torch, dtype) if isinstance(dtype, str) else dtype
-    plain = torch.ops.kernlet.dequantize(x.values.detach(), x.scales.detach(), x.format, dtype)
+    plain = torch.ops.kernlet.dequantize(x.values.detach(), x.scales.detach(), x._form[0], dtype)
     return plain.mT if x._form[1] else plain
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
-def _eagerly(x: Any, format: str, out: Quantized) -> Any:
-    """This call is wrong, and runs for its error."""
-    return _core._quantize(x, format, out)
+def _eagerly(x: Any, format: str, group: int | None, out: Quantized | None) -> Any:
+    return _core._quantize(x, format, group, out)
 
 
 def _run_quantize(x: Any, format: str) -> Any:
-    return _core._quantize(x, format, None)._parts
+    return _core._quantize(x, format, None, None)._parts
 
 
-def _run_dequantize(values: Any, scales: Any, format: str, dtype: torch.dtype) -> Any:
-    return _core._dequantize(Quantized(values, scales, format), dtype)
+def _run_dequantize(values: Any, scales: Any, encoding: str, dtype: torch.dtype) -> Any:
+    return _core._dequantize(Quantized(values, scales, encoding), dtype)
 
 
 def _fake_quantize(x: Any, format: str) -> Any:
     return new_quantized(x, x.shape, format)._parts
 
 
-def _fake_dequantize(values: Any, scales: Any, format: str, dtype: torch.dtype) -> Any:
-    return values.new_empty(values.shape, dtype=dtype)
+def _fake_dequantize(values: Any, scales: Any, encoding: str, dtype: torch.dtype) -> Any:
+    return values.new_empty(Quantized(values, scales, encoding).shape, dtype=dtype)
 
 
 library.impl("quantize", _run_quantize, "CompositeExplicitAutograd")

@@ -144,7 +144,7 @@ def check(traced: _core._Gemm, inputs: Sequence[Any], keywords: dict[str, object
         if None in shape:  # It depends on data, so only the run can check it.
             return
         # The operator would copy a tensor of another layout into this one.
-        by_columns = position == 1 and len(shape) == 2
+        by_columns = position == 1 and len(shape) == 2 and not (forms and forms[1])
         examples.append(_example(x, shape, [1, shape[0]] if by_columns else []))
     _core._check_gemm(traced, unflatten(forms, examples), keywords)
     if len(devices := {str(x.device) for x in inputs if isinstance(x, torch.Tensor)}) > 1:

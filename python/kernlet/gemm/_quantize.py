@@ -1,5 +1,6 @@
 """The ways to make a Quantized."""
 
+import numbers
 from collections.abc import Iterator, Mapping
 from typing import Any, overload
 
@@ -20,28 +21,38 @@ def quantize(
 def quantize(
     x: object, format: str, *, group: int | None = None, out: Quantized | None = None
 ) -> Quantized | Value:
-    """A (..., rows, K) array in "fp8-block", "fp8-group", "fp8-row" or "int8-row".
+    """A (..., rows, K) array in "fp8-block", "fp8-group", "fp8-row", "int8-row", "int4", "mxfp4" or
+    "nvfp4". Only "int4" has a choice of `group`: a multiple of 16, or -1 for whole rows.
 
     An epilogue that returns quantize(value, "fp8-group") gives a Quantized as its result.
     """
-    if group is not None and group != (columns := _core._format_layout(format)[2]):
-        raise ArgumentValueError(
-            f"quantize: {format} has a scale for each {f'{columns} columns' if columns else 'row'}"
-            f", and got group={group!r}. Leave out `group`."
-        )
     if out is not None and (not isinstance(out, Quantized) or out.format != format):
         raise ArgumentTypeError(
             f"quantize, out: expected a Quantized in {format}, got {out!r}. Pass one, or leave "
             "out `out`."
         )
+    if group is not None:
+        _check_group(format, group, out)
     if isinstance(x, Value):
         return Value(_core._quantize_value(x._node, format))
     if is_seen_by_torch(x):
         from kernlet._torch import quantizing
 
-        return quantizing.quantize(x, format, out)
-    made: Quantized = _core._quantize(x, format, out)
+        return quantizing.quantize(x, format, group, out)
+    made: Quantized = _core._quantize(x, format, group, out)
     return made
+
+
+def _check_group(format: str, group: object, out: Quantized | None) -> None:
+    if not isinstance(group, numbers.Integral) or abs(int(group)) >= 2**63:
+        raise ArgumentTypeError(
+            f"quantize, group: expected a number of columns, got {group!r}. Pass one, or leave it out."
+        )
+    encoding = _core._encoding_for(format, out.shape[-1] if out is not None else 0, int(group))
+    if out is not None and out._form[0] != encoding:
+        raise ArgumentValueError(
+            f"quantize, out: it was not made with group={group}. Leave out `group` or `out`."
+        )
 
 
 def load_quantized(tensors: Mapping[str, Any], config: Any) -> Quantized:
@@ -58,8 +69,8 @@ def load_quantized(tensors: Mapping[str, Any], config: Any) -> Quantized:
                 f"load_quantized, {name}: expected a dict, got a {type(given).__name__}."
             )
     present = {name: x for name, x in tensors.items() if x is not None}
-    scales, format = _core._load_quantized(present, dict(_entries(config, "")))
-    return Quantized(tensors["weight"], scales, format)
+    loaded: Quantized = _core._load_quantized(present, dict(_entries(config, "")))
+    return loaded
 
 
 def _entries(section: Mapping[Any, Any], path: str) -> Iterator[tuple[str, str]]:

@@ -70,25 +70,32 @@ class Quantized:
 
     def __init__(self, values: Any, scales: Any, format: str) -> None:
         self._parts = values, scales
+        # The format's name is the first word of the encoding.
         self._form = format, False
 
     @property
     def values(self) -> Any:
-        """Of shape (..., rows, K), even if this has been transposed."""
+        """Of shape (..., rows, K), even if this has been transposed. 4 bits are packed in bytes."""
         return self._parts[0]
 
     @property
     def scales(self) -> Any:
-        """In float32, with the axes of `values`."""
+        """In float32, with the axes of `values`. For 4 bits they are packed in bytes."""
         return self._parts[1]
 
     @property
     def format(self) -> str:
-        return self._form[0]
+        return self._form[0].partition(" ")[0]
+
+    @property
+    def _is_packed(self) -> bool:
+        return " " in self._form[0]
 
     @property
     def shape(self) -> tuple[int, ...]:
         shape = tuple(self.values.shape)
+        if self._is_packed:
+            shape = (*shape[:-1], int(self._form[0].split()[1]))
         return (*shape[:-2], shape[-1], shape[-2]) if self._form[1] else shape
 
     @property
@@ -98,7 +105,7 @@ class Quantized:
     @property
     def mT(self) -> "Quantized":
         """With its last two axes exchanged. Nothing is copied."""
-        return _quantized((self.format, not self._form[1]), *self._parts)
+        return _quantized((self._form[0], not self._form[1]), *self._parts)
 
     @property
     def T(self) -> "Quantized":
@@ -116,6 +123,20 @@ class Quantized:
             return quantizing.dequantize(self, dtype)
         return _core._dequantize(self, dtype)
 
+    def to(self, device: Any) -> "Quantized":
+        """On "cpu", on "cuda", or on the GPU of that number or name.
+
+        Tensors stay tensors. Other arrays become NumPy's, or DeviceArrays.
+        """
+        if is_a(self.values, "torch", "Tensor"):
+            place = sys.modules["torch"].device(device)
+            return self._with_parts([part.to(place) for part in self._parts])
+        if str(device) != "cpu":
+            return _core.to_device(self, device=None if device == "cuda" else device)
+        if is_a(self.values, "numpy", "ndarray"):
+            return self
+        return self._with_parts([_to_numpy(part) for part in self._parts])
+
     def __getitem__(self, index: int | slice) -> "Quantized":
         """Some of a batch's matrices."""
         if len(self.shape) < 3 or not isinstance(index, (int, slice)):
@@ -129,7 +150,8 @@ class Quantized:
         return _quantized(self._form, *parts)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return load_quantized_matrix, (1, *self._form, *self._parts)
+        source = self.to("cpu") if isinstance(self.values, _core.DeviceArray) else self
+        return load_quantized_matrix, (1, *self._form, *source._parts)
 
     def __repr__(self) -> str:
         return f"<kernlet.gemm.Quantized in {self.format}, of shape {self.shape}>"
@@ -139,6 +161,12 @@ _core._set_wrappers(Grouped, Quantized)
 WRAPPERS = (Grouped, Quantized)
 
 
+def _to_numpy(x: Any) -> Any:
+    if is_a(x, "jax", "Array"):
+        return x.__array__()
+    return (x if isinstance(x, _core.DeviceArray) else _core.to_device(x)).to_numpy()
+
+
 def _quantized(form: Sequence[Any], values: Any, scales: Any) -> Quantized:
     made = Quantized(values, scales, form[0])
     made._form = form[0], form[1]
@@ -146,11 +174,11 @@ def _quantized(form: Sequence[Any], values: Any, scales: Any) -> Quantized:
 
 
 def load_quantized_matrix(
-    version: int, format: str, is_transposed: bool, values: Any, scales: Any
+    version: int, encoding: str, is_transposed: bool, values: Any, scales: Any
 ) -> Quantized:
     with refusing_damage("Quantized", version):
-        _core._format_layout(format)
-        return _quantized((format, bool(is_transposed)), values, scales)
+        _core._check_encoding(encoding)
+        return _quantized((encoding, bool(is_transposed)), values, scales)
 
 
 load_quantized_matrix.__module__ = "kernlet._pickle"

@@ -43,7 +43,7 @@ bool suits_sm100(const GemmProblem& problem, const GpuInfo& gpu) {
            tensor.strides[kColumn] == 1 && alignment_of(tensor, kColumn) == 16;
   };
   const auto is_scaled = [&](const Matrix& matrix) {
-    return matrix.scales && matrix.is_nvfp4() && fits(matrix.values) &&
+    return matrix.scales && matrix.is_plain_nvfp4() && fits(matrix.values) &&
            reinterpret_cast<std::uintptr_t>(matrix.scales->tensor.data) % 16 == 0;
   };
   // For any other target CUTLASS compiles its block-scaled instructions as traps.

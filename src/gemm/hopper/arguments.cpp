@@ -2,6 +2,7 @@
 
 #include "cuda/tensor_map_encoding.h"
 #include "gemm/hopper/shared_memory.h"
+#include "gemm/packed/layout.h"
 #include "gemm/plan/schedule.h"
 
 namespace kernlet::detail {
@@ -31,8 +32,8 @@ int cluster_count(const Tiling& tiling, const GemmProblem& problem, const TileCo
   return to_int(cdiv(counts.work_items, counts.waves));
 }
 
-/// A box has 128 bytes along the tensor's dense `axis`, and `lines` along the other.
-void encode_map(KernletTensorMap& map, const TensorArg& tensor, int axis, int lines) {
+/// A box has `width` bytes along the tensor's dense `axis`, which are 64 or 128, and `lines` along the other.
+void encode_map(KernletTensorMap& map, const TensorArg& tensor, int axis, int lines, int width = kKBlockBytes) {
   const int other = kRow + kColumn - axis;
   const std::uint32_t item = size_of(dtype_of(tensor));
   const auto wide = [](long long value) { return static_cast<cuuint64_t>(value); };
@@ -40,7 +41,7 @@ void encode_map(KernletTensorMap& map, const TensorArg& tensor, int axis, int li
                               tensor.strides[kBatch] == 0 ? 1 : wide(tensor.sizes[kBatch])};
   const cuuint64_t strides[] = {wide(tensor.strides[other]) * item,
                                 wide(tensor.strides[kBatch]) * item};
-  const cuuint32_t box[] = {kKBlockBytes / item, static_cast<cuuint32_t>(lines), 1};
+  const cuuint32_t box[] = {width / item, static_cast<cuuint32_t>(lines), 1};
   const cuuint32_t steps[] = {1, 1, 1};
   const CUtensorMapDataType type = item == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
                                    : item == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
@@ -50,7 +51,7 @@ void encode_map(KernletTensorMap& map, const TensorArg& tensor, int axis, int li
   alignas(256) static std::byte nowhere;
   check(encode_tensor_map(reinterpret_cast<CUtensorMap*>(&map), type, 3,
                           tensor.data ? tensor.data : &nowhere, sizes, strides, box, steps,
-                          CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                          CU_TENSOR_MAP_INTERLEAVE_NONE, width == 64 ? CU_TENSOR_MAP_SWIZZLE_64B : CU_TENSOR_MAP_SWIZZLE_128B,
                           CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
         "cuTensorMapEncodeTiled", "a GEMM");
 }
@@ -105,10 +106,11 @@ HopperArguments::HopperArguments(const Tiling& tiling, const GemmProblem& proble
     const KernletTiledAxis& axis = i == 0 ? params.a : params.b;
     const int sharers = i == 0 ? tiling.cluster_n : tiling.cluster_m;
     params.batch_steps[i] = matrix.values.strides[kBatch] != 0;
+    const int width = matrix.is_packed() ? tile.k_blocks * kPackedColumnUnit / 2 : kKBlockBytes;
     encode_map(all.maps[i][0], matrix.values, matrix.dense_axis(),
-               (matrix.k_major ? axis.rows : 64) / sharers);
+               (matrix.k_major ? axis.rows : 64) / sharers, width);
     if (matrix.k_major && axis.last_rows != axis.rows)
-      encode_map(all.maps[i][1], matrix.values, kColumn, axis.last_rows / sharers);
+      encode_map(all.maps[i][1], matrix.values, kColumn, axis.last_rows / sharers, width);
   }
   params.tma_output_mask = 0;
   if (tile.stores_from_registers(problem.weights())) return;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "gemm/hopper/shared_memory.h"
+#include "gemm/packed/layout.h"
 #include "gemm/plan/cost_model.h"
 #include "gemm/plan/fitted_constants.h"
 #include "kernlet/launch/launch_config.h"
@@ -65,6 +66,11 @@ constexpr Tile kSwappedTiles[] = {
     {{192, 192, 3, false, 1, true}, kSwappable},
 };
 
+/// For packed weights: a tile's rows, and its warpgroups. Each of those takes 128 columns of each
+/// weight.
+constexpr std::pair<int, int> kDecodingTiles[] = {{16, 1}, {16, 2}, {32, 1}, {32, 2},
+                                                  {64, 1}, {64, 2}, {128, 1}, {128, 2}};
+
 /// A tiling may leave out this many of a swapped tile's rows, and of its columns.
 constexpr int kMostUnused = 56;
 
@@ -87,6 +93,7 @@ ProblemKind kind_of(const GemmProblem& problem) {
 // From here on, a problem is oriented for the tile.
 
 bool suits(const TileConfig& tile, const GemmProblem& problem) {
+  if (problem.b().is_packed()) return tile.m == 16 || problem.m() > tile.m / 2;
   // FP8 needs a second warpgroup at work while the first promotes its accumulators. It takes the
   // widest tiles in halves, which must be multiples of 32. Three warpgroups have fewer registers.
   if (problem.item_bytes() == 1 &&
@@ -135,6 +142,7 @@ void add_clusters(std::vector<Tiling>& tilings, const TileConfig& tile, int colu
     if (problem.m() <= (along_m - 1) * tile.m ||
         problem.n() * problem.weights() <= (along_n - 1) * columns ||
         gpu.resident_blocks[along_m * along_n] == 0 ||
+        (along_m > 1 && problem.b().is_packed()) ||
         (along_n > 1 && problem.a().gather.data))  // Only TMA can multicast.
       continue;
     add_k_splits(tilings,
@@ -173,7 +181,32 @@ std::vector<Tiling> tilings_with(const TileConfig& tile, const GemmProblem& prob
   return tilings;
 }
 
+/// No thread has more than 128 accumulators. A stage is deeper where it would be small.
+std::vector<Tile> decoding_tiles(int weights) {
+  std::vector<Tile> tiles;
+  for (const auto& [rows, warpgroups] : kDecodingTiles) {
+    const int columns = kScaleTileRows * warpgroups * weights;
+    if (rows * weights <= 128)
+      tiles.push_back({{rows, columns, warpgroups, false, rows <= 32 && columns <= 256 ? 4 : 2}, ~0});
+  }
+  return tiles;
+}
+
+bool can_decode(const Matrix& b, const GemmProblem& problem) {
+  if (!b.is_packed() || !b.k_major || alignment_of(b.values, kColumn) != 16 ||
+      reinterpret_cast<std::uintptr_t>(b.scales.value_or(Scales{}).tensor.data) % 16 != 0)
+    return false;
+  // One copy of A can follow only one order.
+  return !b.encoding.is_reordered || (b.values.strides[kBatch] == 0 && !problem.a().is_packed());
+}
+
 }  // namespace
+
+bool hopper_decodes(const GemmProblem& problem) {
+  return problem.weights() > 0 &&
+         std::ranges::all_of(std::span(problem.matrices).subspan(1),
+                             [&](const Matrix& b) { return can_decode(b, problem); });
+}
 
 bool hopper_reads_scales(const GemmProblem& problem) {
   // Past this, a sum of int8 products could overflow 32 bits.
@@ -187,12 +220,15 @@ bool hopper_reads_scales(const GemmProblem& problem) {
     return log_columns == kLogWholeAxis ||
            (log_columns == kLogBlock && (&matrix == &problem.a() || log_rows == kLogBlock));
   };
-  return problem.is_quantized() && std::ranges::all_of(problem.matrices, is_readable) &&
+  return problem.is_quantized() && !problem.has_packed_matrix() && std::ranges::all_of(problem.matrices, is_readable) &&
          (!is_int8 || problem.k() <= kDeepestInt8);
 }
 
 bool hopper_has_tile(const GemmProblem& problem) {
-  return problem.weights() * problem.column_unit() <= 256;
+  if (!hopper_decodes(problem)) return problem.weights() * problem.column_unit() <= 256;
+  const gemm::Encoding& last = problem.matrices[problem.weights()].encoding;
+  return problem.column_unit() == 1 &&
+         (problem.weights() == 1 || (last == problem.b().encoding && !last.is_reordered));
 }
 
 std::vector<GemmPlan> hopper_plans(const GemmProblem& problem, const GpuInfo& gpu,
@@ -211,6 +247,10 @@ std::vector<GemmPlan> hopper_plans(const GemmProblem& problem, const GpuInfo& gp
       }
     }
   };
+  if (problem.b().is_packed()) {
+    add(decoding_tiles(problem.weights()));
+    return plans;
+  }
   add(kTiles);
   if (problem.weights() * problem.column_unit() == 256) add(kWideTiles);
   if (can_swap(problem)) add(kSwappedTiles);

@@ -2,12 +2,16 @@
 
 #include <algorithm>
 
+#include "gemm/packed/layout.h"
+#include "gemm/quantize/formats.h"
 #include "kernlet/launch/launch_config.h"
 
 namespace kernlet::detail {
 namespace {
 
 constexpr int kStagingTileBytes = 16 * kKBlockBytes;
+/// The swizzle repeats after this many bytes.
+constexpr int kSwizzleBytes = 8 * kKBlockBytes;
 constexpr int kBarrierBytes = 8;
 constexpr int kMostStages = 16;
 /// Of weights on their way to a multiprocessor, to keep DRAM busy.
@@ -23,6 +27,13 @@ int reduction_bytes(const Tiling& tiling) {
   return owned * (tiling.split_k - 1) * (4 * tile.m * tile.n / teams);
 }
 
+/// A stage's codes and scales.
+int packed_stage_bytes(const TileConfig& tile, const gemm::Encoding& encoding) {
+  const int depth = tile.k_blocks * kPackedColumnUnit;
+  const auto groups = static_cast<int>(blocks_along(depth, log_stored_group(encoding)));
+  return tile.n * depth / 2 + tile.n / kScaleTileRows * groups * record_bytes(encoding);
+}
+
 }  // namespace
 
 SharedMemoryLayout::SharedMemoryLayout(const Tiling& tiling, const GemmProblem& problem,
@@ -31,19 +42,21 @@ SharedMemoryLayout::SharedMemoryLayout(const Tiling& tiling, const GemmProblem& 
   const int warps = 4 * tile.warpgroups;
   const int a_rows =
       round_up(std::min<std::int64_t>(tiling.rows, problem.m()), problem.a().k_major ? 8 : 64);
-  const int b_rows = round_up(tiling.columns, problem.b().k_major ? 8 : 64);
+  const bool decodes = problem.b().is_packed();
+  const int b_rows = decodes ? 0 : round_up(tiling.columns, problem.b().k_major ? 8 : 64);
   a_bytes = a_rows * kKBlockBytes;
   k_block_bytes = (a_rows + b_rows) * kKBlockBytes;
-  const int stage_bytes = k_block_bytes * tile.k_blocks;
+  const int packed_bytes = decodes ? packed_stage_bytes(tile, problem.b().encoding) : 0;
+  const int stage_bytes = k_block_bytes * tile.k_blocks + packed_bytes;
   const auto rest = [&](int tiles) { return warps * (tiles * kStagingTileBytes + kBarrierBytes); };
   const auto stages_in = [&](int budget, int tiles) {
-    return std::min((budget - rest(tiles)) / (stage_bytes + 2 * kBarrierBytes), kMostStages);
+    return std::min((budget - rest(tiles) - (decodes ? kSwizzleBytes : 0)) / (stage_bytes + 2 * kBarrierBytes), kMostStages);
   };
   // Where DRAM is the limit, room for a block of the next kernel is worth more than more stages.
   // The driver keeps 1 KiB for each block.
   const int half = (gpu.shared_bytes - 1024) / 2;
-  const int in_flight = stages_in(half, 1) * (tile.swapped ? tiling.rows : tiling.columns) *
-                        kKBlockBytes * tile.k_blocks;
+  const int in_flight = stages_in(half, 1) * (decodes ? packed_bytes : (tile.swapped ? tiling.rows : tiling.columns) *
+                        kKBlockBytes * tile.k_blocks);
   const bool read_once = tile.swapped ? problem.n() <= tiling.columns : problem.m() <= tiling.rows;
   const bool leaves_room = tile.warpgroups == 1 && read_once && in_flight >= kEnoughInFlight;
   const int budget = leaves_room ? half : gpu.shared_bytes;
@@ -55,7 +68,7 @@ SharedMemoryLayout::SharedMemoryLayout(const Tiling& tiling, const GemmProblem& 
         cdiv(k_tiles_of(tile, problem), std::int64_t{tiling.split_k} * tiling.k_slices);
     stages = static_cast<int>(std::clamp<std::int64_t>(needed, 2, stages));
   }
-  staging_offset = std::max(stages * stage_bytes, reduction_bytes(tiling));
+  staging_offset = std::max(round_up(std::int64_t{stages} * stage_bytes, kSwizzleBytes), reduction_bytes(tiling));
   const auto total = [&](int tiles) {
     return staging_offset + rest(tiles) + stages * 2 * kBarrierBytes;
   };

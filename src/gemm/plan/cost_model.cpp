@@ -11,6 +11,11 @@ namespace {
 /// What an earlier kernel leaves of its result in L2.
 constexpr double kCachedBytes = 30e6;
 
+/// A warpgroup's clocks to decode 128 rows of a k-block, and those that it waits for them if it is
+/// alone. They are estimates from the instructions, and were not fitted.
+constexpr double kDecodeClocks = 170;
+constexpr double kDecodeLatency = 130;
+
 double real(std::int64_t value) { return static_cast<double>(value); }
 
 /// A smooth maximum, a little above the largest: limits that are close get in each other's way.
@@ -72,10 +77,10 @@ class Estimate {
     const int unit = is_cutlass(plan_.family) ? each : matrix.k_major ? 1 : 64;
     const std::int64_t last = (size - 1) % each + 1;
     const double outside = real(cdiv(last, unit) * unit - last);
-    const double rows = count * real(cdiv(std::min<std::int64_t>(size, each), unit) * unit);
+    const double rows = count * (matrix.is_packed() ? 0.25 : 1) * real(cdiv(std::min<std::int64_t>(size, each), unit) * unit);
 
     const std::int64_t stride = matrix.values.strides[matrix.k_major ? kRow : kColumn];
-    const bool misaligned = stride * problem_.item_bytes() % kKBlockBytes != 0 ||
+    const bool misaligned = stride * size_of(matrix.dtype()) % kKBlockBytes != 0 ||
                             (!matrix.k_major && each % 64 != 0 && size > each);
     const bool is_a = &matrix == &problem_.a();
     const bool is_weight = is_a == tile_.swapped;
@@ -98,7 +103,15 @@ class Estimate {
 
   /// Clocks of the tensor cores for a k-block.
   double mma() const { return tile_.m * tiling_.columns / 32.0; }
-  double shared_rows() const { return tile_.m / 64.0 * (64 + tiling_.columns); }
+  double shared_rows() const {
+    if (decodes()) return tiling_.columns / 64.0 * (16 + tile_.m);
+    return tile_.m / 64.0 * (64 + tiling_.columns);
+  }
+  bool decodes() const { return problem_.b().is_packed(); }
+  double decode() const {
+    if (!decodes()) return 0;
+    return kDecodeClocks * tiling_.columns / 128 + (tile_.warpgroups == 1 ? kDecodeLatency : 0);
+  }
 
   double k_block() const {
     const bool alone = tile_.warpgroups == 1 || tile_.ping_pong;
@@ -106,7 +119,7 @@ class Estimate {
     const double gap = alone && tile_.swapped ? c_.mma_gap_swapped : 0;
     const double readers = real(tile_.swapped ? counts_.along_n : counts_.along_m);
     const double latency = c_.latency + c_.latency_cold / readers;
-    return slowest(mma() * factor + gap, c_.shared_read * shared_rows(), a_.requests + b_.requests,
+    return slowest(mma() * factor + gap, decode(), c_.shared_read * shared_rows(), a_.requests + b_.requests,
                    c_.k_block + c_.stage / tile_.k_blocks,
                    // A pipeline that holds all of K never waits for a free stage.
                    plan_.stages >= deepest() ? 0 : latency / ((plan_.stages - 1) * tile_.k_blocks));
@@ -120,7 +133,7 @@ class Estimate {
 
   double epilogue() const {
     const bool alone = tile_.ping_pong || tile_.warpgroups == 1;
-    const int bands = tile_.m / 64 / (tile_.ping_pong ? 1 : tile_.warpgroups);
+    const double bands = tile_.m / 64.0 / (tile_.ping_pong ? 1 : tile_.warpgroups);
     const double per_byte = bands * tile_.n > 256 ? c_.operand_wide
                             : tile_.ping_pong     ? c_.operand_ping_pong
                                                   : c_.operand;
@@ -157,7 +170,7 @@ class Estimate {
   double dram() const {
     const double line = real(problem_.k() * problem_.item_bytes() * problem_.batch());
     const double a = line * real(problem_.m());
-    const double b = line * real(problem_.n() * problem_.weights());
+    const double b = line * real(problem_.n() * problem_.weights()) * (decodes() ? 0.25 : 1);
     const double activations = tile_.swapped ? b : a;
     const double once = a + b - activations * std::max(1 - activations / kCachedBytes, 0.0);
     const double wave = wave_height_ * tiling_.cluster_m * a_.rows +

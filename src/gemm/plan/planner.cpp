@@ -17,7 +17,7 @@ bool suits_hopper(const GemmProblem& problem, const GpuInfo& gpu) {
 }
 
 LayoutDemands demands_of(KernelFamily family, const GemmProblem& problem) {
-  if (family == KernelFamily::Portable) return {.reads_scales = true};
+  if (family == KernelFamily::Portable) return {.reads_scales = !problem.has_packed_matrix()};
   if (family == KernelFamily::CutlassSimt) return {.alignment = 4};
   const bool reads_scales = family == KernelFamily::Hopper && hopper_reads_scales(problem);
   const bool dequantizes = problem.is_quantized() && !reads_scales;
@@ -29,6 +29,7 @@ LayoutDemands demands_of(KernelFamily family, const GemmProblem& problem) {
           .k_major_only = item != 2 && problem.grouping != Grouping::kDepth,
           .widen = widens,
           .reads_scales = reads_scales,
+          .decodes = family == KernelFamily::Hopper && hopper_decodes(problem),
           .needs_aligned_starts = true};
 }
 
@@ -89,7 +90,7 @@ KernelFamily choose_family(const GemmProblem& problem, const gemm::Options& opti
                            const GpuInfo& gpu) {
   const Engine engine = options.engine;
   if (engine == Engine::Portable || gpu.capability < 80 || problem.is_empty() || problem.k() == 0 ||
-      problem.weights() == 0 || problem.a().values.sizes[kRow] == 0)
+      problem.weights() == 0 || problem.a().size(kRow) == 0)
     return KernelFamily::Portable;
   if ((engine == Engine::Auto || engine == Engine::Hopper) && suits_hopper(problem, gpu) &&
       hopper_has_tile(problem))

@@ -6,7 +6,7 @@ namespace kernlet::detail {
 namespace {
 
 /// (batch, rows, K), with rows that start on cache lines.
-TensorArg packed_layout(std::int64_t batch, std::int64_t rows, std::int64_t k, DType dtype) {
+TensorArg padded_layout(std::int64_t batch, std::int64_t rows, std::int64_t k, DType dtype) {
   const std::int64_t unit = (k > 256 ? 128 : 16) / size_of(dtype);
   const std::int64_t pitch = cdiv(k, unit) * unit;
   return {nullptr,
@@ -24,14 +24,10 @@ std::int64_t distinct_matrices(const Matrix& matrix) {
   return std::max(count(matrix.values), matrix.scales ? count(matrix.scales->tensor) : 1);
 }
 
-/// Contiguous bfloat16, from two values a byte. It meets every kernel's demands.
-TensorArg dequantized_layout(const TensorArg& values) {
-  const std::int64_t k = 2 * values.sizes[kColumn];
-  return {nullptr,
-          {1, values.sizes[kRow], k},
-          {0, k, 1},
-          static_cast<unsigned char>(DType::BFloat16),
-          0};
+/// A packed matrix is expanded along its own dense axis, if the kernel can take that.
+bool stays_transposed(const Matrix& matrix, const GemmProblem& problem, const LayoutDemands& demands) {
+  return matrix.is_packed() && !matrix.k_major && &matrix != &problem.a() && !demands.k_major_only &&
+         matrix.size(kRow) % 8 == 0;
 }
 
 }  // namespace
@@ -51,6 +47,7 @@ Repacking plan_repacking(const GemmProblem& problem, const LayoutDemands& demand
            (demands.needs_aligned_starts && is_dense_across_groups) ||
            alignment_of(matrix.values, matrix.dense_axis()) < demands.alignment;
   };
+  const bool follows_b = demands.decodes && (problem.b().encoding.is_reordered || problem.b().is_plain_nvfp4());
   bool copy_a = falls_short(problem.a());
   // One kernel reads every B, so they need one layout.
   bool copy_b = std::ranges::any_of(std::span(problem.matrices).subspan(1), [&](const Matrix& b) {
@@ -60,31 +57,32 @@ Repacking plan_repacking(const GemmProblem& problem, const LayoutDemands& demand
   const std::int64_t unit = groups_depth ? 1 : std::max(demands.alignment / item, 1);
   const std::int64_t k = cdiv(problem.k(), unit) * unit;
   if ((copy_a || copy_b) && k != problem.k()) copy_a = copy_b = true;
+  if (demands.decodes) {
+    copy_a = follows_b || falls_short(problem.a());
+    copy_b = false;
+  }
 
   Repacking repacking;
   for (std::size_t i = 0; i < problem.matrices.size(); ++i) {
     const Matrix& matrix = problem.matrices[i];
     const DType dtype = widened.value_or(matrix.dtype());
-    if (matrix.is_nvfp4()) {
-      repacking.push_back({i, dequantized_layout(matrix.values)});
-    } else if (!(i == 0 ? copy_a : copy_b)) {
-      continue;
-    } else if (groups_depth) {
-      repacking.push_back(
-          {i, transposed(packed_layout(1, k, matrix.values.sizes[kRow], dtype)), false});
+    if (!(i == 0 ? copy_a : copy_b)) continue;
+    const std::int64_t count = groups_depth ? 1 : distinct_matrices(matrix);
+    if (groups_depth || stays_transposed(matrix, problem, demands)) {
+      repacking.push_back({i, transposed(padded_layout(count, k, matrix.size(kRow), dtype)), false});
     } else {
-      repacking.push_back(
-          {i, packed_layout(distinct_matrices(matrix), matrix.values.sizes[kRow], k, dtype)});
+      repacking.push_back({i, padded_layout(count, matrix.size(kRow), k, dtype), true, follows_b});
     }
   }
   return repacking;
 }
 
 GemmProblem repacked(GemmProblem problem, const Repacking& repacking) {
-  for (const auto& [index, layout, k_major] : repacking) {
+  for (const auto& [index, layout, k_major, follows_b] : repacking) {
     Matrix& matrix = problem.matrices[index];
     if (dtype_of(layout) != matrix.dtype()) matrix.scales.reset();
     if (index > 0) matrix.gather = {};
+    matrix.encoding = {};
     matrix.values = layout;
     matrix.k_major = k_major;
   }

@@ -6,7 +6,7 @@
 // and gemm/repacked_copies.h makes them.
 namespace kernlet::detail {
 
-/// What a kernel demands of A and B. NVFP4 is always dequantised, and a B always gathered.
+/// What a kernel demands of A and B. A B is always gathered.
 struct LayoutDemands {
   /// Of addresses, strides and the dense axis's length, in bytes.
   int alignment = 0;
@@ -15,6 +15,8 @@ struct LayoutDemands {
   bool widen = false;
   /// Otherwise a quantised problem's matrices all become its wide dtype.
   bool reads_scales = false;
+  /// Whether each B is packed, and is read as it is. A's columns must then be in its order.
+  bool decodes = false;
   /// For TMA. A group starts at any row, so the axis that it divides cannot be the dense one.
   bool needs_aligned_starts = false;
 };
@@ -26,6 +28,8 @@ struct RepackedMatrix {
   /// applied if its dtype is not the matrix's own.
   TensorArg layout;
   bool k_major = true;
+  /// Whether it is an A whose columns take the order of a packed B's.
+  bool follows_b = false;
 };
 
 using Repacking = InlineVector<RepackedMatrix, kMostMatrices>;

@@ -69,8 +69,8 @@ NamedArgument GemmCall::named_input(std::size_t position) const {
 void GemmCall::read_operands() {
   const Expression& expression = epilogue_.expression();
   problem_.sizes = {1,
-                    problem_.groups_rows() ? problem_.groups.rows : problem_.a().values.sizes[kRow],
-                    problem_.b().values.sizes[kRow]};
+                    problem_.groups_rows() ? problem_.groups.rows : problem_.a().size(kRow),
+                    problem_.b().size(kRow)};
   problem_.epilogue_clocks = epilogue_.clocks_per_item();
   problem_.couples_rows = usage_.couples_rows;
   problem_.is_derived = expression.author == Author::Derivative;

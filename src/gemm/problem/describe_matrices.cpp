@@ -100,10 +100,16 @@ void GemmCall::add_matrix(const Unwrapped& matrix, TensorArg tensor, bool prefer
   const NamedArgument named = matrix.values();
   const bool is_b = !problem_.matrices.empty();
   const int k_axis = is_b ? kRow : kColumn;
-  const int axis = dense_axis(named, tensor, prefer_k_major ? k_axis : kRow + kColumn - k_axis);
-  normalize_strides(tensor, axis);
-  Matrix& added = problem_.matrices.push_back(
-      {is_b ? transposed(tensor) : tensor, axis == k_axis, matrix.scales(), matrix.gather});
+  int axis = prefer_k_major ? k_axis : kRow + kColumn - k_axis;
+  if (!matrix.encoding.is_packed()) {
+    axis = dense_axis(named, tensor, axis);
+    normalize_strides(tensor, axis);
+  }
+  Matrix& added = problem_.matrices.push_back(matrix.matrix(tensor, axis));
+  if (is_b) {
+    added.values = transposed(added.values);
+    added.k_major = !added.k_major;
+  }
   leading_.add(&named.array(), 2);
   if (is_b && problem_.groups_rows()) take_batch_axis(added.values, named.array());
   if (!added.scales) return;

@@ -3,23 +3,25 @@
 namespace kernlet::detail {
 namespace {
 
-PlanKey::Layout layout_of(const TensorArg& tensor, const void* scales) {
+PlanKey::Layout layout_of(const TensorArg& tensor, const void* scales = nullptr, const gemm::Encoding& encoding = {}) {
   const auto addresses =
       reinterpret_cast<std::uintptr_t>(tensor.data) | reinterpret_cast<std::uintptr_t>(scales);
-  return {std::to_array(tensor.sizes), std::to_array(tensor.strides), addresses % 16};
+  return {std::to_array(tensor.sizes), std::to_array(tensor.strides), addresses % 16, encoding};
 }
 
 }  // namespace
 
+GemmTypes::OfMatrix GemmTypes::of(const Matrix& matrix) {
+  const std::optional<Scales>& scales = matrix.scales;
+  return {matrix.dtype(), matrix.k_major,
+          static_cast<std::int8_t>(scales ? scales->log_rows : -1),
+          static_cast<std::int8_t>(scales ? scales->log_columns : -1),
+          matrix.gather.data != nullptr, matrix.encoding.group_scale, matrix.encoding.has_zero_points};
+}
+
 GemmTypes::GemmTypes(const GemmProblem& problem)
     : is_compound(problem.is_compound()), grouping(problem.grouping) {
-  for (const Matrix& matrix : problem.matrices) {
-    const std::optional<Scales>& scales = matrix.scales;
-    matrices.push_back({matrix.dtype(), matrix.k_major,
-                        static_cast<std::int8_t>(scales ? scales->log_rows : -1),
-                        static_cast<std::int8_t>(scales ? scales->log_columns : -1),
-                        matrix.gather.data != nullptr});
-  }
+  for (const Matrix& matrix : problem.matrices) matrices.push_back(of(matrix));
   for (const auto& [tensor, role] : problem.operands) operands.push_back({dtype_of(tensor), role});
   for (const GemmOutput& output : problem.outputs) outputs.push_back(dtype_of(output.tensor));
 }
@@ -32,12 +34,12 @@ PlanKey::PlanKey(const GemmProblem& problem, const gemm::Options& options, Devic
       tf32(options.tf32),
       device(where) {
   for (const Matrix& matrix : problem.matrices) {
-    const bool needs_alignment = matrix.scales && matrix.is_nvfp4();
+    const bool needs_alignment = matrix.scales && matrix.is_packed();
     layouts.push_back(
-        layout_of(matrix.values, needs_alignment ? matrix.scales->tensor.data : nullptr));
+        layout_of(matrix.values, needs_alignment ? matrix.scales->tensor.data : nullptr, matrix.encoding));
   }
   for (const GemmOutput& output : problem.outputs)
-    layouts.push_back(layout_of(output.tensor, nullptr));
+    layouts.push_back(layout_of(output.tensor));
 }
 
 std::size_t PlanKey::Hash::operator()(const PlanKey& key) const {

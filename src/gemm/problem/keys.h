@@ -11,11 +11,16 @@ namespace kernlet::detail {
 /// All of a problem that is compiled into a kernel.
 struct GemmTypes {
   struct OfMatrix {
+    bool is_packed() const { return group_scale != DType::Other; }
+
     DType dtype;
     bool k_major;
     /// Of its blocks of scales. Both are -1 if it has none.
     std::int8_t log_rows, log_columns;
     bool is_gathered;
+    /// Of a packed matrix.
+    DType group_scale;
+    bool has_zero_points;
     auto operator<=>(const OfMatrix&) const = default;
   };
   struct OfOperand {
@@ -23,6 +28,8 @@ struct GemmTypes {
     Role role;
     auto operator<=>(const OfOperand&) const = default;
   };
+
+  static OfMatrix of(const Matrix& matrix);
 
   explicit GemmTypes(const GemmProblem& problem);
   auto operator<=>(const GemmTypes&) const = default;
@@ -41,6 +48,7 @@ struct PlanKey {
     std::array<long long, 3> sizes, strides;
     /// The low four bits of the address, with those of any scales.
     std::uintptr_t misalignment;
+    gemm::Encoding encoding;
     bool operator==(const Layout&) const = default;
   };
   struct Hash {

@@ -17,8 +17,10 @@ KernletMatrix to_kernel_matrix(const Matrix& matrix) {
 }
 
 bool GemmProblem::is_quantized() const {
-  return std::ranges::any_of(matrices, [](const Matrix& x) { return x.scales && !x.is_nvfp4(); });
+  return std::ranges::any_of(matrices, [](const Matrix& x) { return x.scales.has_value(); });
 }
+
+bool GemmProblem::has_packed_matrix() const { return std::ranges::any_of(matrices, &Matrix::is_packed); }
 
 DType GemmProblem::wide_dtype() const {
   for (const Matrix& matrix : matrices) {
@@ -73,7 +75,7 @@ void fold_batch(GemmProblem& problem) {
   };
   fold(folded.matrices[0].values);
   if (std::optional<Scales>& scales = folded.matrices[0].scales) {
-    possible &= scales->log_rows == 0;
+    possible &= scales->log_rows == 0 && !folded.a().is_packed();
     fold(scales->tensor);
   }
   for (EpilogueOperand& operand : folded.operands) fold(operand.tensor);

@@ -8,6 +8,7 @@
 #include "base/inline_vector.h"
 #include "gemm/expression.h"
 #include "gemm/problem/tensors.h"
+#include "kernlet/gemm/encoding.h"
 
 // The first step of a GEMM describes its arguments as a GemmProblem. The later steps see only that.
 namespace kernlet::detail {
@@ -19,7 +20,7 @@ inline constexpr std::int64_t kLongestAxis = (std::int64_t{1} << 31) - 1024;
 inline constexpr int kLogBlock = 7;
 inline constexpr int kLogWholeAxis = 31;
 
-/// A factor for each block of a matrix. Those of NVFP4 are in that format's own layout.
+/// A factor for each block of a matrix. Those of a packed matrix are bytes.
 struct Scales {
   TensorArg tensor;
   int log_rows = 0;
@@ -34,15 +35,23 @@ inline Scales transposed(const Scales& scales) {
 struct Matrix {
   DType dtype() const { return dtype_of(values); }
   int dense_axis() const { return k_major ? kColumn : kRow; }
-  bool is_nvfp4() const { return dtype() == DType::Float4E2M1FNx2; }
+  bool is_packed() const { return encoding.is_packed(); }
+  /// Of nvfp4_matmul's arguments.
+  bool is_plain_nvfp4() const { return dtype() == DType::Float4E2M1FNx2; }
+  /// In items, along kRow or kColumn.
+  std::int64_t size(int axis) const {
+    return is_packed() && axis == dense_axis() ? encoding.columns : values.sizes[axis];
+  }
 
-  /// Along K, a 4-bit matrix counts bytes.
+  /// Along its dense axis, a packed matrix counts bytes.
   TensorArg values;
   /// Otherwise it is dense along M or N.
   bool k_major;
   std::optional<Scales> scales{};
   /// Of a Grouped. It picks A's rows, or a B's places along K.
   KernletIndices gather{};
+  /// It matters only if it is packed.
+  gemm::Encoding encoding{};
 };
 
 KernletMatrix to_kernel_matrix(const Matrix& matrix);
@@ -81,15 +90,16 @@ struct GemmProblem {
   std::int64_t batch() const { return sizes[kBatch]; }
   std::int64_t m() const { return sizes[kRow]; }
   std::int64_t n() const { return sizes[kColumn]; }
-  std::int64_t k() const { return a().values.sizes[kColumn]; }
+  std::int64_t k() const { return a().size(kColumn); }
   bool is_empty() const { return batch() == 0 || m() == 0 || n() == 0; }
-  /// Of an item of A or B.
+  /// Of an item of A, and of any B that is not packed.
   int item_bytes() const { return static_cast<int>(size_of(a().dtype())); }
   bool is_compound() const { return !compound_feature.empty(); }
   bool is_grouped() const { return grouping != Grouping::kNone; }
   bool groups_rows() const { return grouping == Grouping::kRows; }
-  /// Whether some matrix has one of the 8-bit formats.
+  /// Whether some matrix has scales.
   bool is_quantized() const;
+  bool has_packed_matrix() const;
   /// That of the matrices with more than 8 bits, or else bfloat16.
   DType wide_dtype() const;
   /// A tile's columns of the accumulator must be a multiple of this, to hold whole blocks of each

@@ -1,41 +1,25 @@
 #include "gemm/problem/wrappers.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/text.h"
+#include "gemm/packed/layout.h"
 #include "gemm/quantize/formats.h"
 #include "kernlet/gemm/grouped.h"
 
 namespace kernlet::detail {
 namespace {
 
-struct Tag {
-  char kind[10];
-  gemm::Format format;
-  bool is_transposed;
-};
+constexpr char kGroupedTag[] = "Grouped";
+static_assert(std::has_unique_object_representations_v<QuantizedTag>);
 
-constexpr Tag kGroupedTag{"Grouped", {}, false};
-constexpr auto kQuantizedTags = [] {
-  std::array<Tag, 2 * std::size(kFormats)> tags{};
-  for (std::size_t i = 0; i < tags.size(); ++i)
-    tags[i] = {"Quantized", static_cast<gemm::Format>(i / 2), i % 2 == 1};
-  return tags;
-}();
-
-/// A sequence keeps a copy of the tag, so it is compared by its bytes.
-bool has_tag(const Argument& argument, const Tag& tag, std::size_t items) {
+/// A sequence keeps a copy of the tag, so it is known by its first bytes.
+bool has_tag(const Argument& argument, std::string_view kind, std::size_t bytes, std::size_t items) {
   if (argument.kind() != Argument::Kind::Tuple || argument.items().size() != items) return false;
   const Argument& first = argument.items()[0];
-  return first.kind() == Argument::Kind::Bytes &&
-         std::ranges::equal(first.bytes(), std::as_bytes(std::span(&tag, 1)));
-}
-
-const Tag* quantized_tag(const Argument& argument) {
-  if (argument.kind() != Argument::Kind::Tuple) return nullptr;
-  const auto* found = std::ranges::find_if(
-      kQuantizedTags, [&](const Tag& tag) { return has_tag(argument, tag, 3); });
-  return found == kQuantizedTags.end() ? nullptr : found;
+  return first.kind() == Argument::Kind::Bytes && first.bytes().size() == bytes &&
+         std::memcmp(first.bytes().data(), kind.data(), kind.size()) == 0;
 }
 
 KernletIndices to_indices(const NamedArgument& named, std::int64_t least, std::int64_t most) {
@@ -52,14 +36,22 @@ KernletIndices to_indices(const NamedArgument& named, std::int64_t least, std::i
           static_cast<int>(array.count()), array.dtype() == DType::Int64};
 }
 
-ArrayView with_last_axes_exchanged(const ArrayView& array) {
+/// With `columns`, the last axis first gets that size and a stride of 0.
+ArrayView as_matrices(const ArrayView& array, bool is_transposed, std::optional<std::int64_t> columns = {}) {
+  if (!is_transposed && !columns) return array;
   std::int64_t shape[ArrayView::kMaxRank];
   std::int64_t strides[ArrayView::kMaxRank];
   std::ranges::copy(array.shape(), shape);
   std::ranges::copy(array.byte_strides(), strides);
   const int last = array.rank() - 1;
-  std::swap(shape[last - 1], shape[last]);
-  std::swap(strides[last - 1], strides[last]);
+  if (columns) {
+    shape[last] = *columns;
+    strides[last] = 0;
+  }
+  if (is_transposed) {
+    std::swap(shape[last - 1], shape[last]);
+    std::swap(strides[last - 1], strides[last]);
+  }
   ArrayView view;
   view.assign(array.data(), array.dtype(), array.item_size(), array.device(), array.rank(), shape,
               strides, 1);
@@ -67,10 +59,21 @@ ArrayView with_last_axes_exchanged(const ArrayView& array) {
   return view;
 }
 
+/// Kernels read words of it. Bulk copies need more of the address, but a plan sees only the first
+/// matrix's.
+void check_packed_part(const NamedArgument& named) {
+  const ArrayView& array = named.array();
+  bool fits = reinterpret_cast<std::uintptr_t>(array.data()) % 4 == 0 && array.byte_strides().back() == 1;
+  for (int axis = 0; axis + 1 < array.rank(); ++axis)
+    fits &= array.shape()[axis] == 1 || (array.byte_strides()[axis] % 16 == 0 && array.byte_strides()[axis] >= 0);
+  if (!fits && array.count() > 0)
+    named.refuse_value("packed bytes that are contiguous and aligned", "Copy them to a new array.");
+}
+
 }  // namespace
 
-bool is_grouped(const Argument& argument) { return has_tag(argument, kGroupedTag, 4); }
-bool is_quantized(const Argument& argument) { return quantized_tag(argument) != nullptr; }
+bool is_grouped(const Argument& argument) { return has_tag(argument, kGroupedTag, sizeof kGroupedTag, 4); }
+bool is_quantized(const Argument& argument) { return has_tag(argument, QuantizedTag{}.kind, sizeof(QuantizedTag), 3); }
 
 Unwrapped::Unwrapped(const NamedArgument& given)
     : function_(given.function), name_(given.name), values_(&given.argument) {
@@ -78,11 +81,7 @@ Unwrapped::Unwrapped(const NamedArgument& given)
     return;
   }
   if (is_grouped(*values_)) unwrap_groups(values_->items());
-  if (const Tag* tag = quantized_tag(*values_)) {
-    format = tag->format;
-    is_transposed = tag->is_transposed;
-    unwrap_scales(values_->items());
-  }
+  if (is_quantized(*values_)) unwrap_scales(values_->items());
 }
 
 void Unwrapped::unwrap_groups(Arguments items) {
@@ -93,46 +92,76 @@ void Unwrapped::unwrap_groups(Arguments items) {
 }
 
 void Unwrapped::unwrap_scales(Arguments items) {
-  const FormatInfo& info = info_of(format.value_or(gemm::Format{}));
+  QuantizedTag tag;
+  std::memcpy(&tag, items[0].bytes().data(), sizeof tag);
+  encoding = tag.encoding;
+  check_encoding(encoding);
+  format = encoding.format;
+  is_transposed = tag.is_transposed != 0;
+
+  const FormatInfo& info = info_of(encoding.format);
   const NamedArgument named{function_, name_, items[1]};
+  const NamedArgument scales{function_, "the scales", items[2]};
   const ArrayView& values = named.array();
+  constexpr std::string_view kRemedy = "gemm.quantize and gemm.load_quantized give those.";
   if (values.rank() < 2 || values.rank() > ArrayView::kMaxRank || values.dtype() != info.dtype) {
     named.refuse_type(
-        cat(info.name, " values: a matrix of ", name_of(info.dtype), ", or a batch of them"),
-        "gemm.quantize and gemm.load_quantized give those.");
+        cat(info.name, " values: a matrix of ", name_of(info.dtype), ", or a batch of them"), kRemedy);
   }
-  if (std::ranges::max(values.shape().last(2)) > kLongestAxis)
-    named.refuse_value(cat("at most ", kLongestAxis, " rows and columns"), "Split the matrix.");
-
-  const NamedArgument of_scales{function_, "the scales", items[2]};
-  const ArrayView& scales = of_scales.array();
-  if (scales.dtype() != DType::Float32)
-    of_scales.refuse_type(cat("float32 for ", name_), "Convert them, as gemm.load_quantized does.");
-  const int rows = values.rank() - 2;
-  if (scales.rank() != values.rank() ||
-      !std::ranges::equal(scales.shape().first(rows), values.shape().first(rows)) ||
-      scales.shape()[rows] != blocks_along(values.shape()[rows], info.log_rows) ||
-      scales.shape()[rows + 1] != blocks_along(values.shape()[rows + 1], info.log_columns)) {
-    of_scales.refuse_value(
-        cat("the shape (",
-            join(scales_shape(format.value_or(gemm::Format{}), values.shape()), ", "), "), since ",
-            name_, " has ", info.name, " values of shape ", values.shape_text()),
-        "Pass the scales that belong to those values, or name their format.");
+  const std::int64_t longest = encoding.is_packed() ? gemm::Encoding::kLongestPackedAxis : kLongestAxis;
+  if (std::ranges::max(values.shape().last(2)) > longest)
+    named.refuse_value(cat("at most ", longest, " rows and columns"), "Split the matrix.");
+  check_scales(scales, values.shape());
+  std::optional<std::int64_t> columns;
+  if (encoding.is_packed()) {
+    columns = encoding.columns;
+    if (const std::int64_t bytes = PackedLayout(encoding, 0).row_bytes; values.shape().back() != bytes)
+      named.refuse_value(cat("rows of ", bytes, " bytes, for ", encoding.columns, " columns"), kRemedy);
+    check_packed_part(named);
+    check_packed_part(scales);
   }
-  to_tensor(of_scales);  // It checks the alignment.
-  views_[0] = is_transposed ? with_last_axes_exchanged(values) : values;
-  views_[1] = is_transposed ? with_last_axes_exchanged(scales) : scales;
+  views_[0] = as_matrices(values, is_transposed, columns);
+  views_[1] = as_matrices(scales.array(), is_transposed);
   quantized_values_ = Argument(views_[0], "Quantized");
   values_ = &quantized_values_;
+}
+
+void Unwrapped::check_scales(const NamedArgument& named, std::span<const std::int64_t> shape) const {
+  const FormatInfo& info = info_of(encoding.format);
+  const ArrayView& scales = named.array();
+  if (scales.dtype() != encoding.scales_dtype())
+    named.refuse_type(cat(name_of(encoding.scales_dtype()), " for ", name_), "Convert them, as gemm.load_quantized does.");
+  const std::size_t rows = shape.size() - 2;
+  const std::array<std::int64_t, 2> last =
+      encoding.is_packed() ? std::array<std::int64_t, 2>{1, PackedLayout(encoding, shape[rows]).scales_bytes}
+                           : std::array{blocks_along(shape[rows], info.log_rows), blocks_along(shape[rows + 1], info.log_columns)};
+  if (scales.rank() != std::ssize(shape) ||
+      !std::ranges::equal(scales.shape().first(rows), shape.first(rows)) ||
+      !std::ranges::equal(scales.shape().last(2), last)) {
+    named.refuse_value(
+        cat("the shape (", join(encoding.scales_shape(shape), ", "), "), since ",
+            name_, " has ", info.name, " values of shape (", join(shape, ", "), ')'),
+        "Pass the scales that belong to those values, or name their format.");
+  }
+  to_tensor(named);  // It checks the alignment.
 }
 
 std::optional<Scales> Unwrapped::scales() const {
   if (!format) return std::nullopt;
   const FormatInfo& info = info_of(*format);
+  const int log_columns = encoding.is_packed() ? log_stored_group(encoding) : info.log_columns;
   const Argument array(views_[1]);
   return Scales{to_tensor({function_, name_, array}),
-                is_transposed ? info.log_columns : info.log_rows,
-                is_transposed ? info.log_rows : info.log_columns};
+                is_transposed ? log_columns : info.log_rows,
+                is_transposed ? info.log_rows : log_columns};
+}
+
+Matrix Unwrapped::matrix(TensorArg tensor, int axis) const {
+  if (!encoding.is_packed()) return {tensor, axis == kColumn, scales(), gather};
+  axis = is_transposed ? kRow : kColumn;
+  tensor.sizes[axis] = PackedLayout(encoding, 0).row_bytes;
+  normalize_strides(tensor, axis);
+  return {tensor, axis == kColumn, scales(), gather, encoding};
 }
 
 }  // namespace kernlet::detail
@@ -142,12 +171,12 @@ namespace kernlet::gemm {
 Grouped::Grouped(const Argument& matrix, const Argument& ends, const Argument& gather)
     : items_{Argument::by_value(detail::kGroupedTag), matrix, ends, gather} {}
 
-Quantized::Quantized(Format format, const Argument& values, const Argument& scales,
+Quantized::Quantized(const Encoding& encoding, const Argument& values, const Argument& scales,
                      bool is_transposed)
-    : items_{Argument::by_value(
-                 detail::kQuantizedTags.at(2 * static_cast<std::size_t>(format) + is_transposed)),
-             values, scales},
-      format_(format),
-      is_transposed_(is_transposed) {}
+    : tag_{.is_transposed = is_transposed, .encoding = encoding},
+      items_{Argument::by_value(tag_), values, scales} {}
+
+Quantized::Quantized(const Quantized& other)
+    : tag_(other.tag_), items_{Argument::by_value(tag_), other.items_[1], other.items_[2]} {}
 
 }  // namespace kernlet::gemm

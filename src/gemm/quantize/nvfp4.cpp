@@ -1,21 +1,14 @@
 #include "gemm/quantize/nvfp4.h"
 
-#include "base/once_map.h"
 #include "base/text.h"
-#include "compile/signature/type_names.h"
+#include "gemm/helper_kernel.h"
+#include "gemm/packed/conversions.h"
 #include "kernlet/gemm/nvfp4.h"
 #include "launch/call_tracer.h"
 
 namespace kernlet::detail {
 
 namespace {
-
-/// A kernel of device/kernlet/gemm/nvfp4.cuh.
-const Kernel& nvfp4_kernel(const std::string& name) {
-  static auto& kernels = *new OnceMap<std::string, Kernel>;
-  return kernels.get(
-      name, [&] { return Kernel("#include <kernlet/gemm/nvfp4.cuh>", "kernlet::gemm::" + name); });
-}
 
 /// The padded rows and columns of the scales of `rows` by `k` values.
 std::array<std::int64_t, 2> scales_shape(std::int64_t rows, std::int64_t k) {
@@ -46,6 +39,7 @@ TensorArg to_source(const Argument& x) {
     named.refuse_type("a matrix of floats, (rows, K)", "Reshape or convert it.");
   if (named.array().shape()[1] % 16 != 0)
     named.refuse_value("a multiple of 16 columns", "Pad it with zeros.");
+  if (named.array().shape()[1] >= 1 << 30) named.refuse_value("fewer than 2^30 columns", "Split the matrix.");
   return to_tensor(named);
 }
 
@@ -55,36 +49,31 @@ void quantize(Arguments all, std::optional<Stream> stream, LaunchRecorder* recor
   const gemm::Nvfp4Shapes shapes = gemm::nvfp4_shapes(all[0]);
   const NamedArgument outputs[] = {
       {kQuantize, "values", all[1]}, {kQuantize, "scales", all[2]}, {kQuantize, "factor", all[3]}};
-  const Pointer to_values(to_bytes(outputs[0], DType::Float4E2M1FNx2, shapes.values).data);
-  const Pointer to_scales(to_bytes(outputs[1], DType::Float8E4M3FN, shapes.scales).data);
+  const KernletPackedMatrix to = to_packed_matrix(to_plain_nvfp4(to_bytes(outputs[0], DType::Float4E2M1FNx2, shapes.values), outputs[1]));
   if (outputs[2].array().dtype() != DType::Float32 || outputs[2].array().count() != 1)
     outputs[2].refuse_type("one float32", "Pass an array of that.");
-  const Pointer to_factor(outputs[2].array().data());
+  void* factor = outputs[2].array().data();
   for (const NamedArgument& output : outputs) {
     if (output.array().read_only()) output.refuse_value("a writable array", "Pass a new one.");
   }
 
   const LaunchContext context(kQuantize, all, stream, recorder);
-  const std::string type = cat('<', cpp_type(dtype_of(source)), '>');
-  const std::int64_t blocks = cdiv(shapes.scales[0] * shapes.scales[1], 256);
-  context.launch(nvfp4_kernel("clear_factor"), 1, 1, {to_factor});
-  context.launch(nvfp4_kernel("find_factor" + type), std::min<std::int64_t>(blocks, 512), 256,
-                 {Argument::by_value(source), to_factor});
-  context.launch(nvfp4_kernel("quantize_nvfp4" + type), blocks, 256,
-                 {Argument::by_value(source), to_factor, to_values, to_scales});
+  context.launch(helper_kernel("nvfp4.cuh", "clear_factor"), 1, 1, {Pointer(factor)});
+  find_factors(source, factor, 0, context);
+  context.launch(helper_kernel("nvfp4.cuh", cat("quantize_nvfp4<", item_type(dtype_of(source)), '>')),
+                 cdiv(shapes.scales[0] * shapes.scales[1], 256), 256,
+                 {Argument::by_value(source), Pointer(factor), Argument::by_value(to)});
   context.finish();
 }
 
 }  // namespace
 
-TensorArg to_nvfp4_scales(const NamedArgument& named, std::int64_t rows, std::int64_t k) {
-  return to_bytes(named, DType::Float8E4M3FN, scales_shape(rows, k));
-}
-
-void dequantize_nvfp4(const TensorArg& values, const TensorArg& scales, const TensorArg& to,
-                      const LaunchContext& context) {
-  context.launch(nvfp4_kernel("expand_nvfp4"), cdiv(to.sizes[kRow] * to.sizes[kColumn] / 16, 256),
-                 256, {Argument::by_value(values), Pointer(scales.data), Pointer(to.data)});
+Matrix to_plain_nvfp4(const TensorArg& values, const NamedArgument& scales) {
+  const std::int64_t k = 2 * values.sizes[kColumn];
+  gemm::Encoding encoding = gemm::Encoding::for_quantizing(gemm::Format::NvFp4, 0);
+  encoding.columns = static_cast<std::int32_t>(k);
+  const TensorArg tensor = to_bytes(scales, DType::Float8E4M3FN, scales_shape(values.sizes[kRow], k));
+  return {values, true, Scales{tensor, 0, log_stored_group(encoding)}, {}, encoding};
 }
 
 }  // namespace kernlet::detail

@@ -40,8 +40,7 @@ GemmCall describe_nvfp4(const gemm::Epilogue& epilogue, Arguments inputs) {
     alpha.refuse_value("a number, or an array of one", "Pass the product of the two factors.");
   return {epilogue,
           inputs,
-          {a, true, Scales{to_nvfp4_scales({name, "a_scale", inputs[2]}, a.sizes[kRow], k), 0, 4}},
-          {b, true, Scales{to_nvfp4_scales({name, "b_scale", inputs[3]}, b.sizes[kRow], k), 0, 4}}};
+          to_plain_nvfp4(a, {name, "a_scale", inputs[2]}), to_plain_nvfp4(b, {name, "b_scale", inputs[3]})};
 }
 
 std::array<Argument, 5> listed(const gemm::Nvfp4Inputs& inputs) {

@@ -1,11 +1,11 @@
-// Converts whole arrays to the 8-bit formats, and back.
+// Converts whole arrays to the quantised formats, and back.
 #include <algorithm>
 
-#include "base/once_map.h"
 #include "base/overlap.h"
 #include "base/text.h"
-#include "compile/signature/type_names.h"
+#include "gemm/helper_kernel.h"
 #include "gemm/pack.h"
+#include "gemm/packed/conversions.h"
 #include "gemm/problem/leading_axes.h"
 #include "gemm/problem/wrappers.h"
 #include "gemm/quantize/formats.h"
@@ -40,6 +40,10 @@ void convert_each(const NamedArgument& plain, const NamedArgument& quantized, Ar
                      "Pass such an array.");
   if (parts.is_transposed && !writes_plain)
     out.refuse_value("a Quantized that is not transposed", "Quantise the transpose of x instead.");
+  const gemm::Encoding& encoding = parts.encoding;
+  if (!writes_plain && encoding.is_packed() &&
+      encoding != gemm::Encoding::for_quantizing(encoding.format, encoding.columns, encoding.group > 0 ? encoding.group : -1))
+    out.refuse_value("a Quantized that quantize has made", "One from a checkpoint has other scales. Leave out `out`.");
   for_each_array(both.last(1), [&](std::size_t, const Argument& written) {
     if (written.array()->read_only() || overlaps_itself(*written.array()))
       out.refuse_value("writable memory whose items do not overlap", "Pass a new array.");
@@ -50,7 +54,7 @@ void convert_each(const NamedArgument& plain, const NamedArgument& quantized, Ar
   });
 
   GemmProblem problem;
-  problem.matrices.push_back({to_tensor(parts.values()), true, parts.scales()});
+  problem.matrices.push_back(parts.matrix(to_tensor(parts.values()), kColumn));
   problem.outputs.push_back({to_tensor(plain)});
   LeadingAxes leading;
   leading.broadcast(LeadingAxes::of(values, 2));
@@ -65,18 +69,18 @@ void convert_each(const NamedArgument& plain, const NamedArgument& quantized, Ar
 
 void launch_quantize(const TensorArg& from, const Matrix& to, gemm::Format format,
                      const LaunchContext& context) {
-  static auto& kernels = *new OnceMap<std::pair<DType, gemm::Format>, Kernel>;
+  if (to.is_packed()) {
+    quantize_packed(from, to, context);
+    return;
+  }
   const FormatInfo& info = info_of(format);
   TensorArg scales = to.scales.value_or(Scales{}).tensor;
   scales.sizes[kBatch] = from.sizes[kBatch];
   const std::int64_t blocks = scales.sizes[kBatch] * scales.sizes[kRow] * scales.sizes[kColumn];
   if (blocks == 0) return;
-  const Kernel& kernel = kernels.get({dtype_of(from), format}, [&] {
-    return Kernel("#include <kernlet/gemm/quantize.cuh>",
-                  cat("kernlet::gemm::quantize<", cpp_type(dtype_of(from)), ", ",
-                      cpp_type(info.dtype), ", ", 1 << info.log_rows, ", ",
+  const Kernel& kernel = helper_kernel("quantize.cuh", cat("quantize<", item_type(dtype_of(from)), ", ",
+                      item_type(info.dtype), ", ", 1 << info.log_rows, ", ",
                       info.log_columns == kLogWholeAxis ? 0 : 1 << info.log_columns, '>'));
-  });
   context.launch(
       kernel, format == gemm::Format::Fp8Group ? cdiv(blocks, 16) : blocks, 256,
       {Argument::by_value(from), Argument::by_value(to.values), Argument::by_value(scales)});
@@ -91,7 +95,7 @@ void dequantize_array(Arguments both, const gemm::Options& options, LaunchRecord
   convert_each({"dequantize", "out", both[1]}, {"dequantize", "x", both[0]}, both, options.stream,
                recorder,
                [](const TensorArg& to, const Matrix& from, gemm::Format,
-                  const LaunchContext& context) { pack(to_kernel_matrix(from), to, context); });
+                  const LaunchContext& context) { from.is_packed() ? unpack(from, to, false, context) : pack(to_kernel_matrix(from), to, context); });
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // The Hopper kernel's parameters, apart from its epilogue: all that is decided without a compile.
 #pragma once
 
-#include <kernlet/gemm/abi.h>
+#include <kernlet/gemm/packed/abi.h>
 
 struct alignas(64) KernletTensorMap {
   unsigned char bytes[128];
@@ -83,8 +83,9 @@ struct KernletHopperParams {
   KernletTensorMap out;
 };
 
-/// The last parameter, for what TMA does not read. It is empty for a dense problem with no scales.
-template <bool kIsNeeded>
+/// The last parameter, for what TMA does not read. A kernel declares only as much of it as
+/// it needs, which for a dense problem with no scales is nothing.
+template <bool kIsNeeded, bool kDecodes = false>
 struct KernletHopperSources {};
 
 template <>
@@ -92,6 +93,11 @@ struct KernletHopperSources<true> {
   KernletGroups groups;
   /// A, and then each B.
   KernletMatrix matrices[3];
+};
+
+template <bool kIsNeeded>
+struct KernletHopperSources<kIsNeeded, true> : KernletHopperSources<true> {
+  KernletPackedMatrix packed[2];
 };
 
 /// The second parameter of the kernel that adds up the slices of K.

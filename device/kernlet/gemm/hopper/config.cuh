@@ -15,10 +15,12 @@ enum class Scaling { kNone, kPerRow, kPerKBlock };
 ///
 /// With `kIsSwapped`, the host has transposed the problem: A holds the weights, and the output is
 /// likely to be column-major. The tile's sizes are then only limits, and each call chooses its own.
+///
+/// For 4-bit weights, `BType` is their Packing, and `kLogOfGroup` is as in KernletPackedMatrix.
 template <class AType, class BType, bool kIsAKMajor, bool kIsBKMajor, int kWeightCount, int kTileM,
           int kTileN, int kWarpgroupCount, bool kIsPingPong, int kKBlockCount, bool kIsSwapped,
           KernletGrouping kGrouping = KernletGrouping::kNone, bool kIsGathered = false,
-          Scaling kScalingOfA = Scaling::kNone, Scaling kScalingOfB = Scaling::kNone>
+          Scaling kScalingOfA = Scaling::kNone, Scaling kScalingOfB = Scaling::kNone, int kLogOfGroup = 0>
 struct Config {
   using A = AType;
   using B = BType;
@@ -50,7 +52,9 @@ struct Config {
   static constexpr bool kScalesBlocksOfB = kScalingOfB == Scaling::kPerKBlock;
   static constexpr bool kScalesRows = kScalesRowsOfA || kScalesRowsOfB;
   static constexpr bool kScalesBlocks = kScalesBlocksOfA || kScalesBlocksOfB;
-  using Sources = KernletHopperSources<kIsGrouped || kScalesRows || kScalesBlocks>;
+  static constexpr int kLogGroup = kLogOfGroup;
+  static constexpr bool kDecodes = kLogGroup > 0;
+  using Sources = KernletHopperSources<kIsGrouped || kScalesRows || kScalesBlocks, kDecodes>;
   static_assert(!kGroupsRows || (kAKMajor && !kSwapped));
   static_assert(!kGroupsDepth || (!kAKMajor && !kBKMajor && kKBlocks == 1));
 
@@ -63,7 +67,7 @@ struct Config {
 
   /// Whether the last stage may lack its second k-block. Otherwise TMA fills that with zeros. In a
   /// grouped kernel the branch would make ptxas run one MMA at a time.
-  static constexpr bool kSkipsKBlock = kKBlocks == 2 && kItemBytes == 2 && !kIsGrouped;
+  static constexpr bool kSkipsKBlock = kKBlocks == 2 && kItemBytes == 2 && !kIsGrouped && !kDecodes;
   /// Whether K may be split within a cluster, and cut into slices.
   static constexpr bool kCanSplitK = !kPingPong && !kIsGrouped;
   static constexpr bool kCanSliceK = kCanSplitK && kWeights == 1;
@@ -72,16 +76,20 @@ struct Config {
 
   static constexpr int kConsumerWarps = 4 * kWarpgroups;
   static constexpr int kWarpsPerTile = kPingPong ? 4 : kConsumerWarps;
-  static constexpr int kBands = kM / (kWarpsPerTile * kBandRows);
+  /// Warps divide a tile's rows into bands, which are `kBandStep` apart. Those that decode divide
+  /// its columns instead.
+  static constexpr int kBands = kM / ((kDecodes ? 1 : kWarpsPerTile) * kBandRows);
+  static constexpr int kBandStep = kDecodes ? kBandRows : 64;
+  static constexpr int kWarpColumns = kN / (kDecodes ? kWarpsPerTile : 1);
   /// A thread's accumulators in each band.
-  static constexpr int kPerBand = kMmaN / 2;
+  static constexpr int kPerBand = kWeights * kWarpColumns / 2;
   /// Each matrix has a producer warp, and a gathered A has a second after those. Several consumer
   /// warpgroups need the registers of a whole producer warpgroup.
   static constexpr int kProducerWarps = 1 + kWeights + kGathers;
   /// At a full barrier: one lane of each warp that uses TMA, and every lane of those that gather.
   static constexpr int kProducerArrivals = kWeights + (kGathers ? 64 : 1);
-  /// The widest tile of one warpgroup that leaves registers for a second block.
-  static constexpr int kWidestToShare = kScalesRows || kScalesBlocks ? 64 : 128;
+  /// With up to this many accumulators a thread, one warpgroup leaves registers for a second block.
+  static constexpr int kMostToShare = kScalesRows || kScalesBlocks || kDecodes ? 32 : 64;
   static constexpr int kThreads = 32 * (kConsumerWarps + (kWarpgroups > 1 ? 4 : kProducerWarps));
 };
 

@@ -5,7 +5,6 @@
 #include <kernlet/gemm/epilogue/zero_rows.cuh>
 #include <kernlet/gemm/hopper/parts.cuh>
 #include <kernlet/gemm/mainloop/gather_producer.cuh>
-#include <kernlet/gemm/mainloop/tma_producer.cuh>
 #include <kernlet/gemm/scheduler/split_k.cuh>
 
 namespace kernlet::gemm::hopper {
@@ -25,7 +24,8 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
                                         char* memory, int warp) {
   constexpr bool kPingPong = Config::kPingPong;
   const int warpgroup = warp / 4;
-  const int top = kPingPong ? 0 : warpgroup * Config::kBands * 64;
+  const int top = kPingPong || Config::kDecodes ? 0 : warpgroup * Config::kBands * 64;
+  const int left = Config::kDecodes ? warp * Config::kWarpColumns : 0;
   const int turn = kPingPong ? warpgroup : 0;
   const bool has_map = Fused::kIsCompound ? params.tma_output_mask & 1 : params.tma_output_mask;
   if (warp == 0 && has_map && ptx::elect_one()) ptx::prefetch_tensor_map(&params.out);
@@ -40,16 +40,16 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
        index += (kPingPong ? 2 : 1) * scheduler.stride()) {
     const bool follows_another = kPingPong && index != scheduler.first();
     if (follows_another) work = scheduler.work(index);
-    const int down = top + warp % 4 * kBandRows;
-    WarpRegion region(fused.extent(), {work.tile.batch, work.tile.row + down, work.tile.column},
-                      64);
+    const int down = Config::kDecodes ? 0 : top + warp % 4 * kBandRows;
+    WarpRegion region(fused.extent(), {work.tile.batch, work.tile.row + down, work.tile.column + left},
+ Config::kBandStep);
     if (Config::kSwapped) region.limit(Config::rows(params) - down, Config::columns(params));
     if (Config::kGroupsRows) region.limit(work.end - work.tile.row - down, region.columns);
     auto epilogue = make_epilogue<Config>(fused, region);
     if constexpr (Config::kStoresFromRegisters && !Fused::kIsCompound) store.open(region);
 
     // In ping-pong, each warpgroup's named barrier keeps the two mainloops in turn.
-    auto mainloop = make_mainloop<Config, Fused>(params, sources, top);
+    auto mainloop = make_mainloop<Config, Fused>(params, sources, top, left);
     if (follows_another) ptx::named_barrier_sync(1 + warpgroup, 256);
     mainloop.start(pipeline, work);
     const unsigned next = index + scheduler.stride();
@@ -64,7 +64,7 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
     mainloop.wait_for_mmas(pipeline);
 
     if (scheduler.is_slice(index)) {
-      if (!region.empty()) mainloop.store_partial(params, index, down / kBandRows);
+      if (!region.empty()) mainloop.store_partial(params, index, down / kBandRows, left / 8);
       continue;
     }
     if (Config::kCanSplitK && params.schedule.split_k.value > 1 &&
@@ -75,7 +75,7 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
       epilogue.store(store, mainloop);
     } else {
       epilogue.store(store, mainloop,
-                     [&](int band, int i) { return mainloop(band, Config::kN / 2 + i); });
+                     [&](int band, int i) { return mainloop(band, Config::kWarpColumns / 2 + i); });
     }
   }
   if constexpr (Config::kGroupsRows) {
@@ -91,8 +91,8 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
 template <class Config, class Fused>
 __global__ void __launch_bounds__(Config::kThreads,
                                   Config::kWarpgroups == 1 &&
-                                          Config::kMmaN <=
-                                              (Fused::kIsCompound ? 64 : Config::kWidestToShare)
+                                          Config::kBands * Config::kPerBand <=
+                                              (Fused::kIsCompound ? 32 : Config::kMostToShare)
                                       ? 2
                                       : 1)
     KERNLET_KERNEL_NAME(
@@ -135,7 +135,7 @@ __global__ void __launch_bounds__(Config::kThreads,
         TmaProducer<Config, true>(params, maps, 0, pipeline).run(scheduler, wait_to_start);
       }
     } else if (matrix <= Config::kWeights) {
-      TmaProducer<Config, false>(params, maps, Config::kWeights == 1 ? 1 : matrix, pipeline)
+      make_weight_producer(params, sources, maps, Config::kWeights == 1 ? 1 : matrix, pipeline)
           .run(scheduler, wait_to_start);
     } else {
       wait_for_barrier_init();

@@ -6,7 +6,9 @@
 #include <kernlet/gemm/epilogue/transposing_store.cuh>
 #include <kernlet/gemm/epilogue/warp_epilogue.cuh>
 #include <kernlet/gemm/hopper/config.cuh>
+#include <kernlet/gemm/mainloop/tma_producer.cuh>
 #include <kernlet/gemm/mainloop/wgmma.cuh>
+#include <kernlet/gemm/mainloop/wgmma_packed.cuh>
 #include <kernlet/gemm/mainloop/wgmma_fp8.cuh>
 #include <kernlet/gemm/scheduler/grouped_scheduler.cuh>
 
@@ -24,11 +26,26 @@ __device__ __forceinline__ auto make_scheduler(const KernletTileSchedule& schedu
   }
 }
 
+/// `maps` are those of the problem's `matrix`-th matrix.
+template <class Config>
+__device__ __forceinline__ auto make_weight_producer(const KernletHopperParams& params,
+    const typename Config::Sources& sources, const KernletTensorMap* maps, int matrix,
+    const PipelineState<Config>& pipeline) {
+  if constexpr (Config::kDecodes) {
+    return PackedProducer<Config>(params, maps, sources.packed[matrix - 1], matrix - 1, pipeline);
+  } else {
+    return TmaProducer<Config, false>(params, maps, matrix, pipeline);
+  }
+}
+
+/// The warpgroup's rows start at `top` in the tile, and the warp's columns at `left`.
 template <class Config, class Fused>
 __device__ __forceinline__ auto make_mainloop(const KernletHopperParams& params,
-                                              const typename Config::Sources& sources, int top) {
+                                              const typename Config::Sources& sources, int top, int left) {
   const auto unscaled = [&] {
-    if constexpr (Config::kScalesBlocks) {
+    if constexpr (Config::kDecodes) {
+      return PackedMainloop<Config>(sources.packed, left);
+    } else if constexpr (Config::kScalesBlocks) {
       return Fp8Mainloop<Config>(sources.matrices, top);
     } else if constexpr (Config::kItemBytes == 1 && !Config::kIsInt8) {
       return Fp8Mainloop<Config>(nullptr, top);
@@ -66,9 +83,9 @@ template <class Config, class Fused>
 __device__ __forceinline__ auto make_epilogue(const Fused& fused, const WarpRegion& region) {
   if constexpr (Fused::kIsCompound) {
     static_assert(!Config::kSwapped);
-    return CompoundWarpEpilogue<Fused, Config::kBands, Config::kN>(fused, region);
+    return CompoundWarpEpilogue<Fused, Config::kBands, Config::kWarpColumns>(fused, region);
   } else {
-    return WarpEpilogue<Fused, Config::kBands, Config::kN, Config::kSwapped>(fused, region);
+    return WarpEpilogue<Fused, Config::kBands, Config::kWarpColumns, Config::kSwapped>(fused, region);
   }
 }
 

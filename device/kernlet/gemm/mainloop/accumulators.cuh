@@ -16,18 +16,20 @@ struct Accumulators {
   __device__ float operator()(int band, int i) const { return items[band][i]; }
 
   /// Stores a warp's bands as the partial sums of a slice of K, for the fix-up kernel. They keep
-  /// the registers' layout, and the first band is the tile's `first_band`-th.
+  /// the registers' layout, and start at the tile's `first_band`-th band and `first_group`-th group.
   __device__ __forceinline__ void store_partial(const KernletHopperParams& params, unsigned index,
-                                                int first_band) {
-    constexpr int kGroups = Config::kMmaN / 8;
+                                                int first_band, int first_group) {
+    constexpr int kGroups = Config::kPerBand / 4;
+    constexpr int kOfTile = Config::kMmaN / 8;
+    constexpr int kBandsApart = Config::kBandStep / kBandRows;
     const Index slot = Index{index - params.schedule.whole_tiles} * gridDim.x + blockIdx.x;
     float4* to = static_cast<float4*>(params.partials) + threadIdx.x % 32 +
-                 (slot * (Config::kM / kBandRows) + first_band) * kGroups * 32;
+                 (slot * (Config::kM / kBandRows) + first_band) * kOfTile * 32 + first_group * 32;
 #pragma unroll
     for (int i = 0; i < Config::kBands * kGroups; ++i) {
       const float* x = fragment(i / kGroups, i % kGroups);
       if (uses(params, i % kGroups))
-        to[(i / kGroups * 4 * kGroups + i % kGroups) * 32] = {x[0], x[1], x[2], x[3]};
+        to[(i / kGroups * kBandsApart * kOfTile + i % kGroups) * 32] = {x[0], x[1], x[2], x[3]};
     }
   }
 

@@ -35,9 +35,9 @@ class GatherProducer {
     const int own_row = 4 * half_ + lane / 8;
     const int rows = work.end - work.tile.row;
     // A row's 8 lanes keep its indices for 8 steps each, and take turns to hand them round.
-    int sources[kSteps / 8];
+    int sources[(kSteps + 7) / 8];
 #pragma unroll
-    for (int i = 0; i < kSteps / 8; ++i) {
+    for (int i = 0; 8 * i < kSteps; ++i) {
       const int row = 8 * (8 * i + lane % 8) + own_row;
       sources[i] = row < rows ? static_cast<int>(source_row(a_, work.tile.row + row)) : -1;
     }

@@ -49,6 +49,11 @@ class PipelineState {
     return memory_ + (stage_ * Config::kKBlocks + k_block) * k_block_bytes_;
   }
   __device__ unsigned b(int k_block) const { return a(k_block) + a_bytes_; }
+  __device__ unsigned stage() const { return stage_; }
+  __device__ unsigned stages() const { return stages_; }
+  __device__ unsigned end_of_stages() const {
+    return memory_ + stages_ * Config::kKBlocks * k_block_bytes_;
+  }
   __device__ unsigned full_barrier() const { return barriers_ + 16 * stage_; }
   __device__ unsigned empty_barrier() const { return full_barrier() + 8; }
   __device__ bool multicasts() const { return peers_ > 1; }

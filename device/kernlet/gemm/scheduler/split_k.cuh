@@ -16,7 +16,7 @@ template <class Config>
 __device__ __forceinline__ bool split_k_reduce(const KernletHopperParams& params,
                                                Accumulators<Config>& accumulators, float4* stages,
                                                unsigned barrier, int warp, bool has_rows) {
-  constexpr int kGroups = Config::kMmaN / 8;
+  constexpr int kGroups = Config::kPerBand / 4;
   constexpr int kPerWarp = Config::kBands * kGroups * 32;
   constexpr int kTeam = Config::kStoresByWarpgroup ? 4 : 1;
   const KernletTileSchedule& s = params.schedule;

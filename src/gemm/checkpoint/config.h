@@ -6,11 +6,33 @@ namespace kernlet::detail {
 
 inline constexpr std::string_view kLoadQuantized = "load_quantized";
 
+/// Which tensors a layer has, and how they hold its numbers.
+enum class StoredLayout : std::uint8_t {
+  kBytes,
+  kGptqV1,
+  kGptqV2,
+  kAwq,
+  kCompressedTensors,
+  kGptOss,
+  kModelOpt
+};
+
 /// One way in which a config lets a layer be stored.
 struct StoredScheme {
   gemm::Format format;
   /// Whether one scale serves the whole matrix. The format then has one for each row.
   bool is_per_tensor = false;
+  StoredLayout layout = StoredLayout::kBytes;
+
+  // The rest is for int4.
+
+  /// The columns under one scale, or -1 for a whole row.
+  std::int64_t group = -1;
+  bool is_symmetric = true;
+  /// Whether a layer must say which group each column is in.
+  bool has_group_indices = false;
+  /// Whether GPTQModel wrote it, whose version 1 subtracts from whole words of zero points.
+  bool borrows_in_words = false;
 };
 
 struct StoredSchemes {
