@@ -15,6 +15,7 @@ SECTIONS = (
     "cutlass",
     "training",
     "experts",
+    "packed",
     "cpu",
     "checking",
     "compile",

@@ -4,15 +4,16 @@ import ctypes
 import functools
 import importlib
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from benchmarks import report
-from benchmarks.gemms import ROTATED_BYTES, ROUNDS, functional, geometric_mean, normal, stage
+from benchmarks.gemms import functional, normal
 from benchmarks.layers import FORWARD, draw
+from benchmarks.ratios import Ratios, copies_of, over, require_close, summary
 from benchmarks.training import race
 from kernlet import gemm
 
@@ -48,10 +49,6 @@ GROUPED, LONG, FP8, DENSE, INFERENCE, TRAINING = TITLES = (
     "The expert layer, over `torch.compile`",
     "The same with its backward pass",
 )
-# Takes the number of a copy of the weights, and gives the result.
-Contender = Callable[[int], torch.Tensor]
-# A title, and the peer's time over ours.
-Ratios = Iterator[tuple[str, float]]
 
 
 @functools.cache
@@ -66,42 +63,6 @@ def uneven_choices(model: Model, tokens: int) -> torch.Tensor:
     generator = torch.Generator().manual_seed(SEED + tokens)
     popularity = (0.7 * torch.randn(model.experts, generator=generator)).exp()
     return torch.multinomial(popularity.expand(tokens, -1), model.top, generator=generator).cuda()
-
-
-def copies_of(used_bytes: int) -> int:
-    """So many that the weights in use do not stay in L2."""
-    return int(np.clip(-(-ROTATED_BYTES // used_bytes), 1, 16))
-
-
-def require_close(found: torch.Tensor, expected: torch.Tensor, tolerance: float) -> None:
-    error, size = (
-        torch.linalg.vector_norm(x, dtype=torch.float32) for x in (found - expected, expected)
-    )
-    if not error <= tolerance * size:
-        raise RuntimeError(f"The results of shape {tuple(expected.shape)} disagree")
-
-
-def over(
-    peers: Mapping[str, tuple[Contender, Any]],
-    ours: Contender,
-    copies: int,
-    tolerance: float = 0.01,
-) -> Ratios:
-    """Each peer comes with the rows of its result that are no padding."""
-    # On the capturing stream, where libraries must have made their workspaces.
-    torch.cuda.synchronize()
-    with torch.cuda.stream(stage().stream):
-        for peer, rows in peers.values():
-            require_close(ours(0), peer(0)[rows], tolerance)
-    torch.cuda.synchronize()
-    calls = max(copies, 2)
-    graphs = {
-        name: stage().capture((functools.partial(f, i % copies) for i in range(calls)), apart=True)
-        for name, f in [("ours", ours), *((title, peer) for title, (peer, _) in peers.items())]
-    }
-    others = stage().small_kernels(calls)
-    times = {name: each - others for name, each in stage().time(graphs, ROUNDS).items()}
-    return ((title, float(np.median(times[title] / times["ours"]))) for title in peers)
 
 
 def padded(x: torch.Tensor, ends: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
@@ -221,22 +182,8 @@ def cases() -> Iterator[tuple[str, Ratios]]:
 
 
 def main() -> None:
-    results: dict[str, list[tuple[float, str]]] = {title: [] for title in TITLES}
-    for place, ratios in cases():
-        for title, ratio in ratios:
-            print(f"{ratio:.3f}  {title}: {place}", flush=True)
-            results[title].append((ratio, place))
-    rows = (
-        [
-            title,
-            len(all_),
-            f"{geometric_mean([x for x, _ in all_]):.3f}",
-            "{:.2f} at {}".format(*min(all_)),
-        ]
-        for title, all_ in results.items()
-    )
     report.publish(
         "experts",
         report.machine("torch", "sgl-deep-gemm", gpu=torch.cuda.get_device_name()),
-        report.table(["", "Cases", "Times faster", "Worst"], rows),
+        summary(TITLES, cases()),
     )

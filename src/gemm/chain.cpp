@@ -33,7 +33,8 @@ void Chain::operator()(Arguments first, Arguments second, Arguments outs,
     detail::GemmCall head = one.runner().describe(all.first(inputs));
     const auto [shape, dtype, format] = head.results().front();
     const detail::LaunchContext context(one.epilogue().name(), all, there.stream, recorder);
-    const auto of_scales = format ? Encoding(*format).scales_shape(shape) : std::vector<std::int64_t>{0};
+    const auto of_scales =
+        format ? Encoding(*format).scales_shape(shape) : std::vector<std::int64_t>{0};
     const std::int64_t bytes = padded_bytes(shape, dtype);
     const std::shared_ptr<void> memory =
         context.workspace(bytes + padded_bytes(of_scales, DType::Float32));

@@ -14,7 +14,8 @@ std::vector<std::int64_t> read_indices(const KernletIndices& indices, Device dev
   const std::int64_t size = indices.size;
   const std::int64_t stride = indices.stride;
   ArrayView view;
-  view.assign(const_cast<void*>(indices.data), dtype, size_of(dtype), device, 1, &size, &stride, size_of(dtype));
+  view.assign(const_cast<void*>(indices.data), dtype, size_of(dtype), device, 1, &size, &stride,
+              size_of(dtype));
   return read_integers(view);
 }
 

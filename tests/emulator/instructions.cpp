@@ -98,8 +98,9 @@ void multiply(const Mma& mma, unsigned warp) {
   float a[16][32];
   float b[32];
   for (unsigned row = 0; row < 16; ++row) {
- mma.registers[0] ? read_registers(mma, row, a[row]) : read_line(mma.a, mma.item_bytes, 16 * warp + row, a[row]);
-}
+    mma.registers[0] ? read_registers(mma, row, a[row])
+                     : read_line(mma.a, mma.item_bytes, 16 * warp + row, a[row]);
+  }
   for (int column = 0; column < mma.width; ++column) {
     read_line(mma.b, mma.item_bytes, column, b);
     for (int row = 0; row < 16; ++row) {

@@ -127,7 +127,8 @@ const float* values_of_codes() {
 
 template <class A, class B, bool kAKMajor, bool kBKMajor>
 [[gnu::noinline]] void issue_mma(int width, void* accumulators, unsigned long long a,
-                                 unsigned long long b, int add, const unsigned* registers = nullptr) {
+                                 unsigned long long b, int add,
+                                 const unsigned* registers = nullptr) {
   static emulator::Mma of_warps[8][16];
   emulator::Mma& mma = of_warps[emulator::own_rank()][threadIdx.x / 32];
   mma.accumulators[lane()] = accumulators;

@@ -1,20 +1,17 @@
 """load_quantized, on files that each format's own package writes."""
 
-import json
 import types
 
-import compressed_tensors.quantization as ct
 import numpy as np
 import pytest
 import torch
 import transformers
-from compressed_tensors import ModelCompressor
-from compressed_tensors.quantization.utils import calculate_qparams
 from safetensors.torch import load_file, save_file
 from transformers.integrations.finegrained_fp8 import Fp8Dequantize, Fp8Quantize
 
 import kernlet as kl
 from kernlet import gemm
+from support.compressed import compress
 
 BLOCK_FP8 = {"quant_method": "fp8", "fmt": "e4m3", "weight_block_size": [128, 128]}
 
@@ -29,43 +26,21 @@ def weight(*shape):
     )
 
 
-def through_a_file(folder, tensors):
-    save_file(tensors, folder / "model.safetensors")
+def read_layer(folder):
     return {name.split(".")[-1]: x for name, x in load_file(folder / "model.safetensors").items()}
 
 
-def extremes(w, arguments):
-    """The least and the greatest item under each scale."""
-    rows, columns = {
-        "tensor": w.shape,
-        "channel": (1, w.shape[1]),
-        "group": (1, arguments.group_size),
-        "block": arguments.block_structure,
-    }[arguments.strategy]
-    largest = [torch.max_pool2d(x[None], (rows, columns), ceil_mode=True)[0] for x in (-w, w)]
-    return -largest[0], largest[1]
+def through_a_file(folder, tensors):
+    save_file(tensors, folder / "model.safetensors")
+    return read_layer(folder)
 
 
 def by_compressed_tensors(folder, scheme, shape, dtype=torch.bfloat16):
     """A layer's tensors, its config, and the weight that the package reads back."""
     model = torch.nn.Sequential(layer := torch.nn.Linear(*reversed(shape), dtype=dtype))
     layer.weight.data = weight(*shape).to(dtype)
-    if not isinstance(scheme, str):
-        scheme = ct.QuantizationScheme(targets=["Linear"], weights=ct.QuantizationArgs(**scheme))
-    groups = {scheme: ["Linear"]} if isinstance(scheme, str) else {"group_0": scheme}
-    ct.apply_quantization_config(model, ct.QuantizationConfig(config_groups=groups))
-    arguments = layer.quantization_scheme.weights
-    found = calculate_qparams(*extremes(layer.weight.data, arguments), arguments)
-    for name, value in zip(("weight_scale", "weight_zero_point"), found, strict=True):
-        if hasattr(layer, name):
-            getattr(layer, name).data.copy_(value.view(getattr(layer, name).shape))
-
-    compressor = ModelCompressor.from_pretrained_model(model)
-    compressor.compress_model(model)
-    compressor.update_config(folder)
-    tensors = through_a_file(folder, model.state_dict())
-    compressor.decompress_model(model)
-    config = json.loads((folder / "config.json").read_text())["quantization_config"]
+    config = compress(model, scheme, folder)
+    tensors = read_layer(folder)
     return tensors, config, layer.weight.data
 
 
@@ -100,9 +75,39 @@ def test_compressed_tensors(tmp_path, scheme, shape, dtype, format):
 
 
 @pytest.mark.parametrize(
+    ("scheme", "shape", "dtype", "format"),
+    [
+        ("W4A16", (70, 256), torch.bfloat16, "int4"),
+        ("W4A16_ASYM", (70, 256), torch.float16, "int4"),
+        (
+            {"num_bits": 4, "strategy": "channel", "symmetric": False},
+            (133, 50),
+            torch.float32,
+            "int4",
+        ),
+        ({"num_bits": 4, "group_size": 48}, (9, 144), torch.bfloat16, "int4"),
+        ("NVFP4A16", (70, 48), torch.bfloat16, "nvfp4"),
+        ("MXFP4A16", (70, 96), torch.bfloat16, "mxfp4"),
+    ],
+)
+def test_four_bits_from_compressed_tensors(tmp_path, scheme, shape, dtype, format):
+    tensors, config, expected = by_compressed_tensors(tmp_path, scheme, shape, dtype)
+    loaded = gemm.load_quantized(tensors, config)
+    assert (loaded.format, loaded.shape) == (format, shape)
+    # The package rounds NVFP4's scale once more.
+    tolerance = 2**-7 if format == "nvfp4" else 0
+    torch.testing.assert_close(loaded.dequantize(dtype), expected, rtol=tolerance, atol=0)
+    assert (expected - weight(*shape)).norm() < 0.2 * expected.norm()
+    experts = gemm.load_quantized(
+        {name: torch.stack([x, x]) for name, x in tensors.items()}, config
+    )
+    assert torch.equal(experts[1].dequantize(dtype), loaded.dequantize(dtype))
+
+
+@pytest.mark.parametrize(
     ("scheme", "message"),
     [
-        ("W4A16", "format is 'pack-quantized'"),
+        ("W8A16", "num_bits is '8'"),
         ({"type": "float", "strategy": "block", "block_structure": [64, 64]}, "'64,64'"),
         ({"type": "float", "strategy": "group", "group_size": 64}, "group_size is '64'"),
     ],
@@ -179,7 +184,7 @@ ENDLESS["inner"] = ENDLESS
         ),
         ({"weight": torch.ones(300).to(torch.float8_e4m3fn)}, {}, r"the shape \(N, K\)"),
         ({"weight_scale_inv": torch.ones(3, 2)}, {}, r"\(2, 3\) of fp8-block.*\(200, 300\)"),
-        ({"weight_scale_inv": torch.ones(2, 3, dtype=torch.uint8)}, {}, "float32, bfloat16"),
+        ({"weight_scale_inv": torch.ones(2, 3, dtype=torch.uint8)}, {}, "float32 or bfloat16"),
         ({}, {"weight_block_size": None}, "expected one item"),
         ({}, {"weight_block_size": [1, 128]}, "weight_block_size is '1,128'"),
         ({}, {"fmt": "e5m2"}, "fmt is 'e5m2'"),

@@ -150,11 +150,11 @@ def test_hopper_runs_a_gemm_and_a_finisher_with_a_map_for_each_result(driver):
         function(a, b, out=outs)
         main, finish = driver.calls("launch")
         assert ("hopper" in main.symbol, "finish" in finish.symbol) == (True, True)
-        params, maps, fused = main.parameters
+        params, maps, fused, _ = main.parameters
         first, _, second, third = (pointer_bytes(x.data_ptr()) for x in outs)
         assert first in params[-128:]
         assert (second in maps[512:640], third in maps[640:768]) == (True, True)
-        assert finish.parameters == [fused]
+        assert finish.parameters[0] == fused
         assert finish.grid == (16, 1, 1)
 
 

@@ -9,7 +9,7 @@ import kernlet as kl
 from kernlet import gemm
 from support.arrays import halves, torch_array
 from support.gemm import E4M3
-from support.layer_cases import Layer
+from support.layer_cases import Layer, PlainNvfp4
 
 plus = gemm.fused(lambda acc, bias: acc + bias)
 times = gemm.fused(lambda first, second: first * second, weights=2)
@@ -172,6 +172,7 @@ def test_after_precompile_no_number_of_tokens_compiles(driver, cache):
         Layer((4096, 1536, 512), (1000, 4096), gather=True),
         Layer((4096, 1536, 512), (1000, 4096), a="fp8-group", b="fp8-block"),
         Layer((16, 1024, 512), a="int8-row", b="int8-row"),
+        Layer((4096, 1536, 512), (1000, 4096), b="gptq"),
     ],
     ids=str,
 )
@@ -180,3 +181,75 @@ def test_it_compiles_with_no_warning(layer):
     compiled = gemm.matmul.compile(*inputs[:2], arch="sm_90a")
     assert "hopper" in compiled.name
     assert (compiled.log, compiled.spill_bytes) == ("", 0)
+
+
+def packed(**changes):
+    q = gemm.quantize(ones(5, 70), "int4", group=32)
+    return q._with_parts(
+        [changes.get(name, lambda x: x)(getattr(q, name)) for name in ("values", "scales")]
+    )
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: gemm.quantize(ones(3, 64), "int4", group=24), "a multiple of 16"),
+        (lambda: gemm.quantize(ones(3, 64), "int4", group=0), "a multiple of 16"),
+        (lambda: gemm.quantize(ones(3, 64), "int4", group="32"), "a number of columns"),
+        (lambda: gemm.quantize(ones(3, 64), "mxfp4", group=16), "each 32 columns"),
+        (
+            lambda: gemm.quantize(ones(5, 70), "int4", group=16, out=packed()),
+            "not made with group=16",
+        ),
+        (lambda: gemm.quantize(ones(5, 71), "int4", out=packed()), "the shape of x"),
+        (
+            lambda: gemm.quantize(np.broadcast_to(ones(1), (1, 2**24 + 1)), "int4"),
+            "at most 16777216",
+        ),
+        (lambda: gemm.matmul(ones(3, 64), packed().T), "expected 64 rows"),
+        (
+            lambda: gemm.matmul(ones(3, 70), packed(values=lambda x: x[:, :32]).T),
+            "rows of 64 bytes",
+        ),
+        (
+            lambda: gemm.matmul(ones(3, 70), packed(scales=lambda x: x[:, 1:]).T),
+            "scales: expected the shape",
+        ),
+        (
+            lambda: gemm.matmul(ones(3, 70), packed(values=np.asfortranarray).T),
+            "contiguous and aligned",
+        ),
+        (
+            lambda: gemm.matmul(ones(3, 4), quantized(5, 4, format="int4").T),
+            "comes from gemm.quantize",
+        ),
+    ],
+)
+def test_four_bit_calls_that_are_refused(call, message):
+    with pytest.raises(kl.Error, match=message):
+        call()
+
+
+@pytest.mark.parametrize(
+    ("layer", "copies"),
+    [
+        (Layer((1, 256, 2880), b="mxfp4"), ()),
+        (Layer((300, 256, 256), (5, 300), gather=True, b="nvfp4", weights=2), ()),
+        (Layer((16, 256, 256), b="gptq-ordered"), ("a",)),
+        (Layer((16, 256, 256), b="gptq-ordered", weights=2), ("a", "a @ b2")),
+        (Layer((16, 256, 256), (5, 16), b="gptq-ordered"), ("b",)),
+        (PlainNvfp4((16, 256, 256)), ("a",)),
+    ],
+    ids=str,
+)
+def test_four_bit_weights_are_not_expanded_on_hopper(layer, copies):
+    inputs, options = layer.arguments()
+    plan = layer.product.plan(*inputs, **options, arch="sm_90a")
+    assert (plan.engine, plan.copies) == ("hopper", copies)
+
+
+def test_a_quantized_goes_to_a_gpu_and_back(driver):
+    on_gpu = kl.to_device(packed().T)
+    assert (type(on_gpu.scales), on_gpu.shape) == (kl.DeviceArray, (70, 5))
+    for back in (on_gpu.to("cpu"), pickle.loads(pickle.dumps(packed().T.to("cuda")))):
+        np.testing.assert_array_equal(back.dequantize("float32"), packed().T.dequantize("float32"))

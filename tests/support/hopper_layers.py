@@ -1,9 +1,9 @@
-"""Calls of the Hopper engine with groups, 8-bit formats and compound epilogues.
+"""Calls of the Hopper engine with groups, quantised matrices and compound epilogues.
 
 They are small enough for the emulator. The GPU's tests force every plan of each.
 """
 
-from support.layer_cases import Layer
+from support.layer_cases import Decoding, Layer, PlainNvfp4
 
 # Empty groups, groups of less than a tile and of several, and rows that are in none.
 UNEVEN = (0, 3, 3, 270, 271, 340, 340)
@@ -27,4 +27,11 @@ LAYERS = [
     Layer((70, 272, 400), a="fp8-row", b="fp8-row", batch=(2,), plan="^64 x 96"),
     Layer((70, 272, 400), b="fp8-block", kind="many", plan="^64 x 64"),
     Layer((150, 512, 72), kind="quantizing_pairs", plan="^64"),
+    Decoding("gptq", "float16", plan="^128 x 256 tiles$"),
+    Decoding("gptq-ordered", "bfloat16", plan="^64 x 128 tiles, in pairs"),
+    Decoding("nvfp4", "float16", plan="^32 x 128 tiles$"),
+    PlainNvfp4((9, 272, 1056), plan="^16 x 256 tiles, K split"),
+    Layer((20, 272, 2100), b="int4", plan="^32 x 128.*slices"),
+    Layer(SIZE, UNEVEN, gather=True, b="mxfp4", kind="paired", plan="^16 x 256"),
+    Layer((70, 272, 400), b="gptq-rows", weights=2, kind="reducing", plan="^64 x 256"),
 ]

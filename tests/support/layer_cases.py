@@ -7,8 +7,17 @@ import types
 import numpy as np
 
 from kernlet import gemm
-from support.gemm import E4M3, ForcedCase, assert_rounded, map_arrays, matrix, memory_of
-from support.quantized import FORMATS, exact, random_quantized, scales_shape, spread
+from support.gemm import (
+    E4M3,
+    ForcedCase,
+    assert_rounded,
+    from_nvfp4,
+    map_arrays,
+    matrix,
+    memory_of,
+    random_nvfp4,
+)
+from support.quantized import FORMATS, PACKED, exact, random_quantized, scales_shape, spread
 
 
 def simple(m, h):
@@ -109,7 +118,7 @@ class Layer(ForcedCase):
         sources = 37 if self.gather else k if self.along_k else m
 
         def normal(shape, dtype="float32", size=1.0, order="C"):
-            if dtype in FORMATS:
+            if dtype in FORMATS or dtype in PACKED:
                 return random_quantized(random, shape, dtype, size, order)
             return matrix(shape, dtype, order, values=size * random.standard_normal(shape))
 
@@ -194,6 +203,56 @@ class Layer(ForcedCase):
                     out, expected, slack * (30 if out.ndim < 2 or self.kind == "paired" else 2)
                 )
         map_arrays(_assert_nothing_else_was_written, outs)
+
+
+@dataclasses.dataclass(frozen=True)
+class Decoding(ForcedCase):
+    """Rows of the identity pick weights, which must be exactly those of dequantize()."""
+
+    format: str
+    dtype: str
+    plan: str = ""
+    product = gemm.matmul
+
+    def arguments(self):
+        random = np.random.default_rng(0)
+        weights = random_quantized(random, (140, 330), self.format)
+        rows = matrix((66, 330), self.dtype, values=np.eye(330)[::5])
+        return (rows, weights.T), {"out": matrix((66, 140), "float32")}
+
+    def check(self, run):
+        inputs, options = self.arguments()
+        run(self.call, *inputs, **options)
+        expected = exact(inputs[1])[::5]
+        if self.format == "nvfp4":  # Its factor is applied to the sums.
+            np.testing.assert_allclose(options["out"], expected, rtol=1e-6)
+        else:
+            np.testing.assert_array_equal(
+                options["out"], expected.astype(self.dtype).astype("float32")
+            )
+
+
+@dataclasses.dataclass(frozen=True)
+class PlainNvfp4(ForcedCase):
+    size: tuple
+    plan: str = ""
+    product = gemm.nvfp4_matmul
+
+    def arguments(self):
+        m, n, k = self.size
+        (a, a_scale), (w, w_scale) = random_nvfp4(m, k), random_nvfp4(n, k)
+        # The sign of a scale is ignored, and so is the padding.
+        tiles = w_scale.reshape(-1, -(-k // 64), 128, 4)
+        tiles[:, 0] *= -1
+        tiles[:, -1, :, (k // 16 - 1) % 4 + 1 :] = np.nan
+        return (a, w.T, a_scale, w_scale, 0.125), {"out": matrix((m, n), "float32")}
+
+    def check(self, run):
+        inputs, options = self.arguments()
+        run(self.call, *inputs, **options)
+        a, b, a_scale, b_scale, alpha = inputs
+        expected = alpha * from_nvfp4(a, a_scale) @ from_nvfp4(b.T, np.abs(b_scale)).T
+        assert_rounded(options["out"], expected, 3e-5)
 
 
 def _gathered(x):

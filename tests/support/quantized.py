@@ -1,4 +1,4 @@
-"""The 8-bit formats, in NumPy."""
+"""The 8-bit formats in NumPy, and random matrices of every format."""
 
 import numpy as np
 
@@ -12,6 +12,14 @@ FORMATS = {
     "fp8-row": (E4M3, 1, None),
     "int8-row": ("int8", 1, None),
 }
+
+# GPTQ's layers: the group, the scales' dtype, and whether they have an activation order.
+GPTQ = {
+    "gptq": (16, "float16", False),
+    "gptq-rows": (-1, "float32", False),
+    "gptq-ordered": (64, "bfloat16", True),
+}
+PACKED = ("int4", "mxfp4", "nvfp4", *GPTQ)
 
 
 def scales_shape(shape, format):
@@ -30,6 +38,8 @@ def exact(x):
     """An array or a Quantized, in float64."""
     if not isinstance(x, gemm.Quantized):
         return np.asarray(x).astype(float)
+    if x.format in PACKED:  # The checkpoints' tests compare this with other packages.
+        return x.dequantize("float32").astype(float)
     items = x.values.astype(float) * spread(x.scales.astype(float), x.values.shape, x.format)
     return items.swapaxes(-1, -2) if x._form[1] else items
 
@@ -47,8 +57,28 @@ def quantized(x, format):
     return (np.rint(values) if dtype == "int8" else values).astype(dtype), scales
 
 
+def random_gptq(random, shape, group, dtype, is_ordered, size):
+    *batch, n, k = shape
+    indices = np.arange(k) // (group if group > 0 else k)
+    groups = indices[-1] + 1
+    indices = np.tile(indices, (*batch, 1))
+    tensors = {
+        "qweight": random.integers(-(2**31), 2**31, (*batch, -(-k // 8), n), np.int32),
+        "qzeros": random.integers(-(2**31), 2**31, (*batch, groups, -(-n // 8)), np.int32),
+        "scales": (random.uniform(0.5, 2, (*batch, groups, n)) * size / 8).astype(dtype),
+        "g_idx": random.permuted(indices, axis=-1) if is_ordered else indices,
+    }
+    config = {"quant_method": "gptq", "format": "gptq_v2", "bits": 4, "group_size": group}
+    return gemm.load_quantized(tensors, config)
+
+
 def random_quantized(random, shape, format, size=1.0, order="C"):
     """Its items are about `size`, and its scales differ by up to four times."""
+    if format in GPTQ:
+        return random_gptq(random, shape, *GPTQ[format], size)
+    if format in PACKED:
+        sizes = random.uniform(0.5, 2, (*shape[:-2], 1, 1)) * size
+        return gemm.quantize((sizes * random.standard_normal(shape)).astype("float32"), format)
     dtype = FORMATS[format][0]
     values = (30 * random.standard_normal(shape)).clip(-127, 127).astype(dtype)
     scales = random.uniform(0.5, 2, scales_shape(shape, format)) * size / 30

@@ -1,4 +1,5 @@
-// Quantises to NVFP4 in the plain layout of packed/layout.cuh. Each thread takes groups of 16 values.
+// Quantises to NVFP4 in the plain layout of packed/layout.cuh. Each thread takes groups of 16
+// values.
 #pragma once
 
 #include <kernlet/gemm/packed/fill.cuh>

@@ -23,10 +23,11 @@ __device__ inline To packed_item(const KernletMatrix& from, const int* order, Co
 }
 
 /// `to` is best dense along its columns, and is filled with zeros past the end of `from`. A block
-/// of 256 threads takes 64 by 64 items, and turns them in shared memory if it must. With `order`, column k is `from`'s column `order[k]`.
+/// of 256 threads takes 64 by 64 items, and turns them in shared memory if it must. With `order`,
+/// column k is `from`'s column `order[k]`.
 template <class From, class To, bool kConverts>
 __global__ void __launch_bounds__(256)
-    pack(const __grid_constant__ KernletMatrix from, const int* order, TensorArg to) {
+    pack_matrix(const __grid_constant__ KernletMatrix from, const int* order, TensorArg to) {
   __shared__ To tile[64][64 + 4 / sizeof(To)];
   const Index down = (to.sizes[1] + 63) / 64;
   const Index across = (to.sizes[2] + 63) / 64;

@@ -31,7 +31,8 @@ __device__ inline void tma_multicast(const void* map, int3 at, unsigned target, 
 /// Loads contiguous bytes, and counts them on the barrier. All is in multiples of 16.
 __device__ inline void bulk_load(const void* source, int bytes, unsigned target, unsigned barrier) {
   asm volatile(
-      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(target),
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
+          "r"(target),
       "l"(source), "r"(bytes), "r"(barrier)
       : "memory");
 }

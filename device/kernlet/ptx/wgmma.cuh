@@ -165,15 +165,18 @@ KERNLET_WGMMA_INT8(256)
 
 // It adds `a * b`, where `a` is in registers, as it is for mma.sync, and `b` is K-major. The
 // registers must not change until the MMA has finished.
-#define KERNLET_WGMMA_FROM_REGISTERS(n, a0, a1, a2, a3, types) \
-  template <class T, int kCount> \
-  __device__ __forceinline__ void wgmma(Width<n>, float (&accumulators)[kCount], \
-                                        const unsigned (&a)[4], unsigned long long b) { \
-    int add = 1, unused = 0; \
-    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; wgmma.mma_async.sync.aligned.m64n" #n "%" #types \
-                 " {" KERNLET_LIST_##n(KERNLET_NAMES, KERNLET_MORE_NAMES) "}, {" KERNLET_NAMES(a0, a1, a2, a3) "}, %1, p, 1, 1, 0; }" \
-                 : "+r"(unused), "+l"(b), "+r"(add)KERNLET_LIST_##n(KERNLET_ACCUMULATORS, KERNLET_ACCUMULATORS) \
-                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "C"(Types<T, T>::kText)); \
+#define KERNLET_WGMMA_FROM_REGISTERS(n, a0, a1, a2, a3, types)                                  \
+  template <class T, int kCount>                                                                \
+  __device__ __forceinline__ void wgmma(Width<n>, float (&accumulators)[kCount],                \
+                                        const unsigned (&a)[4], unsigned long long b) {         \
+    int add = 1, unused = 0;                                                                    \
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; wgmma.mma_async.sync.aligned.m64n" #n   \
+                 "%" #types                                                                     \
+                 " {" KERNLET_LIST_##n(KERNLET_NAMES, KERNLET_MORE_NAMES) "}, {" KERNLET_NAMES( \
+                     a0, a1, a2, a3) "}, %1, p, 1, 1, 0; }"                                     \
+                 : "+r"(unused), "+l"(b),                                                       \
+                   "+r"(add)KERNLET_LIST_##n(KERNLET_ACCUMULATORS, KERNLET_ACCUMULATORS)        \
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "C"(Types<T, T>::kText));        \
   }
 KERNLET_WGMMA_FROM_REGISTERS(16, 11, 12, 13, 14, 15)
 KERNLET_WGMMA_FROM_REGISTERS(32, 19, 20, 21, 22, 23)

@@ -13,9 +13,9 @@ struct StoredLayer;
 namespace kernlet::gemm {
 
 /// One quantised linear layer of a checkpoint, of shape (N, K), or the stacked layers of some
-/// experts, of shape (G, N, K). It reads block FP8, GPTQ, AWQ, compressed-tensors, gpt-oss's MXFP4 and
-/// ModelOpt's NVFP4. It refers to the tensors, and waits for their GPU if it must read some on the
-/// host.
+/// experts, of shape (G, N, K). It reads block FP8, GPTQ, AWQ, compressed-tensors, gpt-oss's MXFP4
+/// and ModelOpt's NVFP4. It refers to the tensors, and waits for their GPU if it must read some on
+/// the host.
 class CheckpointLayer {
  public:
   /// By the last part of each name, such as "weight_scale".
@@ -30,8 +30,8 @@ class CheckpointLayer {
 
   const Encoding& encoding() const;
   const std::vector<std::int64_t>& shape() const;
-  /// The name of the tensor that has the values. Unless the encoding is packed, a Quantized takes that
-  /// tensor as it is.
+  /// The name of the tensor that has the values. Unless the encoding is packed, a Quantized takes
+  /// that tensor as it is.
   const std::string& values_name() const;
 
   /// Fills `out`, a Quantized with this encoding and shape: its scales, and any packed values.

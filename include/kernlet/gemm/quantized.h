@@ -32,7 +32,9 @@ class Quantized {
   ~Quantized() = default;
 
   /// With its last two axes exchanged, as weights of shape (N, K) are for B.
-  Quantized transposed() const { return {tag_.encoding, items_[1], items_[2], tag_.is_transposed == 0}; }
+  Quantized transposed() const {
+    return {tag_.encoding, items_[1], items_[2], tag_.is_transposed == 0};
+  }
 
   operator Argument() const { return Argument::tuple(items_, "Quantized"); }
 

@@ -59,7 +59,8 @@ PyDeviceArray copy_to_device(nb::handle array, nb::handle device) {
 
 nb::object array_or_parts_to_device(nb::handle array, nb::handle device) {
   if (!is_quantized(array.ptr())) return nb::cast(copy_to_device(array, device));
-  return with_each_part(array, [&](nb::handle part) { return nb::cast(copy_to_device(part, device)); });
+  return with_each_part(array,
+                        [&](nb::handle part) { return nb::cast(copy_to_device(part, device)); });
 }
 
 nb::object to_numpy(const PyDeviceArray& self) {
@@ -150,8 +151,10 @@ void bind_device_array(nb::module_& module) {
   module.def("empty", empty, "shape"_a.none(), "dtype"_a.none(), nb::kw_only(),
              "device"_a = nb::none(),
              "An uninitialised DeviceArray, by default on the current GPU.");
-  module.def("to_device", array_or_parts_to_device, "array"_a.none(), nb::kw_only(), "device"_a = nb::none(),
-             "A copy of an array as a DeviceArray, by default on the current GPU. A Quantized gets such copies of its arrays.");
+  module.def("to_device", array_or_parts_to_device, "array"_a.none(), nb::kw_only(),
+             "device"_a = nb::none(),
+             "A copy of an array as a DeviceArray, by default on the current GPU. A Quantized gets "
+             "such copies of its arrays.");
 }
 
 }  // namespace kernlet::python

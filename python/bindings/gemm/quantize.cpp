@@ -38,11 +38,13 @@ void launch_on(std::span<PyObject* const> objects, bool notes_write, const Launc
 }
 
 /// The text of the encoding that `quantize` gives.
-std::string encoding_for(nb::handle format, std::int64_t columns, std::optional<std::int64_t> group) {
+std::string encoding_for(nb::handle format, std::int64_t columns,
+                         std::optional<std::int64_t> group) {
   return gemm::Encoding::for_quantizing(to_format(format), columns, group).to_string();
 }
 
-nb::object quantize_array(nb::handle x, nb::handle format_name, std::optional<std::int64_t> group, nb::handle out) {
+nb::object quantize_array(nb::handle x, nb::handle format_name, std::optional<std::int64_t> group,
+                          nb::handle out) {
   const auto launch = [](Arguments both) { gemm::quantize(both[0], both[1]); };
   const gemm::Format format = to_format(format_name);
   if (!out.is_none()) {
@@ -54,7 +56,8 @@ nb::object quantize_array(nb::handle x, nb::handle format_name, std::optional<st
   const Call source(&object, 1);
   const Argument& read = source.arguments()[0];
   const std::vector<std::int64_t> shape = gemm::quantized_shape(read);
-  const nb::object made = new_quantized(x, read, shape, gemm::Encoding::for_quantizing(format, shape.back(), group));
+  const nb::object made =
+      new_quantized(x, read, shape, gemm::Encoding::for_quantizing(format, shape.back(), group));
   launch_on(std::array{x.ptr(), made.ptr()}, false, launch);
   return finish_quantized(x, read, made);
 }
@@ -92,12 +95,14 @@ nb::object load_layer(const nb::dict& tensors, const nb::dict& config) {
   const nb::object like = tensors[layer.values_name().c_str()];
   const Argument& read = named.at(layer.values_name());
   const bool is_packed = layer.encoding().is_packed();
-  const nb::object made = new_quantized(like, read, layer.shape(), layer.encoding(), is_packed ? nb::handle() : nb::handle(like));
+  const nb::object made = new_quantized(like, read, layer.shape(), layer.encoding(),
+                                        is_packed ? nb::handle() : nb::handle(like));
   std::vector<PyObject*> all = objects;
   all.push_back(made.ptr());
   launch_on(all, false, [&](Arguments now) { layer.convert(now.back()); });
   if (is_packed) return finish_quantized(like, read, made);
-  return made.attr("_with_parts")(nb::make_tuple(like, finish_result(like, read, made.attr("scales"))));
+  return made.attr("_with_parts")(
+      nb::make_tuple(like, finish_result(like, read, made.attr("scales"))));
 }
 
 nb::tuple quantize_to_nvfp4(nb::handle x) {
@@ -118,7 +123,8 @@ nb::tuple quantize_to_nvfp4(nb::handle x) {
 }  // namespace
 
 void bind_quantize(nb::module_& module) {
-  module.def("_quantize", quantize_array, nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg().none());
+  module.def("_quantize", quantize_array, nb::arg().none(), nb::arg().none(), nb::arg().none(),
+             nb::arg().none());
   module.def("_dequantize", dequantize_array, nb::arg(), nb::arg().none());
   module.def(
       "_quantize_value",
@@ -126,7 +132,8 @@ void bind_quantize(nb::module_& module) {
       nb::arg(), nb::arg().none());
   module.def("_format_layout", format_layout, nb::arg().none());
   module.def("_encoding_for", encoding_for, nb::arg().none(), nb::arg(), nb::arg().none());
-  module.def("_check_encoding", [](nb::handle text) { gemm::Encoding::parse(to_name(text, "the format")); });
+  module.def("_check_encoding",
+             [](nb::handle text) { gemm::Encoding::parse(to_name(text, "the format")); });
   module.def("_load_quantized", load_layer);
   module.def("_quantize_nvfp4", quantize_to_nvfp4, nb::arg().none());
 }

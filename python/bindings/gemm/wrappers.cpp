@@ -73,15 +73,17 @@ const Argument& innermost(const Argument& argument) {
 }
 
 nb::object new_quantized(nb::handle like, const Argument& read, std::span<const std::int64_t> shape,
-const gemm::Encoding& encoding, nb::handle values) {
+                         const gemm::Encoding& encoding, nb::handle values) {
   return nb::handle(reinterpret_cast<PyObject*>(quantized_type))(
-      values ? nb::borrow(values) : new_result(like, read, encoding.values_shape(shape), encoding.values_dtype()),
+      values ? nb::borrow(values)
+             : new_result(like, read, encoding.values_shape(shape), encoding.values_dtype()),
       new_result(like, read, encoding.scales_shape(shape), encoding.scales_dtype()),
       to_text(encoding.to_string()));
 }
 
 nb::object finish_quantized(nb::handle like, const Argument& read, const nb::object& quantized) {
-  return with_each_part(quantized, [&](nb::handle x) { return finish_result(like, read, nb::borrow(x)); });
+  return with_each_part(quantized,
+                        [&](nb::handle x) { return finish_result(like, read, nb::borrow(x)); });
 }
 
 void bind_wrappers(nb::module_& module) {

@@ -4,7 +4,8 @@
 
 namespace kernlet::detail {
 
-StoredLayer read_byte_layer(const StoredScheme& scheme, LayerTensors& tensors, bool may_have_zero_points) {
+StoredLayer read_byte_layer(const StoredScheme& scheme, LayerTensors& tensors,
+                            bool may_have_zero_points) {
   const gemm::Encoding encoding(scheme.format);
   const NamedArgument weight = tensors.take({"weight"}, {encoding.values_dtype()});
   const ArrayView& values = weight.array();
@@ -29,10 +30,12 @@ StoredLayer read_byte_layer(const StoredScheme& scheme, LayerTensors& tensors, b
       tensor.strides[3 - shape.size() + axis] = stored.byte_strides()[axis] / stored.item_size();
   }
   if (!fits) {
-    const std::string expected =
-        !scheme.is_per_tensor ? cat("the shape (", join(shape, ", "), ") of ", name_of(scheme.format))
-        : values.rank() == 2  ? "one item" : "one item for each matrix";
-    scales.refuse_value(cat(expected, ", for a weight of shape ", values.shape_text()), tensors.remedy());
+    const std::string expected = !scheme.is_per_tensor ? cat("the shape (", join(shape, ", "),
+                                                             ") of ", name_of(scheme.format))
+                                 : values.rank() == 2  ? "one item"
+                                                       : "one item for each matrix";
+    scales.refuse_value(cat(expected, ", for a weight of shape ", values.shape_text()),
+                        tensors.remedy());
   }
   return {.encoding = encoding,
           .shape = {values.shape().begin(), values.shape().end()},

@@ -19,12 +19,15 @@ StoredLayer read_layer(const gemm::CheckpointLayer::Tensors& given, StoredScheme
   const auto weight = given.find("weight");
   const ArrayView* values = weight == given.end() ? nullptr : weight->second.array();
   std::ranges::stable_partition(schemes.readable, [&](const StoredScheme& scheme) {
-    const bool has_weight = scheme.layout == StoredLayout::kBytes || scheme.layout == StoredLayout::kModelOpt;
-    return values ? has_weight && values->dtype() == gemm::Encoding(scheme.format).values_dtype() : !has_weight;
+    const bool has_weight =
+        scheme.layout == StoredLayout::kBytes || scheme.layout == StoredLayout::kModelOpt;
+    return values ? has_weight && values->dtype() == gemm::Encoding(scheme.format).values_dtype()
+                  : !has_weight;
   });
-  const std::string remedy =
-      cat("Pass the config that belongs to these tensors.",
-          schemes.unreadable.empty() ? "" : cat(" For some of its layers, ", schemes.unreadable.front(), '.'));
+  const std::string remedy = cat("Pass the config that belongs to these tensors.",
+                                 schemes.unreadable.empty() ? ""
+                                                            : cat(" For some of its layers, ",
+                                                                  schemes.unreadable.front(), '.'));
   std::exception_ptr first_error;
   for (const StoredScheme& scheme : schemes.readable) {
     try {
@@ -44,13 +47,16 @@ StoredLayer read_layer(const gemm::CheckpointLayer::Tensors& given, StoredScheme
 void check_target(const NamedArgument& out, const Unwrapped& parts, const StoredLayer& layer) {
   if (!parts.format || parts.ends || parts.is_transposed || parts.encoding != layer.encoding ||
       !std::ranges::equal(parts.values().array().shape(), layer.shape)) {
-    out.refuse_value(cat("a Quantized in ", layer.encoding.to_string(), ", of shape (", join(layer.shape, ", "), ')'),
+    out.refuse_value(cat("a Quantized in ", layer.encoding.to_string(), ", of shape (",
+                         join(layer.shape, ", "), ')'),
                      "Make it from the layer's encoding() and shape().");
   }
   const Arguments written = out.argument.items().last(layer.encoding.is_packed() ? 2 : 1);
   for (const Argument& part : written) {
     const ArrayView& array = *part.array();
-    const auto overlaps = [&](const Argument& other) { return &other != &part && may_overlap(array, *other.array()); };
+    const auto overlaps = [&](const Argument& other) {
+      return &other != &part && may_overlap(array, *other.array());
+    };
     if (array.read_only() || !array.contiguous() || std::ranges::any_of(layer.tensors, overlaps) ||
         std::ranges::any_of(written, overlaps))
       out.refuse_value("contiguous memory of its own", "Pass new arrays.");
@@ -78,7 +84,8 @@ void write_order(const StoredLayer& layer, const KernletPackedMatrix& to, Device
 namespace kernlet::gemm {
 
 CheckpointLayer::CheckpointLayer(const Tensors& tensors, const Config& config)
-    : layer_(std::make_shared<detail::StoredLayer>(detail::read_layer(tensors, detail::read_schemes(config)))) {}
+    : layer_(std::make_shared<detail::StoredLayer>(
+          detail::read_layer(tensors, detail::read_schemes(config)))) {}
 
 const Encoding& CheckpointLayer::encoding() const { return layer_->encoding; }
 const std::vector<std::int64_t>& CheckpointLayer::shape() const { return layer_->shape; }

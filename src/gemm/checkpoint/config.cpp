@@ -56,7 +56,8 @@ class ConfigSection {
   }
 
  private:
-  [[noreturn]] void refuse(std::string_view key, std::string_view value, std::string_view allowed) const {
+  [[noreturn]] void refuse(std::string_view key, std::string_view value,
+                           std::string_view allowed) const {
     throw ArgumentValueError(cat("the config's ", replace_all(cat(path_, key), "/", "."), " is ",
                                  value.empty() ? "missing" : cat('\'', value, '\''),
                                  ", and kernlet reads only ", allowed));
@@ -78,7 +79,8 @@ StoredScheme read_gptq(const ConfigSection& config, const ConfigSection& own) {
   own.or_else(config, "bits").choice("bits", {"4"});
   config.choice("is_marlin_format", {"false"}, "false");
   const std::string_view version =
-      config.choice("checkpoint_format", {"gptq", "gptq_v2"}, config.choice("format", {"gptq", "gptq_v2"}, "gptq"));
+      config.choice("checkpoint_format", {"gptq", "gptq_v2"},
+                    config.choice("format", {"gptq", "gptq_v2"}, "gptq"));
   return {.format = Format::Int4,
           .layout = version == "gptq" ? StoredLayout::kGptqV1 : StoredLayout::kGptqV2,
           .group = own.or_else(config, "group_size").group_size(),
@@ -97,7 +99,8 @@ StoredScheme read_awq(const ConfigSection& config) {
 }
 
 StoredScheme read_modelopt(const ConfigSection& config) {
-  if (config.choice("quant_algo", {"nvfp4", "w4a16_nvfp4", "fp8"}) == "fp8") return {Format::Fp8Row, true};
+  if (config.choice("quant_algo", {"nvfp4", "w4a16_nvfp4", "fp8"}) == "fp8")
+    return {Format::Fp8Row, true};
   config.choice("group_size", {"16"}, "16");
   return {.format = Format::NvFp4, .layout = StoredLayout::kModelOpt};
 }
@@ -112,7 +115,8 @@ StoredScheme read_packed_group(const ConfigSection& weights, std::string_view fo
     return scheme;
   }
   weights.choice("type", {"int"}, "int");
-  if (weights.choice("strategy", {"group", "channel"}, "group") == "group") scheme.group = weights.group_size();
+  if (weights.choice("strategy", {"group", "channel"}, "group") == "group")
+    scheme.group = weights.group_size();
   scheme.is_symmetric = weights.choice("symmetric", {"true", "false"}, "true") == "true";
   const std::string_view order = weights.get("actorder");
   scheme.has_group_indices = order == "group" || order == "dynamic" || order == "true";
@@ -120,8 +124,10 @@ StoredScheme read_packed_group(const ConfigSection& weights, std::string_view fo
 }
 
 StoredScheme read_config_group(const ConfigSection& config, const ConfigSection& group) {
-  const std::string_view format = group.or_else(config, "format")
-      .choice("format", {"float-quantized", "int-quantized", "naive-quantized", "pack-quantized", "nvfp4-pack-quantized", "mxfp4-pack-quantized"});
+  const std::string_view format =
+      group.or_else(config, "format")
+          .choice("format", {"float-quantized", "int-quantized", "naive-quantized",
+                             "pack-quantized", "nvfp4-pack-quantized", "mxfp4-pack-quantized"});
   const ConfigSection weights = group / "weights";
   if (format.ends_with("pack-quantized")) return read_packed_group(weights, format);
   weights.choice("num_bits", {"8"}, "8");
@@ -157,7 +163,8 @@ StoredSchemes read_each(const std::vector<ConfigSection>& sections, const Read& 
 }
 
 /// `first`, and the sections under `parent`.
-std::vector<ConfigSection> sections_of(const ConfigSection& parent, std::vector<ConfigSection> first = {}) {
+std::vector<ConfigSection> sections_of(const ConfigSection& parent,
+                                       std::vector<ConfigSection> first = {}) {
   for (const std::string& name : parent.keys()) first.push_back(parent / name);
   return first;
 }
@@ -170,14 +177,16 @@ StoredSchemes read_compressed_tensors(const ConfigSection& config) {
     if (!(group / "weights").keys().empty()) groups.push_back(group);
   }
   if (groups.empty()) throw ArgumentValueError("the config has no config_groups with weights");
-  return read_each(groups, [&](const ConfigSection& group) { return read_config_group(config, group); });
+  return read_each(groups,
+                   [&](const ConfigSection& group) { return read_config_group(config, group); });
 }
 
 StoredSchemes read_by_method(const ConfigSection& config) {
   // ModelOpt's hf_quant_config.json names no method.
   const bool is_nested = !config.get("quantization/quant_algo").empty();
   const std::string_view method = config.choice(
-      "quant_method", {"fp8", "compressed-tensors", "gptq", "awq", "mxfp4", "modelopt"}, is_nested ? "modelopt" : "");
+      "quant_method", {"fp8", "compressed-tensors", "gptq", "awq", "mxfp4", "modelopt"},
+      is_nested ? "modelopt" : "");
   if (method == "fp8") return {{read_fp8(config)}, {}};
   if (method == "awq") return {{read_awq(config)}, {}};
   if (method == "mxfp4") return {{{.format = Format::MxFp4, .layout = StoredLayout::kGptOss}}, {}};

@@ -10,7 +10,8 @@ NamedArgument LayerTensors::take(std::initializer_list<std::string_view> names) 
   const auto is_present = [&](std::string_view name) { return has(name); };
   const auto count = std::ranges::count_if(names, is_present);
   if (count != 1) {
-    const bool has_dots = std::ranges::any_of(tensors_, [](const auto& x) { return contains(x.first, "."); });
+    const bool has_dots =
+        std::ranges::any_of(tensors_, [](const auto& x) { return contains(x.first, "."); });
     throw ArgumentValueError(
         cat(kLoadQuantized, ": the layer has ", count == 0 ? "no " : "both ",
             join(names, count == 0 ? " or " : " and "), ".\n",
@@ -42,8 +43,9 @@ std::string LayerTensors::prefix_of(std::string_view suffix) const {
 }
 
 void LayerTensors::refuse_the_rest() const {
-  constexpr std::string_view kHarmless[] = {"bias", "input_scale", "input_zero_point", "input_global_scale",
-                                            "output_scale", "activation_scale", "k_scale", "v_scale"};
+  constexpr std::string_view kHarmless[] = {
+      "bias",         "input_scale",      "input_zero_point", "input_global_scale",
+      "output_scale", "activation_scale", "k_scale",          "v_scale"};
   for (const auto& [name, tensor] : tensors_) {
     if (taken_.contains(name) || std::ranges::count(kHarmless, name) > 0) continue;
     throw ArgumentValueError(cat(kLoadQuantized, ": the tensor '", name,

@@ -70,12 +70,14 @@ class PackedLayerReader {
       return (word & word >> 1 & word >> 2 & word >> 3 & kEachNibble) != 0;
     };
     if (addend != 0 && !scheme_.borrows_in_words && std::ranges::any_of(words, has_fifteen)) {
-      named.refuse_value("no stored zero point of 15, which GPTQ's packages read differently in version 1",
-                         "Convert the checkpoint to gptq_v2 with the package that made it.");
+      named.refuse_value(
+          "no stored zero point of 15, which GPTQ's packages read differently in version 1",
+          "Convert the checkpoint to gptq_v2 with the package that made it.");
     }
     layer_.encoding.has_zero_points = !all_are(8);
     if (scheme_.is_symmetric && !words.empty() && all_are(addend != 0 ? 9 : 7)) {
-      named.refuse_value(cat("the symmetric zero points of version ", addend != 0 ? 1 : 2, ", and not the other's"),
+      named.refuse_value(cat("the symmetric zero points of version ", addend != 0 ? 1 : 2,
+                             ", and not the other's"),
                          "Correct the config's checkpoint_format.");
     }
   }
@@ -95,13 +97,15 @@ class PackedLayerReader {
     // Stacked layers may have one shape between them.
     if (shape.array().rank() != 1 || shape.array().count() != 2) require_shape(shape, {2});
     const Sizes sizes = read_integers(shape.array());
-    if (sizes.empty() || std::ranges::min(sizes) < 0 || !std::equal(sizes.begin() + 2, sizes.end(), sizes.begin()))
+    if (sizes.empty() || std::ranges::min(sizes) < 0 ||
+        !std::equal(sizes.begin() + 2, sizes.end(), sizes.begin()))
       shape.refuse_value("the same two sizes for each matrix", tensors_.remedy());
     set_sizes(shape, sizes[0], sizes[1]);
     layer_.source.codes = nibbles(codes, Major::kN, kColumn, columns());
     take_int4_scales("weight_scale", Major::kN);
     if (!scheme_.is_symmetric) take_zero_points("weight_zero_point", Major::kN);
-    if (scheme_.has_group_indices || tensors_.has("weight_g_idx")) sort_columns(take_indices("weight_g_idx"));
+    if (scheme_.has_group_indices || tensors_.has("weight_g_idx"))
+      sort_columns(take_indices("weight_g_idx"));
   }
 
   void read_gpt_oss() {
@@ -118,14 +122,15 @@ class PackedLayerReader {
 
   void read_fp4() {
     const bool is_modelopt = scheme_.layout == StoredLayout::kModelOpt;
-    const NamedArgument codes =
-        take_codes(is_modelopt ? "weight" : "weight_packed", {DType::Uint8, DType::Float4E2M1FNx2}, "(N, K / 2)");
+    const NamedArgument codes = take_codes(is_modelopt ? "weight" : "weight_packed",
+                                           {DType::Uint8, DType::Float4E2M1FNx2}, "(N, K / 2)");
     set_sizes(codes, size_of_axis(codes, -2), 2 * size_of_axis(codes, -1));
     layer_.source.codes = in_items(codes, Major::kN, kColumn, 2);
     take_scales("weight_scale", {layer_.encoding.group_scale, DType::Uint8}, Major::kN);
     if (scheme_.format != gemm::Format::NvFp4) return;
 
-    const NamedArgument factor = tensors_.take({is_modelopt ? "weight_scale_2" : "weight_global_scale"}, {DType::Float32});
+    const NamedArgument factor =
+        tensors_.take({is_modelopt ? "weight_scale_2" : "weight_global_scale"}, {DType::Float32});
     const ArrayView& array = factor.array();
     TensorArg& tensor = layer_.source.factor = {.data = array.data()};
     if (array.count() != 1) {
@@ -142,7 +147,8 @@ class PackedLayerReader {
     const NamedArgument codes = tensors_.take({name}, dtypes);
     const ArrayView& array = codes.array();
     if (array.rank() != rank && array.rank() != rank + 1)
-      codes.refuse_value(cat("the shape ", shape, ", or a stack of those"), "Pass one layer, or stack its experts.");
+      codes.refuse_value(cat("the shape ", shape, ", or a stack of those"),
+                         "Pass one layer, or stack its experts.");
     if (array.rank() > rank) batch_ = {array.shape()[0]};
     layer_.values_name = name;
     layer_.tensors.push_back(codes.argument);
@@ -153,12 +159,15 @@ class PackedLayerReader {
   void set_sizes(const NamedArgument& origin, std::int64_t n, std::int64_t k) {
     constexpr std::int64_t kLongest = gemm::Encoding::kLongestPackedAxis;
     if (n > kLongest || k > kLongest)
-      origin.refuse_value(cat("a matrix of at most ", kLongest, " rows and columns"), "Split the layer.");
+      origin.refuse_value(cat("a matrix of at most ", kLongest, " rows and columns"),
+                          "Split the layer.");
     layer_.shape = batch_;
     layer_.shape.insert(layer_.shape.end(), {n, k});
     const bool is_int4 = scheme_.format == gemm::Format::Int4;
-    layer_.encoding = gemm::Encoding::for_quantizing(scheme_.format, k, is_int4 ? std::optional(scheme_.group) : std::nullopt);
-    layer_.source.group = std::max(layer_.encoding.group > 0 ? layer_.encoding.group : layer_.encoding.columns, 1);
+    layer_.encoding = gemm::Encoding::for_quantizing(
+        scheme_.format, k, is_int4 ? std::optional(scheme_.group) : std::nullopt);
+    layer_.source.group =
+        std::max(layer_.encoding.group > 0 ? layer_.encoding.group : layer_.encoding.columns, 1);
   }
 
   std::int64_t rows() const { return layer_.shape.end()[-2]; }
@@ -172,8 +181,10 @@ class PackedLayerReader {
     Sizes shape = batch_;
     shape.insert(shape.end(), of_matrix.begin(), of_matrix.end());
     if (std::ranges::equal(shape, named.array().shape())) return;
-    const std::string layer =
-        layer_.shape.empty() ? "" : cat(", for a layer of shape (", join(layer_.shape, ", "), ") in groups of ", layer_.source.group);
+    const std::string layer = layer_.shape.empty()
+                                  ? ""
+                                  : cat(", for a layer of shape (", join(layer_.shape, ", "),
+                                        ") in groups of ", layer_.source.group);
     named.refuse_value(cat("the shape (", join(shape, ", "), ')', layer), tensors_.remedy());
   }
 
@@ -181,16 +192,23 @@ class PackedLayerReader {
   std::array<long long, 3> strides_of(const NamedArgument& named, Major major) const {
     const std::span<const std::int64_t> strides = named.array().byte_strides();
     const std::size_t first = batch_.size();
-    return {batch_.empty() ? 0 : strides[0], strides[first + (major == Major::kK)], strides[first + (major == Major::kN)]};
+    return {batch_.empty() ? 0 : strides[0], strides[first + (major == Major::kK)],
+            strides[first + (major == Major::kN)]};
   }
 
   KernletNibbles in_items(const NamedArgument& named, Major major, int axis, int per_item) const {
     const auto [batch, row, column] = strides_of(named, major);
-    return {static_cast<const unsigned char*>(named.array().data()), {batch, row, column}, axis, per_item, kInOrder, 0};
+    return {static_cast<const unsigned char*>(named.array().data()),
+            {batch, row, column},
+            axis,
+            per_item,
+            kInOrder,
+            0};
   }
 
   /// Of words, with `across` numbers for each of the layer's rows.
-  KernletNibbles nibbles(const NamedArgument& named, Major major, int axis, std::int64_t across) const {
+  KernletNibbles nibbles(const NamedArgument& named, Major major, int axis,
+                         std::int64_t across) const {
     Sizes shape = {rows(), across};
     shape[axis - kRow] = cdiv(shape[axis - kRow], 8);
     if (major == Major::kK) std::ranges::reverse(shape);
@@ -209,7 +227,8 @@ class PackedLayerReader {
   }
 
   void take_int4_scales(std::string_view name, Major major) {
-    layer_.encoding.group_scale = take_scales(name, {DType::Float16, DType::BFloat16, DType::Float32}, major);
+    layer_.encoding.group_scale =
+        take_scales(name, {DType::Float16, DType::BFloat16, DType::Float32}, major);
   }
 
   NamedArgument take_zero_points(std::string_view name, Major major) {
@@ -220,14 +239,17 @@ class PackedLayerReader {
     return named;
   }
 
-  NamedArgument take_indices(std::string_view name) { return tensors_.take({name}, {DType::Int32, DType::Int64}); }
+  NamedArgument take_indices(std::string_view name) {
+    return tensors_.take({name}, {DType::Int32, DType::Int64});
+  }
 
   /// `named` has each column's group.
   void sort_columns(const NamedArgument& named) {
     require_shape(named, {columns()});
     const Sizes indices = read_integers(named.array());
     // That is how compressed-tensors leaves them unset.
-    if (scheme_.layout == StoredLayout::kCompressedTensors && std::ranges::count(indices, -1) == std::ssize(indices))
+    if (scheme_.layout == StoredLayout::kCompressedTensors &&
+        std::ranges::count(indices, -1) == std::ssize(indices))
       return;
     layer_.order.resize(indices.size());
     for (std::size_t first = 0; first < indices.size(); first += columns()) {
@@ -237,8 +259,9 @@ class PackedLayerReader {
       std::ranges::stable_sort(order, {}, group_of);
       for (std::int32_t k = 0; k < columns(); ++k) {
         if (group_of(order[k]) != k / layer_.source.group) {
-          named.refuse_value(cat(layer_.source.group, " columns in each group from 0 to ", groups() - 1),
-                             "Pass a whole layer, and not a shard of it, with its own config.");
+          named.refuse_value(
+              cat(layer_.source.group, " columns in each group from 0 to ", groups() - 1),
+              "Pass a whole layer, and not a shard of it, with its own config.");
         }
         layer_.encoding.is_reordered |= order[k] != k;
       }

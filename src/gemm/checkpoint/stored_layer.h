@@ -33,12 +33,14 @@ class LayerTensors {
   /// Exactly one of the names must be present.
   NamedArgument take(std::initializer_list<std::string_view> names);
   /// The same, with one of the dtypes.
-  NamedArgument take(std::initializer_list<std::string_view> names, std::initializer_list<DType> dtypes);
+  NamedArgument take(std::initializer_list<std::string_view> names,
+                     std::initializer_list<DType> dtypes);
   /// What comes before `suffix` in the first name that ends with it.
   std::string prefix_of(std::string_view suffix) const;
   void ignore(std::string name) { taken_.insert(std::move(name)); }
 
-  /// Any other tensor could change what the values mean. A bias, and the scales of activations, do not.
+  /// Any other tensor could change what the values mean. A bias, and the scales of activations, do
+  /// not.
   void refuse_the_rest() const;
   const std::string& remedy() const { return remedy_; }
 
@@ -51,7 +53,8 @@ class LayerTensors {
 // These throw unless the tensors are a layer of that scheme.
 
 /// With `may_have_zero_points`, some other scheme of the config may need them.
-StoredLayer read_byte_layer(const StoredScheme& scheme, LayerTensors& tensors, bool may_have_zero_points);
+StoredLayer read_byte_layer(const StoredScheme& scheme, LayerTensors& tensors,
+                            bool may_have_zero_points);
 StoredLayer read_packed_layer(const StoredScheme& scheme, LayerTensors& tensors);
 
 }  // namespace kernlet::detail

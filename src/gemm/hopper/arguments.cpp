@@ -32,8 +32,10 @@ int cluster_count(const Tiling& tiling, const GemmProblem& problem, const TileCo
   return to_int(cdiv(counts.work_items, counts.waves));
 }
 
-/// A box has `width` bytes along the tensor's dense `axis`, which are 64 or 128, and `lines` along the other.
-void encode_map(KernletTensorMap& map, const TensorArg& tensor, int axis, int lines, int width = kKBlockBytes) {
+/// A box has `width` bytes along the tensor's dense `axis`, which are 64 or 128, and `lines` along
+/// the other.
+void encode_map(KernletTensorMap& map, const TensorArg& tensor, int axis, int lines,
+                int width = kKBlockBytes) {
   const int other = kRow + kColumn - axis;
   const std::uint32_t item = size_of(dtype_of(tensor));
   const auto wide = [](long long value) { return static_cast<cuuint64_t>(value); };
@@ -51,7 +53,8 @@ void encode_map(KernletTensorMap& map, const TensorArg& tensor, int axis, int li
   alignas(256) static std::byte nowhere;
   check(encode_tensor_map(reinterpret_cast<CUtensorMap*>(&map), type, 3,
                           tensor.data ? tensor.data : &nowhere, sizes, strides, box, steps,
-                          CU_TENSOR_MAP_INTERLEAVE_NONE, width == 64 ? CU_TENSOR_MAP_SWIZZLE_64B : CU_TENSOR_MAP_SWIZZLE_128B,
+                          CU_TENSOR_MAP_INTERLEAVE_NONE,
+                          width == 64 ? CU_TENSOR_MAP_SWIZZLE_64B : CU_TENSOR_MAP_SWIZZLE_128B,
                           CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
         "cuTensorMapEncodeTiled", "a GEMM");
 }

@@ -14,14 +14,16 @@ namespace {
 KernletHopperSources<true, true> sources_of(const GemmProblem& problem) {
   KernletHopperSources<true, true> sources{{problem.groups}};
   if (problem.b().is_packed())
-    std::ranges::transform(std::span(problem.matrices).subspan(1), sources.packed, to_packed_matrix);
+    std::ranges::transform(std::span(problem.matrices).subspan(1), sources.packed,
+                           to_packed_matrix);
   if (problem.is_grouped() || problem.is_quantized())
     std::ranges::transform(problem.matrices, sources.matrices, to_kernel_matrix);
   return sources;
 }
 
 std::string scaling_text(const GemmTypes::OfMatrix& matrix) {
-  return cat("kernlet::gemm::hopper::Scaling::", matrix.log_columns < 0 || matrix.is_packed() ? "kNone"
+  return cat("kernlet::gemm::hopper::Scaling::", matrix.log_columns < 0 || matrix.is_packed()
+                                                     ? "kNone"
                                                  : matrix.log_columns == kLogBlock ? "kPerKBlock"
                                                                                    : "kPerRow");
 }
@@ -61,12 +63,14 @@ std::unique_ptr<const GemmKernel> compile_hopper(const gemm::Epilogue& epilogue,
   const bool decodes = matrices[1].is_packed();
   const std::string instance =
       cat("kernlet::gemm::hopper::", name, "<kernlet::gemm::hopper::Config<",
-          cpp_type(matrices[0].dtype), ", ", decodes ? packing_type(matrices[1]) : item_type(matrices[1].dtype), ", ",
+          cpp_type(matrices[0].dtype), ", ",
+          decodes ? packing_type(matrices[1]) : item_type(matrices[1].dtype), ", ",
           bool_text(matrices[0].k_major), ", ", bool_text(matrices[1].k_major), ", ",
           matrices.size() - 1, ", ", tile.m, ", ", tile.n, ", ", tile.warpgroups, ", ",
           bool_text(tile.ping_pong), ", ", tile.k_blocks, ", ", bool_text(tile.swapped), ", ",
           grouping_text(key.types.grouping), ", ", bool_text(matrices[0].is_gathered), ", ",
-          scaling_text(matrices[0]), ", ", scaling_text(matrices[1]), ", ", decodes ? int{matrices[1].log_columns} : 0, ">, Fused>");
+          scaling_text(matrices[0]), ", ", scaling_text(matrices[1]), ", ",
+          decodes ? int{matrices[1].log_columns} : 0, ">, Fused>");
   const Kernel kernel(
       include_kernel("hopper/kernel.cuh", name) + epilogue_source(epilogue, key.types), instance);
   return std::make_unique<HopperKernel>(kernel.compile({}, key.arch));

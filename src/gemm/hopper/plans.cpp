@@ -68,7 +68,7 @@ constexpr Tile kSwappedTiles[] = {
 
 /// For packed weights: a tile's rows, and its warpgroups. Each of those takes 128 columns of each
 /// weight.
-constexpr std::pair<int, int> kDecodingTiles[] = {{16, 1}, {16, 2}, {32, 1}, {32, 2},
+constexpr std::pair<int, int> kDecodingTiles[] = {{16, 1}, {16, 2}, {32, 1},  {32, 2},
                                                   {64, 1}, {64, 2}, {128, 1}, {128, 2}};
 
 /// A tiling may leave out this many of a swapped tile's rows, and of its columns.
@@ -141,8 +141,7 @@ void add_clusters(std::vector<Tiling>& tilings, const TileConfig& tile, int colu
   for (const auto& [along_m, along_n] : std::span(kClusters).first(few ? 1 : 6)) {
     if (problem.m() <= (along_m - 1) * tile.m ||
         problem.n() * problem.weights() <= (along_n - 1) * columns ||
-        gpu.resident_blocks[along_m * along_n] == 0 ||
-        (along_m > 1 && problem.b().is_packed()) ||
+        gpu.resident_blocks[along_m * along_n] == 0 || (along_m > 1 && problem.b().is_packed()) ||
         (along_n > 1 && problem.a().gather.data))  // Only TMA can multicast.
       continue;
     add_k_splits(tilings,
@@ -187,7 +186,8 @@ std::vector<Tile> decoding_tiles(int weights) {
   for (const auto& [rows, warpgroups] : kDecodingTiles) {
     const int columns = kScaleTileRows * warpgroups * weights;
     if (rows * weights <= 128)
-      tiles.push_back({{rows, columns, warpgroups, false, rows <= 32 && columns <= 256 ? 4 : 2}, ~0});
+      tiles.push_back(
+          {{rows, columns, warpgroups, false, rows <= 32 && columns <= 256 ? 4 : 2}, ~0});
   }
   return tiles;
 }
@@ -220,7 +220,8 @@ bool hopper_reads_scales(const GemmProblem& problem) {
     return log_columns == kLogWholeAxis ||
            (log_columns == kLogBlock && (&matrix == &problem.a() || log_rows == kLogBlock));
   };
-  return problem.is_quantized() && !problem.has_packed_matrix() && std::ranges::all_of(problem.matrices, is_readable) &&
+  return problem.is_quantized() && !problem.has_packed_matrix() &&
+         std::ranges::all_of(problem.matrices, is_readable) &&
          (!is_int8 || problem.k() <= kDeepestInt8);
 }
 

@@ -50,13 +50,17 @@ SharedMemoryLayout::SharedMemoryLayout(const Tiling& tiling, const GemmProblem& 
   const int stage_bytes = k_block_bytes * tile.k_blocks + packed_bytes;
   const auto rest = [&](int tiles) { return warps * (tiles * kStagingTileBytes + kBarrierBytes); };
   const auto stages_in = [&](int budget, int tiles) {
-    return std::min((budget - rest(tiles) - (decodes ? kSwizzleBytes : 0)) / (stage_bytes + 2 * kBarrierBytes), kMostStages);
+    return std::min(
+        (budget - rest(tiles) - (decodes ? kSwizzleBytes : 0)) / (stage_bytes + 2 * kBarrierBytes),
+        kMostStages);
   };
   // Where DRAM is the limit, room for a block of the next kernel is worth more than more stages.
   // The driver keeps 1 KiB for each block.
   const int half = (gpu.shared_bytes - 1024) / 2;
-  const int in_flight = stages_in(half, 1) * (decodes ? packed_bytes : (tile.swapped ? tiling.rows : tiling.columns) *
-                        kKBlockBytes * tile.k_blocks);
+  const int in_flight =
+      stages_in(half, 1) *
+      (decodes ? packed_bytes
+               : (tile.swapped ? tiling.rows : tiling.columns) * kKBlockBytes * tile.k_blocks);
   const bool read_once = tile.swapped ? problem.n() <= tiling.columns : problem.m() <= tiling.rows;
   const bool leaves_room = tile.warpgroups == 1 && read_once && in_flight >= kEnoughInFlight;
   const int budget = leaves_room ? half : gpu.shared_bytes;
@@ -68,7 +72,8 @@ SharedMemoryLayout::SharedMemoryLayout(const Tiling& tiling, const GemmProblem& 
         cdiv(k_tiles_of(tile, problem), std::int64_t{tiling.split_k} * tiling.k_slices);
     stages = static_cast<int>(std::clamp<std::int64_t>(needed, 2, stages));
   }
-  staging_offset = std::max(round_up(std::int64_t{stages} * stage_bytes, kSwizzleBytes), reduction_bytes(tiling));
+  staging_offset = std::max(round_up(std::int64_t{stages} * stage_bytes, kSwizzleBytes),
+                            reduction_bytes(tiling));
   const auto total = [&](int tiles) {
     return staging_offset + rest(tiles) + stages * 2 * kBarrierBytes;
   };

@@ -5,8 +5,8 @@
 namespace kernlet::detail {
 
 /// How a block of the Hopper kernel divides its shared memory: the pipeline's stages, then each
-/// warp's staging tiles, and then the barriers. A split-K reduction reuses the stages. Packed weights have
-/// stages of their own, after A's.
+/// warp's staging tiles, and then the barriers. A split-K reduction reuses the stages. Packed
+/// weights have stages of their own, after A's.
 struct SharedMemoryLayout {
   /// For a problem that is oriented for the tile.
   SharedMemoryLayout(const Tiling& tiling, const GemmProblem& problem, const GpuInfo& gpu);

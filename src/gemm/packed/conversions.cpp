@@ -28,7 +28,8 @@ void fill_packed(const Source& from, std::string_view source, std::string_view m
     launch("fill_factors", 4);
     after_factors();
   }
-  launch("fill_scales", cdiv(rows, kScaleTileRows) * kScaleTileRows * to.tile_step / record_bytes(matrix.encoding));
+  launch("fill_scales", cdiv(rows, kScaleTileRows) * kScaleTileRows * to.tile_step /
+                            record_bytes(matrix.encoding));
   launch("fill_codes", rows * to.codes.sizes[kColumn] / 4);
 }
 
@@ -41,12 +42,14 @@ void unpack(const Matrix& from, const TensorArg& to, bool shuffles, const Launch
   const std::string name =
       cat("unpack<", packing_type(GemmTypes::of(from)), ", ",
           bool_text(shuffles || !from.is_plain_nvfp4()), ", ", item_type(dtype_of(to)), '>');
-  const std::int64_t runs = stored.sizes[kBatch] * stored.sizes[kRow] * cdiv(stored.sizes[kColumn], 32);
+  const std::int64_t runs =
+      stored.sizes[kBatch] * stored.sizes[kRow] * cdiv(stored.sizes[kColumn], 32);
   context.launch(helper_kernel("packed/unpack.cuh", name), cdiv(runs, 256), 256,
                  {Argument::by_value(packed), Argument::by_value(stored)});
 }
 
 void quantize_packed(const TensorArg& from, const Matrix& to, const LaunchContext& context) {
+  if (from.sizes[kBatch] == 0) return;
   const gemm::Encoding& encoding = to.encoding;
   const KernletFloatLayer layer{from, encoding.group > 0 ? encoding.group : encoding.columns};
   const auto raise_factors = [&] {
@@ -60,12 +63,14 @@ void repack_stored(const KernletStoredLayer& from, const Matrix& to, const Launc
   fill_packed(from, "StoredSource", "", to, [] {}, context);
 }
 
-void find_factors(const TensorArg& x, void* factors, std::int64_t step, const LaunchContext& context) {
+void find_factors(const TensorArg& x, void* factors, std::int64_t step,
+                  const LaunchContext& context) {
   if (is_empty(x)) return;
   const std::int64_t groups = x.sizes[kRow] * cdiv(x.sizes[kColumn], 16);
-  context.launch(helper_kernel("packed/fill.cuh", cat("find_factors<", item_type(dtype_of(x)), '>')),
-                 std::min<std::int64_t>(cdiv(groups, kThreadsOfFill), 512), kThreadsOfFill,
-                 {Argument::by_value(x), Pointer(factors), step});
+  context.launch(
+      helper_kernel("packed/fill.cuh", cat("find_factors<", item_type(dtype_of(x)), '>')),
+      std::min<std::int64_t>(cdiv(groups, kThreadsOfFill), 512), kThreadsOfFill,
+      {Argument::by_value(x), Pointer(factors), step});
 }
 
 }  // namespace kernlet::detail

@@ -16,6 +16,7 @@ void quantize_packed(const TensorArg& from, const Matrix& to, const LaunchContex
 void repack_stored(const KernletStoredLayer& from, const Matrix& to, const LaunchContext& context);
 
 /// Raises each matrix's NVFP4 factor, which is `step` bytes after the last one, to what `x` needs.
-void find_factors(const TensorArg& x, void* factors, std::int64_t step, const LaunchContext& context);
+void find_factors(const TensorArg& x, void* factors, std::int64_t step,
+                  const LaunchContext& context);
 
 }  // namespace kernlet::detail

@@ -15,7 +15,8 @@ int log_stored_group(const gemm::Encoding& encoding) {
 }
 
 int record_bytes(const gemm::Encoding& encoding) {
-  return kScaleTileRows * static_cast<int>(size_of(encoding.group_scale) + encoding.has_zero_points);
+  return kScaleTileRows *
+         static_cast<int>(size_of(encoding.group_scale) + encoding.has_zero_points);
 }
 
 PackedLayout::PackedLayout(const gemm::Encoding& encoding, std::int64_t rows)
@@ -24,9 +25,11 @@ PackedLayout::PackedLayout(const gemm::Encoding& encoding, std::int64_t rows)
       scales_bytes(cdiv(rows, kScaleTileRows) * tile_step) {
   if (scales_bytes == 0) return;
   // Each part keeps the next matrix's scales aligned for a bulk copy.
-  if (encoding.format == gemm::Format::NvFp4) factor_offset = std::exchange(scales_bytes, scales_bytes + 16);
+  if (encoding.format == gemm::Format::NvFp4)
+    factor_offset = std::exchange(scales_bytes, scales_bytes + 16);
   if (encoding.is_reordered)
-    order_offset = std::exchange(scales_bytes, scales_bytes + cdiv(std::int64_t{encoding.columns}, 4) * 16);
+    order_offset =
+        std::exchange(scales_bytes, scales_bytes + cdiv(std::int64_t{encoding.columns}, 4) * 16);
 }
 
 KernletPackedMatrix to_packed_matrix(const Matrix& matrix) {

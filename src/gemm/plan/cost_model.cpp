@@ -77,7 +77,8 @@ class Estimate {
     const int unit = is_cutlass(plan_.family) ? each : matrix.k_major ? 1 : 64;
     const std::int64_t last = (size - 1) % each + 1;
     const double outside = real(cdiv(last, unit) * unit - last);
-    const double rows = count * (matrix.is_packed() ? 0.25 : 1) * real(cdiv(std::min<std::int64_t>(size, each), unit) * unit);
+    const double rows = count * (matrix.is_packed() ? 0.25 : 1) *
+                        real(cdiv(std::min<std::int64_t>(size, each), unit) * unit);
 
     const std::int64_t stride = matrix.values.strides[matrix.k_major ? kRow : kColumn];
     const bool misaligned = stride * size_of(matrix.dtype()) % kKBlockBytes != 0 ||
@@ -119,8 +120,8 @@ class Estimate {
     const double gap = alone && tile_.swapped ? c_.mma_gap_swapped : 0;
     const double readers = real(tile_.swapped ? counts_.along_n : counts_.along_m);
     const double latency = c_.latency + c_.latency_cold / readers;
-    return slowest(mma() * factor + gap, decode(), c_.shared_read * shared_rows(), a_.requests + b_.requests,
-                   c_.k_block + c_.stage / tile_.k_blocks,
+    return slowest(mma() * factor + gap, decode(), c_.shared_read * shared_rows(),
+                   a_.requests + b_.requests, c_.k_block + c_.stage / tile_.k_blocks,
                    // A pipeline that holds all of K never waits for a free stage.
                    plan_.stages >= deepest() ? 0 : latency / ((plan_.stages - 1) * tile_.k_blocks));
   }

@@ -25,9 +25,10 @@ std::int64_t distinct_matrices(const Matrix& matrix) {
 }
 
 /// A packed matrix is expanded along its own dense axis, if the kernel can take that.
-bool stays_transposed(const Matrix& matrix, const GemmProblem& problem, const LayoutDemands& demands) {
-  return matrix.is_packed() && !matrix.k_major && &matrix != &problem.a() && !demands.k_major_only &&
-         matrix.size(kRow) % 8 == 0;
+bool stays_transposed(const Matrix& matrix, const GemmProblem& problem,
+                      const LayoutDemands& demands) {
+  return matrix.is_packed() && !matrix.k_major && &matrix != &problem.a() &&
+         !demands.k_major_only && matrix.size(kRow) % 8 == 0;
 }
 
 }  // namespace
@@ -47,7 +48,8 @@ Repacking plan_repacking(const GemmProblem& problem, const LayoutDemands& demand
            (demands.needs_aligned_starts && is_dense_across_groups) ||
            alignment_of(matrix.values, matrix.dense_axis()) < demands.alignment;
   };
-  const bool follows_b = demands.decodes && (problem.b().encoding.is_reordered || problem.b().is_plain_nvfp4());
+  const bool follows_b =
+      demands.decodes && (problem.b().encoding.is_reordered || problem.b().is_plain_nvfp4());
   bool copy_a = falls_short(problem.a());
   // One kernel reads every B, so they need one layout.
   bool copy_b = std::ranges::any_of(std::span(problem.matrices).subspan(1), [&](const Matrix& b) {
@@ -69,7 +71,8 @@ Repacking plan_repacking(const GemmProblem& problem, const LayoutDemands& demand
     if (!(i == 0 ? copy_a : copy_b)) continue;
     const std::int64_t count = groups_depth ? 1 : distinct_matrices(matrix);
     if (groups_depth || stays_transposed(matrix, problem, demands)) {
-      repacking.push_back({i, transposed(padded_layout(count, k, matrix.size(kRow), dtype)), false});
+      repacking.push_back(
+          {i, transposed(padded_layout(count, k, matrix.size(kRow), dtype)), false});
     } else {
       repacking.push_back({i, padded_layout(count, matrix.size(kRow), k, dtype), true, follows_b});
     }

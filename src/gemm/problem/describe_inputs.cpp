@@ -68,8 +68,7 @@ NamedArgument GemmCall::named_input(std::size_t position) const {
 
 void GemmCall::read_operands() {
   const Expression& expression = epilogue_.expression();
-  problem_.sizes = {1,
-                    problem_.groups_rows() ? problem_.groups.rows : problem_.a().size(kRow),
+  problem_.sizes = {1, problem_.groups_rows() ? problem_.groups.rows : problem_.a().size(kRow),
                     problem_.b().size(kRow)};
   problem_.epilogue_clocks = epilogue_.clocks_per_item();
   problem_.couples_rows = usage_.couples_rows;

@@ -3,7 +3,8 @@
 namespace kernlet::detail {
 namespace {
 
-PlanKey::Layout layout_of(const TensorArg& tensor, const void* scales = nullptr, const gemm::Encoding& encoding = {}) {
+PlanKey::Layout layout_of(const TensorArg& tensor, const void* scales = nullptr,
+                          const gemm::Encoding& encoding = {}) {
   const auto addresses =
       reinterpret_cast<std::uintptr_t>(tensor.data) | reinterpret_cast<std::uintptr_t>(scales);
   return {std::to_array(tensor.sizes), std::to_array(tensor.strides), addresses % 16, encoding};
@@ -13,10 +14,13 @@ PlanKey::Layout layout_of(const TensorArg& tensor, const void* scales = nullptr,
 
 GemmTypes::OfMatrix GemmTypes::of(const Matrix& matrix) {
   const std::optional<Scales>& scales = matrix.scales;
-  return {matrix.dtype(), matrix.k_major,
+  return {matrix.dtype(),
+          matrix.k_major,
           static_cast<std::int8_t>(scales ? scales->log_rows : -1),
           static_cast<std::int8_t>(scales ? scales->log_columns : -1),
-          matrix.gather.data != nullptr, matrix.encoding.group_scale, matrix.encoding.has_zero_points};
+          matrix.gather.data != nullptr,
+          matrix.encoding.group_scale,
+          matrix.encoding.has_zero_points};
 }
 
 GemmTypes::GemmTypes(const GemmProblem& problem)
@@ -35,11 +39,10 @@ PlanKey::PlanKey(const GemmProblem& problem, const gemm::Options& options, Devic
       device(where) {
   for (const Matrix& matrix : problem.matrices) {
     const bool needs_alignment = matrix.scales && matrix.is_packed();
-    layouts.push_back(
-        layout_of(matrix.values, needs_alignment ? matrix.scales->tensor.data : nullptr, matrix.encoding));
+    layouts.push_back(layout_of(
+        matrix.values, needs_alignment ? matrix.scales->tensor.data : nullptr, matrix.encoding));
   }
-  for (const GemmOutput& output : problem.outputs)
-    layouts.push_back(layout_of(output.tensor));
+  for (const GemmOutput& output : problem.outputs) layouts.push_back(layout_of(output.tensor));
 }
 
 std::size_t PlanKey::Hash::operator()(const PlanKey& key) const {

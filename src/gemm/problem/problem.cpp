@@ -20,7 +20,9 @@ bool GemmProblem::is_quantized() const {
   return std::ranges::any_of(matrices, [](const Matrix& x) { return x.scales.has_value(); });
 }
 
-bool GemmProblem::has_packed_matrix() const { return std::ranges::any_of(matrices, &Matrix::is_packed); }
+bool GemmProblem::has_packed_matrix() const {
+  return std::ranges::any_of(matrices, &Matrix::is_packed);
+}
 
 DType GemmProblem::wide_dtype() const {
   for (const Matrix& matrix : matrices) {

@@ -15,7 +15,8 @@ constexpr char kGroupedTag[] = "Grouped";
 static_assert(std::has_unique_object_representations_v<QuantizedTag>);
 
 /// A sequence keeps a copy of the tag, so it is known by its first bytes.
-bool has_tag(const Argument& argument, std::string_view kind, std::size_t bytes, std::size_t items) {
+bool has_tag(const Argument& argument, std::string_view kind, std::size_t bytes,
+             std::size_t items) {
   if (argument.kind() != Argument::Kind::Tuple || argument.items().size() != items) return false;
   const Argument& first = argument.items()[0];
   return first.kind() == Argument::Kind::Bytes && first.bytes().size() == bytes &&
@@ -37,7 +38,8 @@ KernletIndices to_indices(const NamedArgument& named, std::int64_t least, std::i
 }
 
 /// With `columns`, the last axis first gets that size and a stride of 0.
-ArrayView as_matrices(const ArrayView& array, bool is_transposed, std::optional<std::int64_t> columns = {}) {
+ArrayView as_matrices(const ArrayView& array, bool is_transposed,
+                      std::optional<std::int64_t> columns = {}) {
   if (!is_transposed && !columns) return array;
   std::int64_t shape[ArrayView::kMaxRank];
   std::int64_t strides[ArrayView::kMaxRank];
@@ -63,17 +65,23 @@ ArrayView as_matrices(const ArrayView& array, bool is_transposed, std::optional<
 /// matrix's.
 void check_packed_part(const NamedArgument& named) {
   const ArrayView& array = named.array();
-  bool fits = reinterpret_cast<std::uintptr_t>(array.data()) % 4 == 0 && array.byte_strides().back() == 1;
+  bool fits =
+      reinterpret_cast<std::uintptr_t>(array.data()) % 4 == 0 && array.byte_strides().back() == 1;
   for (int axis = 0; axis + 1 < array.rank(); ++axis)
-    fits &= array.shape()[axis] == 1 || (array.byte_strides()[axis] % 16 == 0 && array.byte_strides()[axis] >= 0);
+    fits &= array.shape()[axis] == 1 ||
+            (array.byte_strides()[axis] % 16 == 0 && array.byte_strides()[axis] >= 0);
   if (!fits && array.count() > 0)
     named.refuse_value("packed bytes that are contiguous and aligned", "Copy them to a new array.");
 }
 
 }  // namespace
 
-bool is_grouped(const Argument& argument) { return has_tag(argument, kGroupedTag, sizeof kGroupedTag, 4); }
-bool is_quantized(const Argument& argument) { return has_tag(argument, QuantizedTag{}.kind, sizeof(QuantizedTag), 3); }
+bool is_grouped(const Argument& argument) {
+  return has_tag(argument, kGroupedTag, sizeof kGroupedTag, 4);
+}
+bool is_quantized(const Argument& argument) {
+  return has_tag(argument, QuantizedTag{}.kind, sizeof(QuantizedTag), 3);
+}
 
 Unwrapped::Unwrapped(const NamedArgument& given)
     : function_(given.function), name_(given.name), values_(&given.argument) {
@@ -106,17 +114,21 @@ void Unwrapped::unwrap_scales(Arguments items) {
   constexpr std::string_view kRemedy = "gemm.quantize and gemm.load_quantized give those.";
   if (values.rank() < 2 || values.rank() > ArrayView::kMaxRank || values.dtype() != info.dtype) {
     named.refuse_type(
-        cat(info.name, " values: a matrix of ", name_of(info.dtype), ", or a batch of them"), kRemedy);
+        cat(info.name, " values: a matrix of ", name_of(info.dtype), ", or a batch of them"),
+        kRemedy);
   }
-  const std::int64_t longest = encoding.is_packed() ? gemm::Encoding::kLongestPackedAxis : kLongestAxis;
+  const std::int64_t longest =
+      encoding.is_packed() ? gemm::Encoding::kLongestPackedAxis : kLongestAxis;
   if (std::ranges::max(values.shape().last(2)) > longest)
     named.refuse_value(cat("at most ", longest, " rows and columns"), "Split the matrix.");
   check_scales(scales, values.shape());
   std::optional<std::int64_t> columns;
   if (encoding.is_packed()) {
     columns = encoding.columns;
-    if (const std::int64_t bytes = PackedLayout(encoding, 0).row_bytes; values.shape().back() != bytes)
-      named.refuse_value(cat("rows of ", bytes, " bytes, for ", encoding.columns, " columns"), kRemedy);
+    if (const std::int64_t bytes = PackedLayout(encoding, 0).row_bytes;
+        values.shape().back() != bytes)
+      named.refuse_value(cat("rows of ", bytes, " bytes, for ", encoding.columns, " columns"),
+                         kRemedy);
     check_packed_part(named);
     check_packed_part(scales);
   }
@@ -126,22 +138,25 @@ void Unwrapped::unwrap_scales(Arguments items) {
   values_ = &quantized_values_;
 }
 
-void Unwrapped::check_scales(const NamedArgument& named, std::span<const std::int64_t> shape) const {
+void Unwrapped::check_scales(const NamedArgument& named,
+                             std::span<const std::int64_t> shape) const {
   const FormatInfo& info = info_of(encoding.format);
   const ArrayView& scales = named.array();
   if (scales.dtype() != encoding.scales_dtype())
-    named.refuse_type(cat(name_of(encoding.scales_dtype()), " for ", name_), "Convert them, as gemm.load_quantized does.");
+    named.refuse_type(cat(name_of(encoding.scales_dtype()), " for ", name_),
+                      "Convert them, as gemm.load_quantized does.");
   const std::size_t rows = shape.size() - 2;
   const std::array<std::int64_t, 2> last =
-      encoding.is_packed() ? std::array<std::int64_t, 2>{1, PackedLayout(encoding, shape[rows]).scales_bytes}
-                           : std::array{blocks_along(shape[rows], info.log_rows), blocks_along(shape[rows + 1], info.log_columns)};
+      encoding.is_packed()
+          ? std::array<std::int64_t, 2>{1, PackedLayout(encoding, shape[rows]).scales_bytes}
+          : std::array{blocks_along(shape[rows], info.log_rows),
+                       blocks_along(shape[rows + 1], info.log_columns)};
   if (scales.rank() != std::ssize(shape) ||
       !std::ranges::equal(scales.shape().first(rows), shape.first(rows)) ||
       !std::ranges::equal(scales.shape().last(2), last)) {
-    named.refuse_value(
-        cat("the shape (", join(encoding.scales_shape(shape), ", "), "), since ",
-            name_, " has ", info.name, " values of shape (", join(shape, ", "), ')'),
-        "Pass the scales that belong to those values, or name their format.");
+    named.refuse_value(cat("the shape (", join(encoding.scales_shape(shape), ", "), "), since ",
+                           name_, " has ", info.name, " values of shape (", join(shape, ", "), ')'),
+                       "Pass the scales that belong to those values, or name their format.");
   }
   to_tensor(named);  // It checks the alignment.
 }
@@ -151,8 +166,7 @@ std::optional<Scales> Unwrapped::scales() const {
   const FormatInfo& info = info_of(*format);
   const int log_columns = encoding.is_packed() ? log_stored_group(encoding) : info.log_columns;
   const Argument array(views_[1]);
-  return Scales{to_tensor({function_, name_, array}),
-                is_transposed ? log_columns : info.log_rows,
+  return Scales{to_tensor({function_, name_, array}), is_transposed ? log_columns : info.log_rows,
                 is_transposed ? info.log_rows : log_columns};
 }
 

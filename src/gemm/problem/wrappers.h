@@ -25,8 +25,8 @@ class Unwrapped {
   NamedArgument values() const { return {function_, name_, *values_}; }
   /// Of the first matrix. They have the axes of the values.
   std::optional<Scales> scales() const;
-  /// The first matrix, from a tensor of values() that is dense along `axis`. A packed one has its own
-  /// such axis.
+  /// The first matrix, from a tensor of values() that is dense along `axis`. A packed one has its
+  /// own such axis.
   Matrix matrix(TensorArg tensor, int axis) const;
   /// Null unless it is quantised.
   const ArrayView* scales_array() const { return format ? &views_[1] : nullptr; }

@@ -34,7 +34,8 @@ void check_encoding(const gemm::Encoding& encoding) {
   const bool fits_format =
       format == gemm::Format::Int4
           ? is_gemm_dtype(scale) && size_of(scale) > 1 && group >= 0 && group % 16 == 0
-          : scale == info.scale && group == 1 << info.log_columns && !has_zero_points && !is_reordered;
+          : scale == info.scale && group == 1 << info.log_columns && !has_zero_points &&
+                !is_reordered;
   if (!fits_format || columns < 0 || columns > gemm::Encoding::kLongestPackedAxis)
     refuse_encoding(encoding.to_string());
 }
@@ -63,8 +64,8 @@ Encoding Encoding::for_quantizing(Format format, std::int64_t columns,
   const std::int64_t wanted = group.value_or(usual);
   if (format != Format::Int4 && wanted != usual) {
     throw ArgumentValueError(cat("quantize: ", info.name, " has a scale for each ",
-                                 usual < 0 ? "row" : cat(usual, " columns"), ", and got group=",
-                                 wanted, ". Leave out `group`."));
+                                 usual < 0 ? "row" : cat(usual, " columns"),
+                                 ", and got group=", wanted, ". Leave out `group`."));
   }
   Encoding encoding(format);
   if (!encoding.is_packed()) return encoding;
@@ -72,10 +73,11 @@ Encoding Encoding::for_quantizing(Format format, std::int64_t columns,
     throw ArgumentValueError(cat("quantize: a 4-bit matrix has at most ", kLongestPackedAxis,
                                  " columns, and got ", columns, ". Split the matrix."));
   }
-  const bool is_whole = format == Format::Int4 && (wanted == -1 || (wanted > 0 && wanted >= columns));
+  const bool is_whole =
+      format == Format::Int4 && (wanted == -1 || (wanted > 0 && wanted >= columns));
   if (!is_whole && (wanted <= 0 || wanted % 16 != 0)) {
-    throw ArgumentValueError(cat("quantize: expected a group that is a multiple of 16, got ", wanted,
-                                 ". For one scale in each row, pass -1."));
+    throw ArgumentValueError(cat("quantize: expected a group that is a multiple of 16, got ",
+                                 wanted, ". For one scale in each row, pass -1."));
   }
   encoding.group_scale = info.scale;
   encoding.columns = static_cast<std::int32_t>(columns);

@@ -39,7 +39,8 @@ TensorArg to_source(const Argument& x) {
     named.refuse_type("a matrix of floats, (rows, K)", "Reshape or convert it.");
   if (named.array().shape()[1] % 16 != 0)
     named.refuse_value("a multiple of 16 columns", "Pad it with zeros.");
-  if (named.array().shape()[1] >= 1 << 30) named.refuse_value("fewer than 2^30 columns", "Split the matrix.");
+  if (named.array().shape()[1] >= 1 << 30)
+    named.refuse_value("fewer than 2^30 columns", "Split the matrix.");
   return to_tensor(named);
 }
 
@@ -49,7 +50,8 @@ void quantize(Arguments all, std::optional<Stream> stream, LaunchRecorder* recor
   const gemm::Nvfp4Shapes shapes = gemm::nvfp4_shapes(all[0]);
   const NamedArgument outputs[] = {
       {kQuantize, "values", all[1]}, {kQuantize, "scales", all[2]}, {kQuantize, "factor", all[3]}};
-  const KernletPackedMatrix to = to_packed_matrix(to_plain_nvfp4(to_bytes(outputs[0], DType::Float4E2M1FNx2, shapes.values), outputs[1]));
+  const KernletPackedMatrix to = to_packed_matrix(
+      to_plain_nvfp4(to_bytes(outputs[0], DType::Float4E2M1FNx2, shapes.values), outputs[1]));
   if (outputs[2].array().dtype() != DType::Float32 || outputs[2].array().count() != 1)
     outputs[2].refuse_type("one float32", "Pass an array of that.");
   void* factor = outputs[2].array().data();
@@ -60,9 +62,10 @@ void quantize(Arguments all, std::optional<Stream> stream, LaunchRecorder* recor
   const LaunchContext context(kQuantize, all, stream, recorder);
   context.launch(helper_kernel("nvfp4.cuh", "clear_factor"), 1, 1, {Pointer(factor)});
   find_factors(source, factor, 0, context);
-  context.launch(helper_kernel("nvfp4.cuh", cat("quantize_nvfp4<", item_type(dtype_of(source)), '>')),
-                 cdiv(shapes.scales[0] * shapes.scales[1], 256), 256,
-                 {Argument::by_value(source), Pointer(factor), Argument::by_value(to)});
+  context.launch(
+      helper_kernel("nvfp4.cuh", cat("quantize_nvfp4<", item_type(dtype_of(source)), '>')),
+      cdiv(shapes.scales[0] * shapes.scales[1], 256), 256,
+      {Argument::by_value(source), Pointer(factor), Argument::by_value(to)});
   context.finish();
 }
 
@@ -72,7 +75,8 @@ Matrix to_plain_nvfp4(const TensorArg& values, const NamedArgument& scales) {
   const std::int64_t k = 2 * values.sizes[kColumn];
   gemm::Encoding encoding = gemm::Encoding::for_quantizing(gemm::Format::NvFp4, 0);
   encoding.columns = static_cast<std::int32_t>(k);
-  const TensorArg tensor = to_bytes(scales, DType::Float8E4M3FN, scales_shape(values.sizes[kRow], k));
+  const TensorArg tensor =
+      to_bytes(scales, DType::Float8E4M3FN, scales_shape(values.sizes[kRow], k));
   return {values, true, Scales{tensor, 0, log_stored_group(encoding)}, {}, encoding};
 }
 

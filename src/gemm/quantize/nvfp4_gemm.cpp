@@ -38,9 +38,8 @@ GemmCall describe_nvfp4(const gemm::Epilogue& epilogue, Arguments inputs) {
                         "For weights stored as (N, K / 2), pass w.T.");
   if (alpha.argument.array() && alpha.argument.array()->count() != 1)
     alpha.refuse_value("a number, or an array of one", "Pass the product of the two factors.");
-  return {epilogue,
-          inputs,
-          to_plain_nvfp4(a, {name, "a_scale", inputs[2]}), to_plain_nvfp4(b, {name, "b_scale", inputs[3]})};
+  return {epilogue, inputs, to_plain_nvfp4(a, {name, "a_scale", inputs[2]}),
+          to_plain_nvfp4(b, {name, "b_scale", inputs[3]})};
 }
 
 std::array<Argument, 5> listed(const gemm::Nvfp4Inputs& inputs) {

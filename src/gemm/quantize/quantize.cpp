@@ -42,8 +42,10 @@ void convert_each(const NamedArgument& plain, const NamedArgument& quantized, Ar
     out.refuse_value("a Quantized that is not transposed", "Quantise the transpose of x instead.");
   const gemm::Encoding& encoding = parts.encoding;
   if (!writes_plain && encoding.is_packed() &&
-      encoding != gemm::Encoding::for_quantizing(encoding.format, encoding.columns, encoding.group > 0 ? encoding.group : -1))
-    out.refuse_value("a Quantized that quantize has made", "One from a checkpoint has other scales. Leave out `out`.");
+      encoding != gemm::Encoding::for_quantizing(encoding.format, encoding.columns,
+                                                 encoding.group > 0 ? encoding.group : -1))
+    out.refuse_value("a Quantized that quantize has made",
+                     "One from a checkpoint has other scales. Leave out `out`.");
   for_each_array(both.last(1), [&](std::size_t, const Argument& written) {
     if (written.array()->read_only() || overlaps_itself(*written.array()))
       out.refuse_value("writable memory whose items do not overlap", "Pass a new array.");
@@ -78,9 +80,10 @@ void launch_quantize(const TensorArg& from, const Matrix& to, gemm::Format forma
   scales.sizes[kBatch] = from.sizes[kBatch];
   const std::int64_t blocks = scales.sizes[kBatch] * scales.sizes[kRow] * scales.sizes[kColumn];
   if (blocks == 0) return;
-  const Kernel& kernel = helper_kernel("quantize.cuh", cat("quantize<", item_type(dtype_of(from)), ", ",
-                      item_type(info.dtype), ", ", 1 << info.log_rows, ", ",
-                      info.log_columns == kLogWholeAxis ? 0 : 1 << info.log_columns, '>'));
+  const Kernel& kernel = helper_kernel(
+      "quantize.cuh", cat("quantize<", item_type(dtype_of(from)), ", ", item_type(info.dtype), ", ",
+                          1 << info.log_rows, ", ",
+                          info.log_columns == kLogWholeAxis ? 0 : 1 << info.log_columns, '>'));
   context.launch(
       kernel, format == gemm::Format::Fp8Group ? cdiv(blocks, 16) : blocks, 256,
       {Argument::by_value(from), Argument::by_value(to.values), Argument::by_value(scales)});
@@ -92,10 +95,12 @@ void quantize_array(Arguments both, const gemm::Options& options, LaunchRecorder
 }
 
 void dequantize_array(Arguments both, const gemm::Options& options, LaunchRecorder* recorder) {
-  convert_each({"dequantize", "out", both[1]}, {"dequantize", "x", both[0]}, both, options.stream,
-               recorder,
-               [](const TensorArg& to, const Matrix& from, gemm::Format,
-                  const LaunchContext& context) { from.is_packed() ? unpack(from, to, false, context) : pack(to_kernel_matrix(from), to, context); });
+  convert_each(
+      {"dequantize", "out", both[1]}, {"dequantize", "x", both[0]}, both, options.stream, recorder,
+      [](const TensorArg& to, const Matrix& from, gemm::Format, const LaunchContext& context) {
+        from.is_packed() ? unpack(from, to, false, context)
+                         : pack(to_kernel_matrix(from), to, context);
+      });
 }
 
 }  // namespace

@@ -77,6 +77,36 @@ TEST(Gemm, MultipliesGatheredGroupsByQuantisedWeights) {
   EXPECT_EQ(result, (std::vector<float>{1, -254, 4, 0}));
 }
 
+TEST(Gemm, LoadsAFourBitCheckpoint) {
+  // Each column of the weights has the codes from 0 to 7, and a zero point of its own.
+  const std::vector<int> codes(8, 0x76543210);
+  const std::vector<int> zero_points = {0x01234567};
+  const std::vector<float> stored_scales(8, 2);
+  const ArrayView code_view(codes.data(), {1, 8}, Device::host());
+  const ArrayView zero_view(zero_points.data(), {1, 1}, Device::host());
+  const ArrayView scale_view(stored_scales.data(), {1, 8}, Device::host());
+  const gemm::CheckpointLayer layer(
+      {{"qweight", code_view}, {"qzeros", zero_view}, {"scales", scale_view}},
+      {{"quant_method", "gptq"}, {"bits", "4"}, {"group_size", "-1"}});
+  const gemm::Encoding& encoding = layer.encoding();
+  EXPECT_EQ(gemm::Encoding::parse(encoding.to_string()), encoding);
+
+  const std::vector<std::int64_t> of_values = encoding.values_shape(layer.shape());
+  const std::vector<std::int64_t> of_scales = encoding.scales_shape(layer.shape());
+  std::vector<std::uint8_t> values(of_values[0] * of_values[1]);
+  std::vector<std::uint8_t> scales(of_scales[1]);
+  const ArrayView packed_values(values.data(), DType::Uint8, of_values, Device::host());
+  const ArrayView packed_scales(scales.data(), DType::Uint8, of_scales, Device::host());
+  const gemm::Quantized weights(encoding, packed_values, packed_scales);
+  layer.convert(weights);
+
+  const std::vector<float> ones(8, 1);
+  std::vector<float> result(8);
+  gemm::matmul(ArrayView(ones.data(), {8}, Device::host()), weights.transposed(),
+               ArrayView(result.data(), {8}, Device::host()));
+  EXPECT_EQ(result, (std::vector<float>{-72, -56, -40, -24, -8, 8, 24, 40}));
+}
+
 TEST(Derivative, SavesTheSumWithTheBiasAndGivesBothGradients) {
   using gemm::Derivative;
   using Kind = Derivative::Source::Kind;

@@ -35,8 +35,9 @@ struct Words<2> {
 template <class T, int kCount>
 using PackedItems = Words<sizeof(T) * kCount>;
 
+/// By value, since memcpy would read what a reference names one byte at a time.
 template <class To, class From>
-__device__ inline To bits_as(const From& from) {
+__device__ inline To bits_as(From from) {
   static_assert(sizeof(To) == sizeof(From));
   To to;
   memcpy(static_cast<void*>(&to), &from, sizeof to);

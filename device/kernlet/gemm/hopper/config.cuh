@@ -20,7 +20,8 @@ enum class Scaling { kNone, kPerRow, kPerKBlock };
 template <class AType, class BType, bool kIsAKMajor, bool kIsBKMajor, int kWeightCount, int kTileM,
           int kTileN, int kWarpgroupCount, bool kIsPingPong, int kKBlockCount, bool kIsSwapped,
           KernletGrouping kGrouping = KernletGrouping::kNone, bool kIsGathered = false,
-          Scaling kScalingOfA = Scaling::kNone, Scaling kScalingOfB = Scaling::kNone, int kLogOfGroup = 0>
+          Scaling kScalingOfA = Scaling::kNone, Scaling kScalingOfB = Scaling::kNone,
+          int kLogOfGroup = 0>
 struct Config {
   using A = AType;
   using B = BType;

@@ -41,8 +41,9 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
     const bool follows_another = kPingPong && index != scheduler.first();
     if (follows_another) work = scheduler.work(index);
     const int down = Config::kDecodes ? 0 : top + warp % 4 * kBandRows;
-    WarpRegion region(fused.extent(), {work.tile.batch, work.tile.row + down, work.tile.column + left},
- Config::kBandStep);
+    WarpRegion region(fused.extent(),
+                      {work.tile.batch, work.tile.row + down, work.tile.column + left},
+                      Config::kBandStep);
     if (Config::kSwapped) region.limit(Config::rows(params) - down, Config::columns(params));
     if (Config::kGroupsRows) region.limit(work.end - work.tile.row - down, region.columns);
     auto epilogue = make_epilogue<Config>(fused, region);

@@ -8,8 +8,8 @@
 #include <kernlet/gemm/hopper/config.cuh>
 #include <kernlet/gemm/mainloop/tma_producer.cuh>
 #include <kernlet/gemm/mainloop/wgmma.cuh>
-#include <kernlet/gemm/mainloop/wgmma_packed.cuh>
 #include <kernlet/gemm/mainloop/wgmma_fp8.cuh>
+#include <kernlet/gemm/mainloop/wgmma_packed.cuh>
 #include <kernlet/gemm/scheduler/grouped_scheduler.cuh>
 
 namespace kernlet::gemm::hopper {
@@ -29,8 +29,9 @@ __device__ __forceinline__ auto make_scheduler(const KernletTileSchedule& schedu
 /// `maps` are those of the problem's `matrix`-th matrix.
 template <class Config>
 __device__ __forceinline__ auto make_weight_producer(const KernletHopperParams& params,
-    const typename Config::Sources& sources, const KernletTensorMap* maps, int matrix,
-    const PipelineState<Config>& pipeline) {
+                                                     const typename Config::Sources& sources,
+                                                     const KernletTensorMap* maps, int matrix,
+                                                     const PipelineState<Config>& pipeline) {
   if constexpr (Config::kDecodes) {
     return PackedProducer<Config>(params, maps, sources.packed[matrix - 1], matrix - 1, pipeline);
   } else {
@@ -41,7 +42,8 @@ __device__ __forceinline__ auto make_weight_producer(const KernletHopperParams& 
 /// The warpgroup's rows start at `top` in the tile, and the warp's columns at `left`.
 template <class Config, class Fused>
 __device__ __forceinline__ auto make_mainloop(const KernletHopperParams& params,
-                                              const typename Config::Sources& sources, int top, int left) {
+                                              const typename Config::Sources& sources, int top,
+                                              int left) {
   const auto unscaled = [&] {
     if constexpr (Config::kDecodes) {
       return PackedMainloop<Config>(sources.packed, left);
@@ -85,7 +87,8 @@ __device__ __forceinline__ auto make_epilogue(const Fused& fused, const WarpRegi
     static_assert(!Config::kSwapped);
     return CompoundWarpEpilogue<Fused, Config::kBands, Config::kWarpColumns>(fused, region);
   } else {
-    return WarpEpilogue<Fused, Config::kBands, Config::kWarpColumns, Config::kSwapped>(fused, region);
+    return WarpEpilogue<Fused, Config::kBands, Config::kWarpColumns, Config::kSwapped>(fused,
+                                                                                       region);
   }
 }
 

@@ -16,7 +16,8 @@ struct Accumulators {
   __device__ float operator()(int band, int i) const { return items[band][i]; }
 
   /// Stores a warp's bands as the partial sums of a slice of K, for the fix-up kernel. They keep
-  /// the registers' layout, and start at the tile's `first_band`-th band and `first_group`-th group.
+  /// the registers' layout, and start at the tile's `first_band`-th band and `first_group`-th
+  /// group.
   __device__ __forceinline__ void store_partial(const KernletHopperParams& params, unsigned index,
                                                 int first_band, int first_group) {
     constexpr int kGroups = Config::kPerBand / 4;

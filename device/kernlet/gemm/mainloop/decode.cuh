@@ -48,7 +48,8 @@ class Decoder {
       constexpr int kLowest = kIsHalf ? 9 : 6;
       constexpr unsigned kBias = kIsHalf ? 0x7400 : 0x7E80;
       const unsigned sign = moved(word, 4 * pair, 12) & 0x8000 * kBoth;
-      const unsigned bits = ptx::and_or(moved(word, 4 * pair, kLowest), (7 << kLowest) * kBoth, sign);
+      const unsigned bits =
+          ptx::and_or(moved(word, 4 * pair, kLowest), (7 << kLowest) * kBoth, sign);
       values = __hmul2(bits_as<Two>(bits), bits_as<Two>(kBias * kBoth));
     } else {
       // In this number the last bit of the mantissa counts 1.

@@ -7,9 +7,9 @@
 
 namespace kernlet::gemm {
 
-/// A's stages come first in shared memory. Then come each stage's codes, and then each one's scales.
-/// The codes are in TMA's swizzle, with a row for each of the tile's columns. Each warpgroup has one
-/// tile of scales for each weight.
+/// A's stages come first in shared memory. Then come each stage's codes, and then each one's
+/// scales. The codes are in TMA's swizzle, with a row for each of the tile's columns. Each
+/// warpgroup has one tile of scales for each weight.
 template <class Config>
 struct PackedStages {
   static constexpr int kColumns = Config::kKBlocks * kPackedColumnUnit;
@@ -24,7 +24,8 @@ struct PackedStages {
   }
   __device__ static unsigned scales(const PipelineState<Config>& pipeline, int weight, int tile) {
     return pipeline.end_of_stages() + pipeline.stages() * Config::kMmaN * kRowBytes +
-           ((pipeline.stage() * Config::kWeights + weight) * Config::kWarpgroups + tile) * kTileBytes;
+           ((pipeline.stage() * Config::kWeights + weight) * Config::kWarpgroups + tile) *
+               kTileBytes;
   }
 };
 
@@ -53,7 +54,9 @@ class PackedProducer {
     const KernletTiledAxis& axis = params_.b;
     const int start = work.tile.column;
     // A cluster's later tiles may lie past the end.
-    const int rows = start < axis.last_start ? axis.rows : start == axis.last_start ? axis.last_rows : 0;
+    const int rows = start < axis.last_start    ? axis.rows
+                     : start == axis.last_start ? axis.last_rows
+                                                : 0;
     const int tiles = (rows + kScaleTileRows - 1) / kScaleTileRows;
     const int batch = work.tile.batch * params_.batch_steps[1 + weight_];
     const unsigned char* scales = Packing::tile_of(matrix_, {work.tile.batch, start, 0});

@@ -97,7 +97,8 @@ class PackedMainloop : public Accumulators<Config> {
     unsigned words[4];
     ptx::load_matrices(words, Stages::codes(pipeline, weight) + row * Stages::kRowBytes +
                                   ((2 * k_block + run) ^ swizzle) * 16);
-    const char* scales = ptx::shared_pointer(Stages::scales(pipeline, weight, left_ / kScaleTileRows));
+    const char* scales =
+        ptx::shared_pointer(Stages::scales(pipeline, weight, left_ / kScaleTileRows));
     const int first_row = left_ % kScaleTileRows + lane_ / 4;
 #pragma unroll
     for (int step = 0; step < 2; ++step) {
@@ -107,7 +108,8 @@ class PackedMainloop : public Accumulators<Config> {
         decoder.load(scales, first_row, 4 * k_block + 2 * run + lane_ % 4 / 2);
         decoder.clear_if(run > 0 && depth <= kPackedRun);
       } else if (!Packing::kIsPlain && 16 * slice % (1U << Config::kLogGroup) == 0) {
-        decoder.load(scales, first_row, (kPackedColumnUnit * k_block + 16 * slice) >> Config::kLogGroup);
+        decoder.load(scales, first_row,
+                     (kPackedColumnUnit * k_block + 16 * slice) >> Config::kLogGroup);
       }
 #pragma unroll
       for (int i = 0; i < 8; ++i) {

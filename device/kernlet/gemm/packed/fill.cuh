@@ -52,7 +52,7 @@ __device__ inline void choose_scale(__nv_fp8_e4m3& scale, float largest, float f
 /// The code of the value that is nearest to `x`, in multiples of `unit`.
 template <class Packing>
 __device__ inline unsigned nearest_code(float x, float unit) {
-  const float value = unit > 0 ? x / unit : 0;
+  const float value = unit > 0 && !isinf(unit) ? x / unit : 0;
   if (Packing::kIsFloat) return to_e2m1(value);
   return static_cast<int>(fminf(fmaxf(rintf(value), -8), 7)) + Packing::kUsualZeroPoint;
 }

@@ -58,8 +58,8 @@ struct Packing {
   static constexpr int kUsualZeroPoint = 8;
   static constexpr int kRecordBytes = kScaleTileRows * (sizeof(Scale) + kHasZeroPoints);
 
-  // These count bytes from the start of a tile, in which `row` is. In a record, the four rows that a
-  // thread decodes are neighbours.
+  // These count bytes from the start of a tile, in which `row` is. In a record, the four rows that
+  // a thread decodes are neighbours.
 
   __device__ static int scale_offset(int row, int group) {
     if (kIsPlain) return group / 4 * 4 * kRecordBytes + row % 32 * 16 + row / 32 * 4 + group % 4;

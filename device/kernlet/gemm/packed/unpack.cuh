@@ -6,8 +6,8 @@
 
 namespace kernlet::gemm {
 
-/// The run that starts at `first`, with zeros outside the matrix. With `kShuffles` the nibbles go to
-/// the places that column_of_nibble() gives.
+/// The run that starts at `first`, with zeros outside the matrix. With `kShuffles` the nibbles go
+/// to the places that column_of_nibble() gives.
 template <class Packing, bool kShuffles>
 __device__ __forceinline__ Items<float, kPackedRun> unpack_run(const KernletPackedMatrix& from,
                                                                const Coord& first) {
@@ -22,7 +22,8 @@ __device__ __forceinline__ Items<float, kPackedRun> unpack_run(const KernletPack
   } else {
 #pragma unroll
     for (int i = 0; i < 16; ++i) {
-      if (!Packing::kIsPlain || 2 * i < inside) codes.words[i / 4] |= unsigned{bytes[i]} << i % 4 * 8;
+      if (!Packing::kIsPlain || 2 * i < inside)
+        codes.words[i / 4] |= unsigned{bytes[i]} << i % 4 * 8;
     }
   }
 
