@@ -31,7 +31,7 @@ LAYERS = [
     Decoding("gptq-ordered", "bfloat16", plan="^64 x 128 tiles, in pairs"),
     Decoding("nvfp4", "float16", plan="^32 x 128 tiles$"),
     PlainNvfp4((9, 272, 1056), plan="^16 x 256 tiles, K split"),
-    Layer((20, 272, 2100), b="int4", plan="^32 x 128.*slices"),
+    Layer((24, 272, 2104), b="int4", orders="FF", plan="^32 x 128.*slices"),
     Layer(SIZE, UNEVEN, gather=True, b="mxfp4", kind="paired", plan="^16 x 256"),
     Layer((70, 272, 400), b="gptq-rows", weights=2, kind="reducing", plan="^64 x 256"),
 ]

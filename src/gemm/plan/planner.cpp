@@ -25,11 +25,12 @@ LayoutDemands demands_of(KernelFamily family, const GemmProblem& problem) {
   // Only the 16-bit instructions can transpose, which groups along K need.
   const bool widens = item == 1 && !problem.a().scales &&
                       (family == KernelFamily::CutlassSm80 || problem.grouping == Grouping::kDepth);
+  const bool decodes = family == KernelFamily::Hopper && hopper_decodes(problem);
   return {.alignment = 16,
-          .k_major_only = item != 2 && problem.grouping != Grouping::kDepth,
+          .k_major_only = decodes || (item != 2 && problem.grouping != Grouping::kDepth),
           .widen = widens,
           .reads_scales = reads_scales,
-          .decodes = family == KernelFamily::Hopper && hopper_decodes(problem),
+          .decodes = decodes,
           .needs_aligned_starts = true};
 }
 

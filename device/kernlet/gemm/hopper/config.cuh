@@ -56,6 +56,7 @@ struct Config {
   static constexpr int kLogGroup = kLogOfGroup;
   static constexpr bool kDecodes = kLogGroup > 0;
   using Sources = KernletHopperSources<kIsGrouped || kScalesRows || kScalesBlocks, kDecodes>;
+  static_assert(!kDecodes || (kAKMajor && kBKMajor && kItemBytes == 2 && !kSwapped && !kPingPong));
   static_assert(!kGroupsRows || (kAKMajor && !kSwapped));
   static_assert(!kGroupsDepth || (!kAKMajor && !kBKMajor && kKBlocks == 1));
 
