@@ -26,7 +26,7 @@ from benchmarks.layers import FORWARD, Gemm, draw
 
 HEADER = Path(__file__).parent.parent / "src/gemm/plan/fitted_constants.h"
 SEED, LARGEST, CLOCKS_PER_MICROSECOND = 11, 1.2e12, 1980
-SECONDS = {"hopper": 150, "cutlass": 20}
+SECONDS = {"hopper": 150, "ampere": 90, "cutlass": 20}
 Job = tuple[type[Contest], Gemm]
 
 
@@ -36,9 +36,9 @@ def jobs(engine: str) -> list[Job]:
     def layers(offset: int, count: int) -> list[Gemm]:
         return [g for g in draw(SEED + offset, count, fitting=True) if g.m * g.n * g.k < LARGEST]
 
-    every = [(gemms.Plain, gemm) for gemm in layers(0, 600 if engine == "hopper" else 120)]
+    every = [(gemms.Plain, gemm) for gemm in layers(0, 120 if engine == "cutlass" else 600)]
     fused = [gemms.BiasGelu, gemms.SwiGlu, gemms.ScaledFp8, gemms.Residual]
-    for offset, contest in enumerate(fused if engine == "hopper" else [], 1):
+    for offset, contest in enumerate([] if engine == "cutlass" else fused, 1):
         takes = getattr(contest, "takes", lambda gemm: gemm.kind == FORWARD)
         every += [(contest, gemm) for gemm in layers(offset, 80) if takes(gemm)]
     random.Random(SEED).shuffle(every)

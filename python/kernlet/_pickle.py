@@ -8,7 +8,6 @@ from kernlet._damage import Checksummed as Checksummed
 from kernlet._damage import load_checksummed as load_checksummed
 from kernlet._damage import refusing_damage
 from kernlet.gemm._functions import load_fused as load_fused
-from kernlet.gemm._wrappers import load_quantized_matrix as load_quantized_matrix
 
 # The modules that are being pickled, by their identity in the core.
 modules: WeakValueDictionary[int, _core.Module] = WeakValueDictionary()

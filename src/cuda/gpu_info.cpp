@@ -1,5 +1,6 @@
 #include "cuda/gpu_info.h"
 
+#include <algorithm>
 #include <atomic>
 
 #include "base/once_map.h"
@@ -10,6 +11,22 @@
 
 namespace kernlet::detail {
 namespace {
+
+struct Card {
+  int capability, multiprocessors, shared_kibibytes;
+  double dram_bytes_per_clock;
+};
+
+/// Each stands for the capabilities from its own up to the next.
+constexpr Card kTypicalCards[] = {
+    {120, 170, 99, 740},    // RTX 5090
+    {100, 148, 227, 4000},  // B200
+    {90, 132, 227, 1693},   // H100 SXM
+    {89, 128, 99, 400},     // RTX 4090
+    {87, 16, 163, 160},     // Jetson AGX Orin
+    {86, 82, 99, 550},      // RTX 3090
+    {80, 108, 163, 1100},   // A100
+};
 
 struct Described {
   Device device;
@@ -63,7 +80,14 @@ Described describe_device(Device device) {
 }  // namespace
 
 GpuInfo GpuInfo::typical(const std::string& arch) {
-  return {arch, arch.starts_with("sm_") ? leading_int(arch.substr(3)) : 0};
+  GpuInfo info{arch, arch.starts_with("sm_") ? leading_int(arch.substr(3)) : 0};
+  const auto* card = std::ranges::find_if(
+      kTypicalCards, [&](const Card& x) { return x.capability <= info.capability; });
+  if (card == std::end(kTypicalCards)) return info;
+  info.resize(card->multiprocessors);
+  info.dram_bytes_per_clock = card->dram_bytes_per_clock;
+  info.shared_bytes = card->shared_kibibytes * 1024;
+  return info;
 }
 
 void GpuInfo::resize(int count) {

@@ -13,7 +13,7 @@ struct GpuInfo {
 
   /// Of a GPU or the host. It lives as long as the process.
   static const GpuInfo& of(Device device);
-  /// For compiling with no GPU: a chip of that architecture with an H100 SXM's sizes.
+  /// For compiling with no GPU: a well-known card of that architecture.
   static GpuInfo typical(const std::string& arch);
 
   /// Gives it another number of multiprocessors, and scales `resident_blocks` to match.

@@ -12,6 +12,7 @@ gemm::Plan public_form(const GemmPlan& plan, const GemmProblem& problem) {
   const bool swapped = tiling.tile.swapped;
   return {.engine = is_cutlass(plan.family)               ? "cutlass"
                     : plan.family == KernelFamily::Hopper ? "hopper"
+                    : plan.family == KernelFamily::Ampere ? "ampere"
                                                           : "portable",
           .tile = {swapped ? tiling.columns : tiling.rows, swapped ? tiling.rows : tiling.columns},
           .cluster = {tiling.sharing_b(), tiling.sharing_a(), tiling.split_k},

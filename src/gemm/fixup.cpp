@@ -34,10 +34,13 @@ void Fixup::launch(const void* partials, const GemmProblem& problem,
   const auto rows = std::min<std::int64_t>(tiling_.rows, tile.swapped ? problem.n() : problem.m());
   const std::int64_t tiles = std::int64_t{schedule_.sliced_tiles.value} * tiling_.cluster();
   const Dim3 grid(cdiv(tiling_.columns, 64), cdiv(rows, 16), tiles);
-  context.launch(
-      *kernel_, {.grid = grid, .block = 256, .shared_bytes = kSpreadingBytes, .programmatic = true},
-      {Argument::by_value(schedule_), Argument::by_value(layout),
-       Argument::bytes(epilogue.bytes())});
+  context.launch(*kernel_,
+                 {.grid = grid,
+                  .block = 256,
+                  .shared_bytes = kSpreadingBytes,
+                  .programmatic = context.gpu().capability >= 90},
+                 {Argument::by_value(schedule_), Argument::by_value(layout),
+                  Argument::bytes(epilogue.bytes())});
 }
 
 }  // namespace kernlet::detail

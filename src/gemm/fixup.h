@@ -2,7 +2,7 @@
 
 #include "gemm/plan/tiling.h"
 #include "gemm/problem/keys.h"
-#include "kernlet/gemm/hopper/abi.h"
+#include "kernlet/gemm/scheduler/abi.h"
 #include "launch/launch_context.h"
 
 // The second kernel of a plan that cuts tiles into slices of K. It adds up their partial sums, and

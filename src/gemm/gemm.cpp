@@ -13,8 +13,8 @@
 namespace kernlet::gemm {
 
 Engine engine_named(std::string_view name) {
-  constexpr std::string_view kNames[] = {"auto",         "cutlass",  "cutlass-sm80",
-                                         "cutlass-sm89", "portable", "hopper"};
+  constexpr std::string_view kNames[] = {"auto",     "cutlass", "cutlass-sm80", "cutlass-sm89",
+                                         "portable", "hopper",  "ampere"};
   const auto* found = std::ranges::find(kNames, name);
   if (found != std::end(kNames)) return static_cast<Engine>(found - kNames);
   throw ArgumentValueError(detail::cat("There is no engine '", name, "'. Choose from ",

@@ -1,5 +1,6 @@
 #include "gemm/kernel.h"
 
+#include "gemm/ampere/kernel.h"
 #include "gemm/cutlass/kernel.h"
 #include "gemm/hopper/kernel.h"
 #include "gemm/portable/kernel.h"
@@ -10,6 +11,7 @@ KernelKey::KernelKey(const GemmPlan& plan, const GemmProblem& problem, const Gpu
     : family(plan.family), tile(plan.tiling.tile), types(oriented(tile, problem)), arch(gpu.arch) {
   // Only that target has Hopper's instructions, and it runs on the same GPUs.
   if (gpu.capability == 90 && family != KernelFamily::Portable) arch = "sm_90a";
+  if (family == KernelFamily::Ampere) stages = plan.stages;
   if (family != KernelFamily::CutlassSm90) return;
   cluster_m = plan.tiling.cluster_m;
   cluster_n = plan.tiling.cluster_n;
@@ -29,6 +31,8 @@ std::unique_ptr<const GemmKernel> compile_kernel(const gemm::Epilogue& epilogue,
       return compile_portable(epilogue, key);
     case KernelFamily::Hopper:
       return compile_hopper(epilogue, key);
+    case KernelFamily::Ampere:
+      return compile_ampere(epilogue, key);
     default:
       return compile_cutlass(epilogue, key);
   }

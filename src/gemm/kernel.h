@@ -23,6 +23,8 @@ struct KernelKey {
   /// Only CUTLASS compiles its cluster in. For the others these are 1.
   int cluster_m = 1;
   int cluster_n = 1;
+  /// Only the Ampere kernel compiles these in. For the others this is 0.
+  int stages = 0;
   /// Of the problem as it is oriented for the tile.
   GemmTypes types;
   std::string arch;

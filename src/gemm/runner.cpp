@@ -25,12 +25,12 @@ GemmRunner& plain_runner() {
   return plain;
 }
 
-/// Whether the last weight is multiplied first, by a kernel of its own. Only the Hopper engine has
-/// two accumulators, or a compound epilogue, in the kernel that multiplies.
+/// Whether the last weight is multiplied first, by a kernel of its own. Only kernlet's own engines
+/// have two accumulators, or a compound epilogue, in the kernel that multiplies.
 bool needs_separate_gemm(const GemmProblem& problem, const gemm::Options& options,
                          const GpuInfo& gpu) {
   return problem.weights() > (problem.is_compound() ? 0 : 1) &&
-         choose_family(problem, options, gpu) != KernelFamily::Hopper;
+         !is_native(choose_family(problem, options, gpu));
 }
 
 /// Makes the last weight's accumulator the first operand, which is the same input of the epilogue's
@@ -151,19 +151,19 @@ PreparedLaunch GemmRunner::prepare(const GemmPlan& plan, const GemmProblem& prob
   if (context.only_compiles()) return nullptr;
   PreparedLaunch launch = main.prepare(plan, problem, fixup, context);
   if (!finish) return launch;
-  // Warps that decode divide a tile's columns, and each has partial results of its own.
-  const int warps = problem.has_packed_matrix() ? 4 * plan.tiling.tile.warpgroups : 1;
-  const int columns = plan.tiling.columns / std::max(problem.weights(), 1) / warps;
+  const bool decodes = problem.weights() > 0 && problem.b().is_packed();
+  const int columns = columns_of_warp(plan.family, plan.tiling.tile, problem.weights(), decodes);
   return with_reductions(std::move(launch), epilogue_, *finish, columns);
 }
 
 GemmPlan GemmRunner::plan_with_fallback(const GemmProblem& problem, gemm::Options options,
                                         const GpuInfo& gpu) {
   GemmPlan chosen = plan(problem, options, gpu);
+  const bool is_fast_enough = takes_tensor_cores(problem, options);
   if (options.engine != gemm::Engine::Auto ||
-      is_installed(chosen, repacked(problem, chosen.repacking), gpu))
+      is_installed(chosen, repacked(problem, chosen.repacking), gpu, /*warns=*/!is_fast_enough))
     return chosen;
-  options.engine = gemm::Engine::Portable;
+  options.engine = is_fast_enough ? gemm::Engine::Ampere : gemm::Engine::Portable;
   return plan(problem, options, gpu);
 }
 
@@ -178,19 +178,19 @@ GemmPlan GemmRunner::plan(const GemmProblem& problem, const gemm::Options& optio
   GemmPlan untuned = untuned_plan(problem, options, gpu);
   if (untuned.family == KernelFamily::Portable || untuned.family == KernelFamily::CutlassSm100)
     return untuned;
-  const TunedPlanKey key(epilogue_, repacked(problem, untuned.repacking));
+  const TunedPlanKey key(epilogue_, repacked(problem, untuned.repacking), untuned.family);
   std::optional<Tiling> wanted;
   {
     const std::scoped_lock lock(mutex_);
     const auto forced = forced_.find({key.on(gpu), untuned.family});
     if (forced != forced_.end()) wanted = forced->second;
   }
-  if (!wanted && untuned.family == KernelFamily::Hopper) wanted = find_tuned_tiling(key, gpu);
+  if (!wanted && is_native(untuned.family)) wanted = find_tuned_tiling(key, gpu);
   return wanted ? plan_like(*wanted, problem, options, gpu).value_or(untuned) : untuned;
 }
 
 void GemmRunner::force(const GemmProblem& problem, const GemmPlan& plan, const GpuInfo& gpu) {
-  std::string key = TunedPlanKey(epilogue_, repacked(problem, plan.repacking)).on(gpu);
+  std::string key = TunedPlanKey(epilogue_, repacked(problem, plan.repacking), plan.family).on(gpu);
   const std::scoped_lock lock(mutex_);
   forced_.insert_or_assign({std::move(key), plan.family}, plan.tiling);
   prepared_.clear();
@@ -202,14 +202,15 @@ const GemmKernel& GemmRunner::kernel(const GemmPlan& plan, const GemmProblem& pr
   return *kernels_.get(key, [&] { return compile_kernel(epilogue_, key); });
 }
 
-bool GemmRunner::is_installed(const GemmPlan& plan, const GemmProblem& problem,
-                              const GpuInfo& gpu) {
+bool GemmRunner::is_installed(const GemmPlan& plan, const GemmProblem& problem, const GpuInfo& gpu,
+                              bool warns) {
   if (!is_cutlass(plan.family)) return true;
   return installed_.get({plan, problem, gpu}, [&] {
     try {
       kernel(plan, problem, gpu);
       return true;
     } catch (const SetupError& error) {
+      if (!warns) return false;
       warn_once("cutlass", cat("GEMMs run on the portable engine, which is many times slower than "
                                "CUTLASS. Pass engine=\"portable\" to silence this.\n",
                                error.what()));

@@ -42,7 +42,7 @@ class GemmRunner {
 
   /// The forced or tuned plan if there is one, and else the planner's.
   GemmPlan plan(const GemmProblem& problem, const gemm::Options& options, const GpuInfo& gpu);
-  /// The same, or the portable engine's where "auto" wants CUTLASS and its kernel cannot be built.
+  /// The same, or another engine's where "auto" wants CUTLASS and its kernel cannot be built.
   GemmPlan plan_with_fallback(const GemmProblem& problem, gemm::Options options,
                               const GpuInfo& gpu);
   /// The same without a compile: it takes for granted that an installed CUTLASS builds the kernel.
@@ -71,7 +71,8 @@ class GemmRunner {
                                                 const gemm::Options& options,
                                                 const LaunchContext& context);
   const GemmKernel& kernel(const GemmPlan& plan, const GemmProblem& problem, const GpuInfo& gpu);
-  bool is_installed(const GemmPlan& plan, const GemmProblem& problem, const GpuInfo& gpu);
+  bool is_installed(const GemmPlan& plan, const GemmProblem& problem, const GpuInfo& gpu,
+                    bool warns);
 
   const gemm::Epilogue epilogue_;
   const Describe describe_;

@@ -51,9 +51,11 @@ std::string encode(const Tiling& tiling) {
 
 }  // namespace
 
-TunedPlanKey::TunedPlanKey(const gemm::Epilogue& epilogue, const GemmProblem& problem) {
+TunedPlanKey::TunedPlanKey(const gemm::Epilogue& epilogue, const GemmProblem& problem,
+                           KernelFamily family) {
   RecordWriter all;
-  all.text("hopper plan 1").text(epilogue_source(epilogue, GemmTypes(problem)));
+  all.text(family == KernelFamily::Ampere ? "ampere plan 1" : "hopper plan 1")
+      .text(epilogue_source(epilogue, GemmTypes(problem)));
   all.text(name_of(problem.a().dtype())).text(name_of(problem.b().dtype()));
   all.number(problem.a().k_major).number(problem.b().k_major);
   all.number(problem.batch()).number(problem.m()).number(problem.n()).number(problem.k());
@@ -83,7 +85,7 @@ void store_tuned_plan(const gemm::Epilogue& epilogue, const GemmProblem& problem
   const std::string label =
       cat(epilogue.name(), " on ", gpu.name, " at ", problem.m(), " x ", problem.n(), " x ",
           problem.k(), ", tuned: ", plan.tiling.to_string());
-  store_winner(TunedPlanKey(epilogue, problem).on(gpu), label, encode(plan.tiling));
+  store_winner(TunedPlanKey(epilogue, problem, plan.family).on(gpu), label, encode(plan.tiling));
 }
 
 }  // namespace kernlet::detail

@@ -12,7 +12,7 @@ namespace kernlet::detail {
 class TunedPlanKey {
  public:
   /// `problem` is repacked.
-  TunedPlanKey(const gemm::Epilogue& epilogue, const GemmProblem& problem);
+  TunedPlanKey(const gemm::Epilogue& epilogue, const GemmProblem& problem, KernelFamily family);
 
   std::string on(const GpuInfo& gpu) const;
   const std::string& of_version_1() const { return version_1_; }

@@ -62,11 +62,12 @@ class Rotation {
 
 void check_tunable(const std::string& name, const GemmProblem& problem,
                    const gemm::Options& options, const LaunchContext& context) {
-  if ((options.engine != gemm::Engine::Auto && options.engine != gemm::Engine::Hopper) ||
-      context.gpu().capability != 90 || problem.wide_dtype() == DType::Float32) {
-    throw ArgumentValueError(cat(name,
-                                 ": only the hopper engine can be tuned. It takes 16-bit and 8-bit "
-                                 "arrays on a GPU of capability 9.0. Call the GEMM untuned."));
+  const KernelFamily family = choose_family(problem, options, context.gpu());
+  if (is_cutlass(family) || options.engine == gemm::Engine::Portable ||
+      context.gpu().capability < 80) {
+    throw ArgumentValueError(
+        cat(name, ": only the hopper and ampere engines can be tuned, and this call uses neither. ",
+            "Pass one of them, with arrays on a GPU, or call the GEMM untuned."));
   }
   if (is_capturing(context.stream())) {
     throw ArgumentValueError(cat(
@@ -81,7 +82,8 @@ std::vector<gemm::Trial> tune_gemm(GemmRunner& runner, const GemmProblem& proble
                                    const gemm::Options& options, const LaunchContext& context) {
   const std::string& name = runner.epilogue().name();
   check_tunable(name, problem, options, context);
-  if (choose_family(problem, options, context.gpu()) != KernelFamily::Hopper) return {};
+  check_engine(name, problem, options, context.gpu());
+  if (!is_native(choose_family(problem, options, context.gpu()))) return {};
   std::vector<GemmProblem> parts;
   for_each_part(problem, [&](const GemmProblem& part) { parts.push_back(part); });
   std::vector<GemmPlan> plans = rank_plans(parts.front(), options, context.gpu());

@@ -42,7 +42,7 @@ struct Thread {
   unsigned rank, index;
   bool is_done = false;
   unsigned cluster_generation = 0;
-  std::array<Groups, 2> queues{};
+  std::array<Groups, 3> queues{};
   std::vector<Work> copies{};
 };
 

@@ -2,8 +2,8 @@
 
 #include <kernlet/detail/host_abi.h>
 
-// Runs kernels that use Hopper's instructions on the host. A kernel is compiled by g++ with
-// prelude.h, which stands in for device/kernlet/ptx and calls the functions below.
+// Runs kernels that use the tensor cores' instructions on the host. A kernel is compiled by g++
+// with prelude.h, which stands in for device/kernlet/ptx and calls the functions below.
 //
 // It checks a kernel's logic: its addresses, barriers and phases. Warps run in a seeded random
 // order, a copy's target holds NaN until it lands, and asynchronous work reads its source as late
@@ -40,8 +40,9 @@ void store_async(unsigned address, const float* x, unsigned barrier);
 /// A null source stands for zeros.
 void copy_async(unsigned target, const void* source);
 void arrive_after_copies(unsigned barrier);
+void commit_copies();
 
-enum class Queue : unsigned char { kTmaStores, kMmas };
+enum class Queue : unsigned char { kTmaStores, kMmas, kCopies };
 void commit(Queue queue);
 void wait_for_groups(Queue queue, unsigned left);
 

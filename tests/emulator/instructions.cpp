@@ -168,6 +168,12 @@ void arrive_after_copies(unsigned barrier) {
   });
 }
 
+void commit_copies() {
+  own_thread().queues[static_cast<int>(Queue::kCopies)].open =
+      std::exchange(own_thread().copies, {});
+  commit(Queue::kCopies);
+}
+
 void wgmma(const Mma& mma) {
   own_thread().queues[static_cast<int>(Queue::kMmas)].open.emplace_back(
       [mma, warp = own_thread().index / 32 % 4] { multiply(mma, warp); });

@@ -86,7 +86,11 @@ void tma_store_wait() {
 inline void copy_async(unsigned target, const void* source, bool reads) {
   emulator::copy_async(target, reads ? source : nullptr);
 }
-using emulator::arrive_after_copies;
+using emulator::arrive_after_copies, emulator::commit_copies;
+template <int kLeft>
+void wait_for_copy_groups() {
+  emulator::wait_for_groups(emulator::Queue::kCopies, kLeft);
+}
 /// The consumers wait for all of them.
 inline void wait_for_copies() {}
 
@@ -108,6 +112,10 @@ inline unsigned transpose_matrix(unsigned word) {
     memcpy(&words[i], emulator::shared_bytes(start + lane() % 4 * 4, 4), 4);
   }
 }
+[[gnu::noinline]] inline void load_transposed_matrices(unsigned (&words)[4], unsigned row) {
+  load_matrices(words, row);
+  for (unsigned& word : words) word = transpose_matrix(word);
+}
 [[gnu::noinline]] inline void store_transposed_matrices(void* row, const unsigned (&words)[4]) {
   unsigned transposed[4];
   for (int i = 0; i < 4; ++i) transposed[i] = transpose_matrix(words[i]);
@@ -123,6 +131,34 @@ const float* values_of_codes() {
     return true;
   }();
   return is_filled ? values : nullptr;
+}
+
+inline unsigned round_to_tf32(unsigned bits) { return (bits + 0x1000) & ~0x1FFFU; }
+
+template <class A, class B, class Sum>
+[[gnu::noinline]] void mma(Sum* sums, const unsigned (&a)[4], const unsigned* b) {
+  constexpr int kPerWord = 4 / sizeof(A);
+  static struct {
+    float a[16][8 * kPerWord], b[8][8 * kPerWord];
+  } of_warps[16];
+  auto& all = of_warps[threadIdx.x / 32];
+  const auto spread = []<class T>(T, unsigned word, float* items) {
+    for (int i = 0; i < kPerWord; ++i)
+      items[i] =
+          static_cast<float>(kernlet_host::kl_load<T>(reinterpret_cast<const T*>(&word) + i));
+  };
+  for (int i = 0; i < 4; ++i)
+    spread(A{}, a[i], &all.a[lane() / 4 + i % 2 * 8][(i / 2 * 4 + lane() % 4) * kPerWord]);
+  for (int i = 0; i < 2; ++i)
+    spread(B{}, b[i], &all.b[lane() / 4][(i * 4 + lane() % 4) * kPerWord]);
+  __syncwarp();
+  for (int i = 0; i < 4; ++i) {
+    float sum = 0;
+    for (int k = 0; k < 8 * kPerWord; ++k)
+      sum += all.a[lane() / 4 + i / 2 * 8][k] * all.b[lane() % 4 * 2 + i % 2][k];
+    sums[i] += static_cast<Sum>(sum);
+  }
+  __syncwarp();
 }
 
 template <class A, class B, bool kAKMajor, bool kBKMajor>

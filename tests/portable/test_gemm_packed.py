@@ -135,12 +135,14 @@ def test_a_sequence_follows_new_weights(device):
     assert layer.stats().traces == 3
 
 
-def test_it_pickles_and_moves(device):
+def test_it_pickles_and_moves(device, tmp_path):
     q = gemm.quantize(uneven(device, 2, 20, 70), "nvfp4").mT
     expected = q.dequantize(torch.float32).cpu()
-    on_host = pickle.loads(pickle.dumps(q.to("cpu")))
+    torch.save(q.to("cpu"), tmp_path / "q")
+    with torch.serialization.safe_globals([gemm.Quantized]):
+        on_host = torch.load(tmp_path / "q")
     assert torch.equal(on_host.dequantize(torch.float32), expected)
-    assert torch.equal(on_host.to(device)[1].dequantize(torch.float32).cpu(), expected[1])
+    assert torch.equal(on_host.to(device)[np.int64(1)].dequantize(torch.float32).cpu(), expected[1])
 
 
 def test_a_stored_one_opens():

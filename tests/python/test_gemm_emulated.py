@@ -1,11 +1,11 @@
-"""The Hopper kernel's logic, in the emulator."""
+"""The logic of the Hopper and Ampere kernels, in the emulator."""
 
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 
-from support import emulator
+from support import ampere_layers, emulator
 from support.gemm import Case
 from support.hopper_layers import LAYERS
 
@@ -26,6 +26,7 @@ def small_gpu():
         yield pool
 
 
-@pytest.mark.parametrize("case", DENSE + LAYERS, ids=str)
+@pytest.mark.parametrize("case", DENSE + LAYERS + ampere_layers.LAYERS, ids=str)
 def test_against_float64(small_gpu, case):
-    assert any("hopper" in symbol for symbol in small_gpu.submit(emulator.check, case).result())
+    engine = "hopper" if case.engine == "auto" else case.engine
+    assert any(engine in symbol for symbol in small_gpu.submit(emulator.check, case).result())

@@ -105,7 +105,19 @@ def ints(*shape):
         ("gptq_v1", {}, {"bits": 8}, "bits is '8'"),
         ("gptq_v1", {}, {"checkpoint_format": "marlin"}, "checkpoint_format is 'marlin'"),
         ("gptq_v1", {}, {"is_marlin_format": True}, "is_marlin_format"),
-        ("gptq_v1", {}, {"checkpoint_format": "gptq_v2"}, "(?s)version 2.*checkpoint_format"),
+        (
+            "gptq_v1",
+            {},
+            {"checkpoint_format": "gptq_v2", "format": None},
+            "(?s)version 2.*checkpoint_format",
+        ),
+        ("gptq_v2", {}, {"checkpoint_format": "gptq"}, "format and its checkpoint_format differ"),
+        (
+            "gptq_v1",
+            {"g_idx": ints(0)},
+            {"dynamic": {"+:up": {"group_size": 96}}},
+            "both 128 and 96",
+        ),
         (
             "gptq_v1",
             {},

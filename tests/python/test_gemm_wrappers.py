@@ -206,7 +206,8 @@ def packed(**changes):
             lambda: gemm.quantize(np.broadcast_to(ones(1), (1, 2**24 + 1)), "int4"),
             "at most 16777216",
         ),
-        (lambda: gemm.matmul(ones(3, 64), packed().T), "expected 64 rows"),
+        (lambda: gemm.matmul(ones(3, 64), packed().T), "expected 64 rows.*Quantized in int4"),
+        (lambda: gemm.quantize(packed(), "mxfp4"), "Dequantize it first"),
         (
             lambda: gemm.matmul(ones(3, 70), packed(values=lambda x: x[:, :32]).T),
             "rows of 64 bytes",

@@ -211,6 +211,7 @@ class Decoding(ForcedCase):
 
     format: str
     dtype: str
+    engine: str = "auto"
     plan: str = ""
     product = gemm.matmul
 
@@ -218,7 +219,7 @@ class Decoding(ForcedCase):
         random = np.random.default_rng(0)
         weights = random_quantized(random, (140, 330), self.format)
         rows = matrix((66, 330), self.dtype, values=np.eye(330)[::5])
-        return (rows, weights.T), {"out": matrix((66, 140), "float32")}
+        return (rows, weights.T), {"out": matrix((66, 140), "float32"), "engine": self.engine}
 
     def check(self, run):
         inputs, options = self.arguments()
@@ -235,6 +236,7 @@ class Decoding(ForcedCase):
 @dataclasses.dataclass(frozen=True)
 class PlainNvfp4(ForcedCase):
     size: tuple
+    engine: str = "auto"
     plan: str = ""
     product = gemm.nvfp4_matmul
 
@@ -245,7 +247,10 @@ class PlainNvfp4(ForcedCase):
         tiles = w_scale.reshape(-1, -(-k // 64), 128, 4)
         tiles[:, 0] *= -1
         tiles[:, -1, :, (k // 16 - 1) % 4 + 1 :] = np.nan
-        return (a, w.T, a_scale, w_scale, 0.125), {"out": matrix((m, n), "float32")}
+        return (a, w.T, a_scale, w_scale, 0.125), {
+            "out": matrix((m, n), "float32"),
+            "engine": self.engine,
+        }
 
     def check(self, run):
         inputs, options = self.arguments()

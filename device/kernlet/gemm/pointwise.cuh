@@ -9,21 +9,6 @@
 
 namespace kernlet::gemm {
 
-struct CompoundDirectStore {
-  __device__ StagingTile& begin() const {
-    __syncwarp();
-    return staging;
-  }
-
-  template <class Out>
-  __device__ __forceinline__ void end(int, const TensorArg& out, const WarpRegion& region, int top,
-                                      int left, int width) const {
-    DirectStore<Out>(out, staging).end(region, top, left, width);
-  }
-
-  StagingTile& staging;
-};
-
 /// A block's four warps each take one band of a tile of 64 rows. The grid's z is the batch.
 template <class Fused, int kColumns, bool kGroupsRows>
 __global__ void __launch_bounds__(128)

@@ -5,7 +5,7 @@ namespace kernlet::ptx {
 
 /// Copies 16 bytes. Unless it `reads`, it stores zeros, and `source` may be any address.
 __device__ inline void copy_async(unsigned target, const void* source, bool reads) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(target), "l"(source),
+  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(target), "l"(source),
                "r"(reads ? 16 : 0)
                : "memory");
 }
@@ -14,6 +14,13 @@ __device__ inline void copy_async(unsigned target, const void* source, bool read
 /// done.
 __device__ inline void arrive_after_copies(unsigned barrier) {
   asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+}
+
+__device__ inline void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+/// Until at most `kLeft` of this thread's commits are in flight.
+template <int kLeft>
+__device__ inline void wait_for_copy_groups() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(kLeft) : "memory");
 }
 
 __device__ inline void wait_for_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }

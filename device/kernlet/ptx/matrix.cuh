@@ -25,6 +25,13 @@ __device__ __forceinline__ void load_matrices(unsigned (&words)[4], unsigned row
                : "memory");
 }
 
+__device__ __forceinline__ void load_transposed_matrices(unsigned (&words)[4], unsigned row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+               : "r"(row)
+               : "memory");
+}
+
 __device__ __forceinline__ unsigned transpose_matrix(unsigned word) {
   asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(word));
   return word;

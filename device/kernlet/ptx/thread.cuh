@@ -31,9 +31,11 @@ __device__ inline bool elect_one() {
 }
 
 /// For a programmatic dependent launch. It waits for the stream's previous kernel, and then lets
-/// the next one start.
+/// the next one start. GPUs before Hopper have no such launch.
 __device__ inline void wait_for_previous_grid_and_trigger_next() {
+#if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
 }
 
 /// These move registers between warpgroups. Every thread of a warpgroup calls them.

@@ -24,8 +24,9 @@ class GemmRunner;
 namespace kernlet::gemm {
 
 enum class Engine : std::uint8_t {
-  /// Hopper where it applies; else Cutlass on a GPU of capability 8.0 or later, if it is
-  /// installed; else Portable.
+  /// Hopper or Ampere, whichever suits the GPU. Cutlass, if it is installed, takes exact float32,
+  /// TF32
+  /// on Hopper, and NVFP4 on capability 10.0. Portable takes the rest.
   Auto,
   Cutlass,
   /// CUTLASS's kernels for Ampere, or for Ada, also on a later GPU.
@@ -35,9 +36,11 @@ enum class Engine : std::uint8_t {
   Portable,
   /// kernlet's own kernel for capability 9.0, for 16-bit and 8-bit inputs.
   Hopper,
+  /// kernlet's own kernel for capability 8.0 and later, for those inputs and TF32.
+  Ampere,
 };
 
-/// From "auto", "cutlass", "cutlass-sm80", "cutlass-sm89", "portable" or "hopper". Throws
+/// From "auto", "cutlass", "cutlass-sm80", "cutlass-sm89", "portable", "hopper" or "ampere". Throws
 /// ArgumentValueError.
 Engine engine_named(std::string_view name);
 

@@ -12,7 +12,7 @@ struct Plan {
   std::string to_string() const;
   bool operator==(const Plan&) const = default;
 
-  /// "hopper", "cutlass" or "portable".
+  /// "hopper", "ampere", "cutlass" or "portable".
   std::string engine;
   /// The part of the output that a block computes at a time.
   std::array<int, 2> tile;

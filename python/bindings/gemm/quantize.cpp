@@ -21,7 +21,8 @@ gemm::Format to_format(nb::handle name) { return gemm::format_named(to_name(name
 
 /// For 8 bits: the values' dtype, and a block's rows and columns. None stands for a whole row.
 nb::tuple format_layout(nb::handle name) {
-  const auto& [text, dtype, log_rows, log_columns, scale] = detail::info_of(to_format(name));
+  const auto& [text, dtype, log_rows, log_columns, scale, origin] =
+      detail::info_of(to_format(name));
   return nb::make_tuple(
       to_text(name_of(dtype)), 1 << log_rows,
       log_columns == detail::kLogWholeAxis ? nb::none() : nb::cast(1 << log_columns));

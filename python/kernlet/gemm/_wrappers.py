@@ -4,9 +4,11 @@ Each holds its arrays in `_parts`, and all else in `_form`. Neither changes, so 
 one by its identity.
 """
 
+import contextlib
+import operator
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any, final
+from typing import Any, SupportsIndex, final
 
 from kernlet import _core
 from kernlet._damage import refusing_damage
@@ -69,6 +71,10 @@ class Quantized:
     __module__ = "kernlet.gemm"
 
     def __init__(self, values: Any, scales: Any, format: str) -> None:
+        if format in ("int4", "mxfp4", "nvfp4"):
+            raise ArgumentValueError(
+                f"A Quantized in {format} comes from gemm.quantize or gemm.load_quantized, which pack its arrays."
+            )
         self._parts = values, scales
         # The format's name is the first word of the encoding.
         self._form = format, False
@@ -128,6 +134,10 @@ class Quantized:
 
         Tensors stay tensors. Other arrays become NumPy's, or DeviceArrays.
         """
+        if is_a(device, "torch", "dtype"):
+            raise ArgumentTypeError(
+                f"to: expected a device, got {device}. Call dequantize({device})."
+            )
         if is_a(self.values, "torch", "Tensor"):
             place = sys.modules["torch"].device(device)
             return self._with_parts([part.to(place) for part in self._parts])
@@ -137,9 +147,12 @@ class Quantized:
             return self
         return self._with_parts([_to_numpy(part) for part in self._parts])
 
-    def __getitem__(self, index: int | slice) -> "Quantized":
+    def __getitem__(self, index: SupportsIndex | slice) -> "Quantized":
         """Some of a batch's matrices."""
-        if len(self.shape) < 3 or not isinstance(index, (int, slice)):
+        if hasattr(index, "__index__") and not isinstance(index, bool):
+            with contextlib.suppress(TypeError):
+                index = operator.index(index)
+        if len(self.shape) < 3 or type(index) not in (int, slice):
             raise ArgumentTypeError(
                 "A Quantized takes one integer or slice, for the first axis of a batch. To take "
                 "part of a matrix, dequantize it."
@@ -151,7 +164,13 @@ class Quantized:
 
     def __reduce__(self) -> tuple[object, ...]:
         source = self.to("cpu") if isinstance(self.values, _core.DeviceArray) else self
-        return load_quantized_matrix, (1, *self._form, *source._parts)
+        # It names only this class, so that torch.serialization.safe_globals can allow it.
+        return Quantized, (*source._parts, self._form[0]), (1, self._form[1])
+
+    def __setstate__(self, state: tuple[int, bool]) -> None:
+        with refusing_damage("Quantized", state[0]):
+            _core._check_encoding(self._form[0])
+            self._form = self._form[0], bool(state[1])
 
     def __repr__(self) -> str:
         return f"<kernlet.gemm.Quantized in {self.format}, of shape {self.shape}>"
@@ -171,17 +190,6 @@ def _quantized(form: Sequence[Any], values: Any, scales: Any) -> Quantized:
     made = Quantized(values, scales, form[0])
     made._form = form[0], form[1]
     return made
-
-
-def load_quantized_matrix(
-    version: int, encoding: str, is_transposed: bool, values: Any, scales: Any
-) -> Quantized:
-    with refusing_damage("Quantized", version):
-        _core._check_encoding(encoding)
-        return _quantized((encoding, bool(is_transposed)), values, scales)
-
-
-load_quantized_matrix.__module__ = "kernlet._pickle"
 
 
 def is_seen_by_torch(x: object) -> bool:

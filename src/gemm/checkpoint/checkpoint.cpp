@@ -29,6 +29,7 @@ StoredLayer read_layer(const gemm::CheckpointLayer::Tensors& given, StoredScheme
                                                             : cat(" For some of its layers, ",
                                                                   schemes.unreadable.front(), '.'));
   std::exception_ptr first_error;
+  std::vector<StoredLayer> readings;
   for (const StoredScheme& scheme : schemes.readable) {
     try {
       LayerTensors tensors(given, remedy);
@@ -36,12 +37,20 @@ StoredLayer read_layer(const gemm::CheckpointLayer::Tensors& given, StoredScheme
                               ? read_byte_layer(scheme, tensors, !schemes.unreadable.empty())
                               : read_packed_layer(scheme, tensors);
       tensors.refuse_the_rest();
-      return layer;
+      readings.push_back(std::move(layer));
     } catch (const Error&) {
       if (!first_error) first_error = std::current_exception();
     }
   }
-  std::rethrow_exception(first_error);
+  if (readings.empty()) std::rethrow_exception(first_error);
+  const std::int32_t group = readings[0].encoding.group;
+  for (const StoredLayer& other : readings) {
+    if (other.encoding.group == group) continue;
+    throw ArgumentValueError(
+        cat(kLoadQuantized, ": the layer's shapes fit the config's groups of both ", group, " and ",
+            other.encoding.group, ".\nPass a config with only this layer's scheme."));
+  }
+  return std::move(readings[0]);
 }
 
 void check_target(const NamedArgument& out, const Unwrapped& parts, const StoredLayer& layer) {

@@ -81,6 +81,8 @@ StoredScheme read_gptq(const ConfigSection& config, const ConfigSection& own) {
   const std::string_view version =
       config.choice("checkpoint_format", {"gptq", "gptq_v2"},
                     config.choice("format", {"gptq", "gptq_v2"}, "gptq"));
+  if (config.get("format", version) != version)
+    throw ArgumentValueError("the config's format and its checkpoint_format differ");
   return {.format = Format::Int4,
           .layout = version == "gptq" ? StoredLayout::kGptqV1 : StoredLayout::kGptqV2,
           .group = own.or_else(config, "group_size").group_size(),
@@ -153,7 +155,8 @@ StoredSchemes read_each(const std::vector<ConfigSection>& sections, const Read& 
   StoredSchemes schemes;
   for (const ConfigSection& section : sections) {
     try {
-      schemes.readable.push_back(read(section));
+      const StoredScheme scheme = read(section);
+      if (std::ranges::count(schemes.readable, scheme) == 0) schemes.readable.push_back(scheme);
     } catch (const ArgumentValueError& error) {
       schemes.unreadable.emplace_back(error.what());
     }

@@ -33,6 +33,8 @@ struct StoredScheme {
   bool has_group_indices = false;
   /// Whether GPTQModel wrote it, whose version 1 subtracts from whole words of zero points.
   bool borrows_in_words = false;
+
+  bool operator==(const StoredScheme&) const = default;
 };
 
 struct StoredSchemes {

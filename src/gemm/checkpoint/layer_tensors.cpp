@@ -47,7 +47,8 @@ void LayerTensors::refuse_the_rest() const {
       "bias",         "input_scale",      "input_zero_point", "input_global_scale",
       "output_scale", "activation_scale", "k_scale",          "v_scale"};
   for (const auto& [name, tensor] : tensors_) {
-    if (taken_.contains(name) || std::ranges::count(kHarmless, name) > 0) continue;
+    if (taken_.contains(name) || name.ends_with("_bias") || std::ranges::count(kHarmless, name) > 0)
+      continue;
     throw ArgumentValueError(cat(kLoadQuantized, ": the tensor '", name,
                                  "' is no part of a layer that kernlet reads under this config.\n",
                                  contains(name, ".")

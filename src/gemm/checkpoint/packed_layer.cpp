@@ -45,7 +45,9 @@ class PackedLayerReader {
   void read_gptq() {
     const NamedArgument codes = take_codes("qweight", {DType::Int32}, "(K / 8, N)");
     const bool has_indices = scheme_.has_group_indices || tensors_.has("g_idx");
-    const auto indices = has_indices ? std::optional(take_indices("g_idx")) : std::nullopt;
+    auto indices = has_indices ? std::optional(take_indices("g_idx")) : std::nullopt;
+    // Some loaders leave an empty one.
+    if (indices && indices->array().count() == 0 && !scheme_.has_group_indices) indices.reset();
     const std::int64_t k = indices && indices->array().rank() > 0 ? indices->array().shape().back()
                                                                   : 8 * size_of_axis(codes, -2);
     set_sizes(codes, size_of_axis(codes, -1), k);
@@ -110,10 +112,10 @@ class PackedLayerReader {
 
   void read_gpt_oss() {
     const std::string prefix = tensors_.prefix_of("blocks");
-    tensors_.ignore(prefix + "bias");
     const NamedArgument codes = take_codes(prefix + "blocks", {DType::Uint8}, "(N, K / 32, 16)", 3);
+    if (size_of_axis(codes, -1) != 16)
+      codes.refuse_value("a last axis of 16 bytes", "Give it the shape (N, K / 32, 16).");
     set_sizes(codes, size_of_axis(codes, -3), 32 * size_of_axis(codes, -2));
-    require_shape(codes, {rows(), groups(), 16});
     if (codes.array().count() > 0 && codes.array().byte_strides().back() != 1)
       codes.refuse_value("blocks of 16 contiguous bytes", "Make it contiguous.");
     layer_.source.codes = in_items(codes, Major::kN, kColumn, 32);

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "gemm/hopper/shared_memory.h"
-#include "gemm/packed/layout.h"
 #include "gemm/plan/cost_model.h"
 #include "gemm/plan/fitted_constants.h"
+#include "gemm/plan/mainloops.h"
 #include "kernlet/launch/launch_config.h"
 
 namespace kernlet::detail {
@@ -66,11 +66,6 @@ constexpr Tile kSwappedTiles[] = {
     {{192, 192, 3, false, 1, true}, kSwappable},
 };
 
-/// For packed weights: a tile's rows, and its warpgroups. Each of those takes 128 columns of each
-/// weight.
-constexpr std::pair<int, int> kDecodingTiles[] = {{16, 1}, {16, 2}, {32, 1},  {32, 2},
-                                                  {64, 1}, {64, 2}, {128, 1}, {128, 2}};
-
 /// A tiling may leave out this many of a swapped tile's rows, and of its columns.
 constexpr int kMostUnused = 56;
 
@@ -93,7 +88,7 @@ ProblemKind kind_of(const GemmProblem& problem) {
 // From here on, a problem is oriented for the tile.
 
 bool suits(const TileConfig& tile, const GemmProblem& problem) {
-  if (problem.b().is_packed()) return tile.m == 16 || problem.m() > tile.m / 2;
+  if (problem.b().is_packed()) return true;
   // FP8 needs a second warpgroup at work while the first promotes its accumulators. It takes the
   // widest tiles in halves, which must be multiples of 32. Three warpgroups have fewer registers.
   if (problem.item_bytes() == 1 &&
@@ -180,56 +175,11 @@ std::vector<Tiling> tilings_with(const TileConfig& tile, const GemmProblem& prob
   return tilings;
 }
 
-/// No thread has more than 128 accumulators. A stage is deeper where it would be small.
-std::vector<Tile> decoding_tiles(int weights) {
-  std::vector<Tile> tiles;
-  for (const auto& [rows, warpgroups] : kDecodingTiles) {
-    const int columns = kScaleTileRows * warpgroups * weights;
-    if (rows * weights <= 128)
-      tiles.push_back(
-          {{rows, columns, warpgroups, false, rows <= 32 && columns <= 256 ? 4 : 2}, ~0});
-  }
-  return tiles;
-}
-
-bool can_decode(const Matrix& b, const GemmProblem& problem) {
-  if (!b.is_packed() || !b.k_major || alignment_of(b.values, kColumn) != 16 ||
-      reinterpret_cast<std::uintptr_t>(b.scales.value_or(Scales{}).tensor.data) % 16 != 0)
-    return false;
-  // One copy of A can follow only one order.
-  return !b.encoding.is_reordered || (b.values.strides[kBatch] == 0 && !problem.a().is_packed());
-}
-
 }  // namespace
 
-bool hopper_decodes(const GemmProblem& problem) {
-  return problem.weights() > 0 &&
-         std::ranges::all_of(std::span(problem.matrices).subspan(1),
-                             [&](const Matrix& b) { return can_decode(b, problem); });
-}
-
-bool hopper_reads_scales(const GemmProblem& problem) {
-  // Past this, a sum of int8 products could overflow 32 bits.
-  constexpr std::int64_t kDeepestInt8 = (1 << 17) - 1;
-  const bool is_int8 = problem.a().dtype() == DType::Int8;
-  const auto is_readable = [&](const Matrix& matrix) {
-    if (size_of(matrix.dtype()) != 1 || (matrix.dtype() == DType::Int8) != is_int8) return false;
-    if (!matrix.scales) return true;
-    const auto [tensor, log_rows, log_columns] = *matrix.scales;
-    // Along K, a B's scales change only between k-blocks, and then for 128 columns together.
-    return log_columns == kLogWholeAxis ||
-           (log_columns == kLogBlock && (&matrix == &problem.a() || log_rows == kLogBlock));
-  };
-  return problem.is_quantized() && !problem.has_packed_matrix() &&
-         std::ranges::all_of(problem.matrices, is_readable) &&
-         (!is_int8 || problem.k() <= kDeepestInt8);
-}
-
 bool hopper_has_tile(const GemmProblem& problem) {
-  if (!hopper_decodes(problem)) return problem.weights() * problem.column_unit() <= 256;
-  const gemm::Encoding& last = problem.matrices[problem.weights()].encoding;
-  return problem.column_unit() == 1 &&
-         (problem.weights() == 1 || (last == problem.b().encoding && !last.is_reordered));
+  return can_decode(problem) ? decodes_in_one_kernel(problem)
+                             : problem.weights() * problem.column_unit() <= 256;
 }
 
 std::vector<GemmPlan> hopper_plans(const GemmProblem& problem, const GpuInfo& gpu,
@@ -249,7 +199,11 @@ std::vector<GemmPlan> hopper_plans(const GemmProblem& problem, const GpuInfo& gp
     }
   };
   if (problem.b().is_packed()) {
-    add(decoding_tiles(problem.weights()));
+    for (TileConfig tile : decoding_tiles(problem)) {
+      // A stage is deeper where it would be small.
+      if (tile.m <= 32 && tile.n <= 256) tile.k_blocks = 4;
+      add(std::array{Tile{tile, ~0}});
+    }
     return plans;
   }
   add(kTiles);

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "gemm/packed/layout.h"
-#include "gemm/quantize/formats.h"
+#include "gemm/plan/mainloops.h"
 #include "kernlet/launch/launch_config.h"
 
 namespace kernlet::detail {
@@ -25,13 +24,6 @@ int reduction_bytes(const Tiling& tiling) {
   const int teams = tile.stores_by_warpgroup() ? tile.warpgroups : 4 * tile.warpgroups;
   const auto owned = static_cast<int>(cdiv(teams, tiling.split_k));
   return owned * (tiling.split_k - 1) * (4 * tile.m * tile.n / teams);
-}
-
-/// A stage's codes and scales.
-int packed_stage_bytes(const TileConfig& tile, const gemm::Encoding& encoding) {
-  const int depth = tile.k_blocks * kPackedColumnUnit;
-  const auto groups = static_cast<int>(blocks_along(depth, log_stored_group(encoding)));
-  return tile.n * depth / 2 + tile.n / kScaleTileRows * groups * record_bytes(encoding);
 }
 
 }  // namespace

@@ -6,7 +6,7 @@ namespace kernlet::detail {
 /// to fitted_constants.h. A row is one row of a k-block, which is 128 bytes.
 struct CostConstants {
   // The mainloop.
-  double fp8_one_warpgroup;  ///< Factor on FP8's MMAs with no second warpgroup.
+  double fp8_one_warpgroup;  ///< Factor on FP8's MMAs, or on mma.sync, with no second warpgroup.
   double mma_gap_swapped;    ///< Clocks between the k-blocks of a swapped tile's only warpgroup.
   double shared_read;        ///< Clocks for each row that an MMA reads.
   double request;            ///< Clocks for each row that it requests.

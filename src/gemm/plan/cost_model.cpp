@@ -18,6 +18,12 @@ constexpr double kDecodeLatency = 130;
 
 double real(std::int64_t value) { return static_cast<double>(value); }
 
+/// The clocks of mma.sync over those of Hopper's WGMMA, for the same work. They follow from the
+/// peak rates. GeForce cards are slower still, which changes few choices.
+double slowdown_of_mma_sync(int capability) {
+  return capability == 80 || capability == 87 ? 2 : capability >= 90 && capability < 120 ? 1.6 : 4;
+}
+
 /// A smooth maximum, a little above the largest: limits that are close get in each other's way.
 template <class... Limits>
 double slowest(Limits... limits) {
@@ -103,8 +109,19 @@ class Estimate {
   }
 
   /// Clocks of the tensor cores for a k-block.
-  double mma() const { return tile_.m * tiling_.columns / 32.0; }
+  double mma() const {
+    return tile_.m * tiling_.columns / 32.0 *
+           (is_ampere() ? slowdown_of_mma_sync(gpu_.capability) : 1);
+  }
+  bool is_ampere() const { return plan_.family == KernelFamily::Ampere; }
   double shared_rows() const {
+    if (is_ampere()) {
+      const int weights = problem_.weights();
+      const double columns = weights * columns_of_warp(plan_.family, tile_, weights, decodes());
+      const double warps = 4 * tile_.warpgroups;
+      return tile_.m * tile_.n / columns + warps * columns * (decodes() ? 0.25 : 1) + a_.rows +
+             b_.rows;
+    }
     if (decodes()) return tiling_.columns / 64.0 * (16 + tile_.m);
     return tile_.m / 64.0 * (64 + tiling_.columns);
   }
@@ -115,15 +132,18 @@ class Estimate {
   }
 
   double k_block() const {
-    const bool alone = tile_.warpgroups == 1 || tile_.ping_pong;
-    const double factor = alone && problem_.item_bytes() == 1 ? c_.fp8_one_warpgroup : 1;
+    const int blocks = counts_.waves > 1 ? plan_.occupancy : 1;
+    const bool alone = tile_.warpgroups * blocks == 1 || tile_.ping_pong;
+    const double factor =
+        alone && (problem_.item_bytes() == 1 || is_ampere()) ? c_.fp8_one_warpgroup : 1;
     const double gap = alone && tile_.swapped ? c_.mma_gap_swapped : 0;
     const double readers = real(tile_.swapped ? counts_.along_n : counts_.along_m);
     const double latency = c_.latency + c_.latency_cold / readers;
-    return slowest(mma() * factor + gap, decode(), c_.shared_read * shared_rows(),
-                   a_.requests + b_.requests, c_.k_block + c_.stage / tile_.k_blocks,
-                   // A pipeline that holds all of K never waits for a free stage.
-                   plan_.stages >= deepest() ? 0 : latency / ((plan_.stages - 1) * tile_.k_blocks));
+    return slowest(
+        mma() * factor + gap, decode(), c_.shared_read * shared_rows(), a_.requests + b_.requests,
+        c_.k_block + c_.stage / tile_.k_blocks,
+        // A pipeline that holds all of K never waits for a free stage.
+        plan_.stages >= deepest() ? 0 : latency / ((plan_.stages - 1) * tile_.k_blocks * blocks));
   }
 
   /// The k-tiles of a block's longest work item.

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "gemm/ampere/plans.h"
 #include "gemm/cutlass/plans.h"
 #include "gemm/hopper/plans.h"
+#include "gemm/plan/mainloops.h"
 #include "kernlet/base/error.h"
 
 namespace kernlet::detail {
@@ -16,19 +18,20 @@ bool suits_hopper(const GemmProblem& problem, const GpuInfo& gpu) {
   return gpu.capability == 90 && problem.wide_dtype() != DType::Float32;
 }
 
-LayoutDemands demands_of(KernelFamily family, const GemmProblem& problem) {
+LayoutDemands demands_of(KernelFamily family, const GemmProblem& problem, const GpuInfo& gpu) {
   if (family == KernelFamily::Portable) return {.reads_scales = !problem.has_packed_matrix()};
   if (family == KernelFamily::CutlassSimt) return {.alignment = 4};
-  const bool reads_scales = family == KernelFamily::Hopper && hopper_reads_scales(problem);
+  const bool has_fp8 = family != KernelFamily::CutlassSm80 && gpu.capability >= 89;
+  const bool reads_scales = is_native(family) && can_read_scales(problem) &&
+                            (has_fp8 || problem.a().dtype() == DType::Int8);
+  const bool decodes = is_native(family) && can_decode(problem);
   const bool dequantizes = problem.is_quantized() && !reads_scales;
   const auto item = size_of(dequantizes ? problem.wide_dtype() : problem.a().dtype());
   // Only the 16-bit instructions can transpose, which groups along K need.
-  const bool widens = item == 1 && !problem.a().scales &&
-                      (family == KernelFamily::CutlassSm80 || problem.grouping == Grouping::kDepth);
-  const bool decodes = family == KernelFamily::Hopper && hopper_decodes(problem);
+  const bool groups_depth = problem.grouping == Grouping::kDepth;
   return {.alignment = 16,
-          .k_major_only = decodes || (item != 2 && problem.grouping != Grouping::kDepth),
-          .widen = widens,
+          .k_major_only = decodes || (item != 2 && !groups_depth),
+          .widen = item == 1 && !problem.is_quantized() && (!has_fp8 || groups_depth),
           .reads_scales = reads_scales,
           .decodes = decodes,
           .needs_aligned_starts = true};
@@ -39,7 +42,7 @@ std::vector<GemmPlan> list_plans(const GemmProblem& problem, const gemm::Options
   const KernelFamily family = choose_family(problem, options, gpu);
   // This one reads scales, and is chosen only for layouts that it takes.
   if (family == KernelFamily::CutlassSm100) return {{family, {{128, 128, 1}}}};
-  const Repacking repacking = plan_repacking(problem, demands_of(family, problem));
+  const Repacking repacking = plan_repacking(problem, demands_of(family, problem, gpu));
   if (family == KernelFamily::Portable)
     return {{family,
              {{64, problem.is_compound() ? std::max(problem.column_unit(), 128) : 64, 2}},
@@ -47,7 +50,8 @@ std::vector<GemmPlan> list_plans(const GemmProblem& problem, const gemm::Options
 
   const GemmProblem seen = repacked(problem, repacking);
   std::vector<GemmPlan> plans = family == KernelFamily::Hopper ? hopper_plans(seen, gpu, for_tuning)
-                                                               : cutlass_plans(family, seen, gpu);
+                                : family == KernelFamily::Ampere ? ampere_plans(seen, gpu)
+                                                                 : cutlass_plans(family, seen, gpu);
   for (GemmPlan& plan : plans) plan.repacking = repacking;
   return plans;
 }
@@ -57,6 +61,10 @@ bool is_faster(const GemmPlan& a, const GemmPlan& b) {
 }
 
 }  // namespace
+
+bool takes_tensor_cores(const GemmProblem& problem, const gemm::Options& options) {
+  return problem.wide_dtype() != DType::Float32 || options.tf32;
+}
 
 void check_engine(std::string_view name, const GemmProblem& problem, const gemm::Options& options,
                   const GpuInfo& gpu) {
@@ -68,16 +76,20 @@ void check_engine(std::string_view name, const GemmProblem& problem, const gemm:
         name_of(problem.is_quantized() ? problem.wide_dtype() : problem.a().dtype()), " for ",
         gpu.arch, ". Pass engine=\"auto\"."));
   }
+  if (engine == Engine::Ampere && !takes_tensor_cores(problem, options)) {
+    throw ArgumentValueError(cat(name,
+                                 ": the ampere engine would round float32 inputs to TF32. Pass "
+                                 "tf32=True to allow that, or engine=\"auto\"."));
+  }
   const bool is_cutlass =
-      engine != Engine::Auto && engine != Engine::Portable && engine != Engine::Hopper;
+      engine == Engine::Cutlass || engine == Engine::CutlassSm80 || engine == Engine::CutlassSm89;
   if (is_cutlass && problem.is_compound() && !problem.is_derived) {
     throw ArgumentValueError(cat(name, ": the CUTLASS engines do not take an epilogue with ",
-                                 problem.compound_feature,
-                                 ". Pass engine=\"auto\", \"hopper\" or \"portable\"."));
+                                 problem.compound_feature, ". Pass engine=\"auto\"."));
   }
   if (is_cutlass && problem.is_grouped()) {
-    throw ArgumentValueError(cat(name, ": the CUTLASS engines do not take a Grouped. Pass ",
-                                 "engine=\"auto\", \"hopper\" or \"portable\"."));
+    throw ArgumentValueError(
+        cat(name, ": the CUTLASS engines do not take a Grouped. Pass ", "engine=\"auto\"."));
   }
   const int needed = engine == Engine::CutlassSm89 ? 89 : 80;
   if (engine != Engine::Auto && engine != Engine::Portable && gpu.capability < needed) {
@@ -96,8 +108,14 @@ KernelFamily choose_family(const GemmProblem& problem, const gemm::Options& opti
   if ((engine == Engine::Auto || engine == Engine::Hopper) && suits_hopper(problem, gpu) &&
       hopper_has_tile(problem))
     return KernelFamily::Hopper;
-  return problem.is_compound() || problem.is_grouped() ? KernelFamily::Portable
-                                                       : cutlass_family(problem, options, gpu);
+  const KernelFamily cutlass = cutlass_family(problem, options, gpu);
+  // CUTLASS keeps the two instructions that only it has: Hopper's for TF32, and NVFP4's.
+  const bool prefers_cutlass =
+      cutlass == KernelFamily::CutlassSm100 || (gpu.capability == 90 && !problem.is_grouped());
+  if ((engine == Engine::Ampere || (engine == Engine::Auto && !prefers_cutlass)) &&
+      takes_tensor_cores(problem, options))
+    return ampere_has_tile(problem) ? KernelFamily::Ampere : KernelFamily::Portable;
+  return problem.is_compound() || problem.is_grouped() ? KernelFamily::Portable : cutlass;
 }
 
 std::vector<GemmPlan> rank_plans(const GemmProblem& problem, const gemm::Options& options,

@@ -9,6 +9,9 @@
 // The second step of a GEMM. These are pure functions: they touch no driver, compiler or cache.
 namespace kernlet::detail {
 
+/// Exact float32 does not.
+bool takes_tensor_cores(const GemmProblem& problem, const gemm::Options& options);
+
 /// Throws ArgumentValueError if the options name an engine that cannot take the problem on that
 /// GPU. `name` is for that error.
 void check_engine(std::string_view name, const GemmProblem& problem, const gemm::Options& options,

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "gemm/plan/tiling.h"
-#include "kernlet/gemm/hopper/abi.h"
+#include "kernlet/gemm/scheduler/abi.h"
 
 // A tiling as the parameter of kernlet/gemm/scheduler/tile_scheduler.cuh. Problems are oriented for
 // the tile.

@@ -134,7 +134,7 @@ void Unwrapped::unwrap_scales(Arguments items) {
   }
   views_[0] = as_matrices(values, is_transposed, columns);
   views_[1] = as_matrices(scales.array(), is_transposed);
-  quantized_values_ = Argument(views_[0], "Quantized");
+  quantized_values_ = Argument(views_[0], info.origin);
   values_ = &quantized_values_;
 }
 

@@ -15,6 +15,7 @@ namespace kernlet::detail {
 namespace {
 
 void check_unquantized(const NamedArgument& named) {
+  if (is_quantized(named.argument)) named.refuse_type("an array", "Dequantize it first.");
   const ArrayView& array = named.array();
   if (array.rank() < 2)
     named.refuse_type("a matrix or a batch of them", "Add an axis, as x[None] does.");

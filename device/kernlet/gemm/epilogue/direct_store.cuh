@@ -70,4 +70,20 @@ class DirectStore {
   StagingTile& staging_;
 };
 
+/// The same for a compound epilogue.
+struct CompoundDirectStore {
+  __device__ StagingTile& begin() const {
+    __syncwarp();
+    return staging;
+  }
+
+  template <class Out>
+  __device__ __forceinline__ void end(int, const TensorArg& out, const WarpRegion& region, int top,
+                                      int left, int width) const {
+    DirectStore<Out>(out, staging).end(region, top, left, width);
+  }
+
+  StagingTile& staging;
+};
+
 }  // namespace kernlet::gemm

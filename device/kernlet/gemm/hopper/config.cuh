@@ -4,31 +4,22 @@
 #include <kernlet/gemm/hopper/abi.h>
 
 #include <kernlet/gemm/epilogue/fragment.cuh>
+#include <kernlet/gemm/problem.cuh>
 
 namespace kernlet::gemm::hopper {
 
-/// Where a matrix's scales are applied: once for each row, or for each k-block of it.
-enum class Scaling { kNone, kPerRow, kPerKBlock };
-
-/// The parameters from `kTileM` to `kIsSwapped` are the members of the host's TileConfig. One or
-/// two weights share the tile's `kTileN` columns.
+/// The parameters after `Problem` are the members of the host's TileConfig. One or two weights
+/// share the tile's `kTileN` columns.
 ///
 /// With `kIsSwapped`, the host has transposed the problem: A holds the weights, and the output is
 /// likely to be column-major. The tile's sizes are then only limits, and each call chooses its own.
-///
-/// For 4-bit weights, `BType` is their Packing, and `kLogOfGroup` is as in KernletPackedMatrix.
-template <class AType, class BType, bool kIsAKMajor, bool kIsBKMajor, int kWeightCount, int kTileM,
-          int kTileN, int kWarpgroupCount, bool kIsPingPong, int kKBlockCount, bool kIsSwapped,
-          KernletGrouping kGrouping = KernletGrouping::kNone, bool kIsGathered = false,
-          Scaling kScalingOfA = Scaling::kNone, Scaling kScalingOfB = Scaling::kNone,
-          int kLogOfGroup = 0>
-struct Config {
-  using A = AType;
-  using B = BType;
-  static constexpr bool kAKMajor = kIsAKMajor;
-  static constexpr bool kBKMajor = kIsBKMajor;
-  static constexpr int kItemBytes = sizeof(A);
-  static constexpr int kWeights = kWeightCount;
+template <class Problem, int kTileM, int kTileN, int kWarpgroupCount, bool kIsPingPong,
+          int kKBlockCount, bool kIsSwapped>
+struct Config : Problem {
+  using Problem::kItemBytes, Problem::kWeights, Problem::kIsGrouped, Problem::kGathers,
+      Problem::kScalesRows, Problem::kScalesBlocks, Problem::kDecodes;
+  using Sources = KernletSources<kIsGrouped || kScalesRows || kScalesBlocks, kDecodes>;
+
   static constexpr int kM = kTileM;
   /// The columns of one MMA, and those of each weight.
   static constexpr int kMmaN = kTileN;
@@ -40,25 +31,10 @@ struct Config {
   static constexpr bool kStoresByWarpgroup = kSwapped && kMmaN > 64;
   /// A compound epilogue on such a tile still goes through a staging tile, but not through TMA.
   static constexpr bool kStoresFromRegisters = kSwapped ? kMmaN <= 64 : kN <= 32;
-  static_assert(!kSwapped || (kWeights == 1 && kItemBytes == 2 && kBKMajor && !kPingPong));
-
-  static constexpr bool kIsInt8 = !__is_class(A);
-  static constexpr bool kGroupsRows = kGrouping == KernletGrouping::kRows;
-  static constexpr bool kGroupsDepth = kGrouping == KernletGrouping::kDepth;
-  static constexpr bool kIsGrouped = kGroupsRows || kGroupsDepth;
-  static constexpr bool kGathers = kIsGathered;
-  static constexpr bool kScalesRowsOfA = kScalingOfA == Scaling::kPerRow;
-  static constexpr bool kScalesRowsOfB = kScalingOfB == Scaling::kPerRow;
-  static constexpr bool kScalesBlocksOfA = kScalingOfA == Scaling::kPerKBlock;
-  static constexpr bool kScalesBlocksOfB = kScalingOfB == Scaling::kPerKBlock;
-  static constexpr bool kScalesRows = kScalesRowsOfA || kScalesRowsOfB;
-  static constexpr bool kScalesBlocks = kScalesBlocksOfA || kScalesBlocksOfB;
-  static constexpr int kLogGroup = kLogOfGroup;
-  static constexpr bool kDecodes = kLogGroup > 0;
-  using Sources = KernletHopperSources<kIsGrouped || kScalesRows || kScalesBlocks, kDecodes>;
-  static_assert(!kDecodes || (kAKMajor && kBKMajor && kItemBytes == 2 && !kSwapped && !kPingPong));
-  static_assert(!kGroupsRows || (kAKMajor && !kSwapped));
-  static_assert(!kGroupsDepth || (!kAKMajor && !kBKMajor && kKBlocks == 1));
+  static_assert(!kSwapped || (kWeights == 1 && kItemBytes == 2 && Problem::kBKMajor && !kPingPong &&
+                              !kIsGrouped));
+  static_assert(!kDecodes || (!kSwapped && !kPingPong));
+  static_assert(!Problem::kGroupsDepth || kKBlocks == 1);
 
   __device__ static int rows(const KernletHopperParams& params) {
     return kSwapped ? params.schedule.tile_rows : kM;

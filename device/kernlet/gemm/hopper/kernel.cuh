@@ -72,12 +72,7 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
         !split_k_reduce<Config>(params, mainloop, reinterpret_cast<float4*>(memory),
                                 reduction_barrier(pipeline, warp), warp, !region.empty()))
       break;
-    if constexpr (Config::kWeights == 1) {
-      epilogue.store(store, mainloop);
-    } else {
-      epilogue.store(store, mainloop,
-                     [&](int band, int i) { return mainloop(band, Config::kWarpColumns / 2 + i); });
-    }
+    apply_epilogue<Config>(epilogue, store, mainloop);
   }
   if constexpr (Config::kGroupsRows) {
     const Index block = blockIdx.y * gridDim.x + blockIdx.x;

@@ -1,30 +1,16 @@
-// Chooses the Hopper kernel's tile scheduler, mainloop and epilogue.
+// Chooses the Hopper kernel's producers, mainloop and store.
 #pragma once
 
-#include <kernlet/gemm/epilogue/compound_warp.cuh>
 #include <kernlet/gemm/epilogue/register_store.cuh>
 #include <kernlet/gemm/epilogue/transposing_store.cuh>
-#include <kernlet/gemm/epilogue/warp_epilogue.cuh>
 #include <kernlet/gemm/hopper/config.cuh>
 #include <kernlet/gemm/mainloop/tma_producer.cuh>
 #include <kernlet/gemm/mainloop/wgmma.cuh>
 #include <kernlet/gemm/mainloop/wgmma_fp8.cuh>
 #include <kernlet/gemm/mainloop/wgmma_packed.cuh>
-#include <kernlet/gemm/scheduler/grouped_scheduler.cuh>
+#include <kernlet/gemm/parts.cuh>
 
 namespace kernlet::gemm::hopper {
-
-template <class Config, class Fused>
-__device__ __forceinline__ auto make_scheduler(const KernletTileSchedule& schedule,
-                                               const typename Config::Sources& sources) {
-  if constexpr (Config::kGroupsRows) {
-    return GroupedRowsScheduler<Config::kM>(schedule, sources.groups);
-  } else if constexpr (Config::kGroupsDepth) {
-    return GroupedDepthScheduler(schedule, sources.groups);
-  } else {
-    return TileScheduler < Config::kCanSliceK && !Fused::kIsCompound > (schedule);
-  }
-}
 
 /// `maps` are those of the problem's `matrix`-th matrix.
 template <class Config>
@@ -49,14 +35,15 @@ __device__ __forceinline__ auto make_mainloop(const KernletHopperParams& params,
       return PackedMainloop<Config>(sources.packed, left);
     } else if constexpr (Config::kScalesBlocks) {
       return Fp8Mainloop<Config>(sources.matrices, top);
-    } else if constexpr (Config::kItemBytes == 1 && !Config::kIsInt8) {
+    } else if constexpr (Config::kIsFp8) {
       return Fp8Mainloop<Config>(nullptr, top);
     } else {
       return WgmmaMainloop < Config, Config::kIsInt8 || Fused::kIsCompound > (params, top);
     }
   };
   if constexpr (Config::kScalesRows) {
-    return RowScaledMainloop<Config, decltype(unscaled())>(unscaled(), sources.matrices, top);
+    return RowScaledMainloop<Config, decltype(unscaled())>(unscaled(), sources.matrices,
+                                                           first_of_warp(top));
   } else {
     return unscaled();
   }
@@ -78,17 +65,6 @@ __device__ __forceinline__ auto make_store(const KernletHopperParams& params, co
   } else {
     return TmaStore<typename Fused::Out, Config::kGroupsRows>(
         params, fused.out, staging + warp * params.staging_tiles);
-  }
-}
-
-template <class Config, class Fused>
-__device__ __forceinline__ auto make_epilogue(const Fused& fused, const WarpRegion& region) {
-  if constexpr (Fused::kIsCompound) {
-    static_assert(!Config::kSwapped);
-    return CompoundWarpEpilogue<Fused, Config::kBands, Config::kWarpColumns>(fused, region);
-  } else {
-    return WarpEpilogue<Fused, Config::kBands, Config::kWarpColumns, Config::kSwapped>(fused,
-                                                                                       region);
   }
 }
 

@@ -6,9 +6,18 @@
 #pragma once
 
 #include <kernlet/gemm/epilogue/fragment.cuh>
-#include <kernlet/gemm/mainloop/pipeline.cuh>
+#include <kernlet/gemm/scheduler/tile_scheduler.cuh>
+#include <kernlet/ptx/descriptor.cuh>
 
 namespace kernlet::gemm {
+
+using ptx::kAtomBytes;
+using ptx::kKBlockBytes;
+
+/// Where a warp's part starts in a tile. The column is within each weight's part.
+struct WarpOrigin {
+  int row, column;
+};
 
 /// A thread's part of a tile, in the layout of epilogue/fragment.cuh.
 template <class Config>
@@ -18,7 +27,8 @@ struct Accumulators {
   /// Stores a warp's bands as the partial sums of a slice of K, for the fix-up kernel. They keep
   /// the registers' layout, and start at the tile's `first_band`-th band and `first_group`-th
   /// group.
-  __device__ __forceinline__ void store_partial(const KernletHopperParams& params, unsigned index,
+  template <class Params>
+  __device__ __forceinline__ void store_partial(const Params& params, unsigned index,
                                                 int first_band, int first_group) {
     constexpr int kGroups = Config::kPerBand / 4;
     constexpr int kOfTile = Config::kMmaN / 8;
@@ -39,8 +49,10 @@ struct Accumulators {
 
   /// Whether the call uses that group, or one near it. It answers for runs of 32 columns, so that
   /// several transfers are in flight between branches.
-  __device__ static bool uses(const KernletHopperParams& params, int group) {
-    return !Config::kSwapped || group / 4 * 32 < Config::columns(params);
+  template <class Params>
+  __device__ static bool uses(const Params& params, int group) {
+    if constexpr (Config::kSwapped) return group / 4 * 32 < Config::columns(params);
+    return true;
   }
 
   __device__ __forceinline__ void clear() {
@@ -51,17 +63,5 @@ struct Accumulators {
 
   float items[Config::kBands][Config::kPerBand];
 };
-
-/// Issues the four MMAs of one k-block, for 64 rows from `a` and `kWidth` columns from `b`.
-template <class Config, int kWidth, class Sum, int kCount>
-__device__ __forceinline__ void mma_k_block(Sum (&accumulators)[kCount], unsigned a, unsigned b,
-                                            bool accumulate) {
-#pragma unroll
-  for (int slice = 0; slice < 4; ++slice) {
-    ptx::wgmma<Config>(ptx::Width<kWidth>{}, accumulators,
-                       ptx::matrix_descriptor<Config::kAKMajor>(a, slice),
-                       ptx::matrix_descriptor<Config::kBKMajor>(b, slice), accumulate || slice > 0);
-  }
-}
 
 }  // namespace kernlet::gemm

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kernlet/gemm/packed/layout.cuh>
+#include <kernlet/ptx/matrix.cuh>
 #include <kernlet/ptx/thread.cuh>
 
 namespace kernlet::gemm {
@@ -87,6 +88,60 @@ class Decoder {
   }
 
   unsigned scales_[4], zero_points_[4];
+};
+
+/// One weight's part of a stage. Its codes have a row for each of the tile's columns, in TMA's
+/// swizzle. Each warpgroup has one tile of its scales.
+template <class Config>
+struct PackedTile {
+  static constexpr int kColumns = Config::kKBlocks * kPackedColumnUnit;
+  static constexpr int kRowBytes = kColumns / 2;
+  static constexpr int kScaleBytes =
+      (((kColumns - 1) >> Config::kLogGroup) + 1) * Config::B::kRecordBytes;
+  static_assert(kColumns % 128 == 0 && Config::kN == Config::kWarpgroups * kScaleTileRows);
+
+  /// Of 16 bytes, which are one run.
+  __device__ static int offset_of(int row, int run) {
+    return row * kRowBytes + (run ^ row * kRowBytes / 128 % (kRowBytes / 16)) * 16;
+  }
+};
+
+/// Decodes a warp's 32 columns of one weight, a run at a time. A k-block's two runs come in order.
+template <class Config>
+class WarpDecoder {
+ public:
+  /// The columns start at `left` in the tile. `depth` counts the items from the k-block to the end
+  /// of K. It calls `put(slice, octet, half, registers)` for each 16 items of the k-block, each 8
+  /// columns and each 8 of those items.
+  template <class Put>
+  __device__ __forceinline__ void decode(unsigned codes, unsigned scales, int left, int k_block,
+                                         int run, int depth, const Put& put) {
+    const int lane = threadIdx.x % 32;
+    unsigned words[4];
+    ptx::load_matrices(words, codes + Tile::offset_of(left + lane, 2 * k_block + run));
+    const char* tile = ptx::shared_pointer(scales + left / kScaleTileRows * Tile::kScaleBytes);
+    const int row = left % kScaleTileRows + lane / 4;
+#pragma unroll
+    for (int step = 0; step < 2; ++step) {
+      const int slice = 2 * run + step;
+      // In the plain layout a word is half of one group, and the scales' padding may be NaN.
+      if (Packing::kIsPlain && step == 0) {
+        decoder_.load(tile, row, 4 * k_block + 2 * run + lane % 4 / 2);
+        decoder_.clear_if(run > 0 && depth <= kPackedRun);
+      } else if (!Packing::kIsPlain && 16 * slice % (1U << Config::kLogGroup) == 0) {
+        decoder_.load(tile, row, (kPackedColumnUnit * k_block + 16 * slice) >> Config::kLogGroup);
+      }
+#pragma unroll
+      for (int i = 0; i < 8; ++i)
+        put(slice, i / 2, i % 2, decoder_(i / 2, words[i / 2], 2 * step + i % 2));
+    }
+  }
+
+ private:
+  using Packing = typename Config::B;
+  using Tile = PackedTile<Config>;
+
+  Decoder<typename Config::A, Packing> decoder_;
 };
 
 }  // namespace kernlet::gemm

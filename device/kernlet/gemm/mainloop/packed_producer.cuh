@@ -1,31 +1,25 @@
 // The producer warp of a 4-bit B, and its part of the pipeline's stages.
 #pragma once
 
+#include <kernlet/gemm/mainloop/decode.cuh>
 #include <kernlet/gemm/mainloop/pipeline.cuh>
-#include <kernlet/gemm/packed/layout.cuh>
 #include <kernlet/ptx/tma.cuh>
 
 namespace kernlet::gemm {
 
 /// A's stages come first in shared memory. Then come each stage's codes, and then each one's
-/// scales. The codes are in TMA's swizzle, with a row for each of the tile's columns. Each
-/// warpgroup has one tile of scales for each weight.
+/// scales.
 template <class Config>
-struct PackedStages {
-  static constexpr int kColumns = Config::kKBlocks * kPackedColumnUnit;
-  static constexpr int kRowBytes = kColumns / 2;
-  static constexpr int kGroups = (kColumns - 1 >> Config::kLogGroup) + 1;
-  static constexpr int kTileBytes = kGroups * Config::B::kRecordBytes;
-  static_assert(kColumns % 128 == 0 && Config::kN == Config::kWarpgroups * kScaleTileRows);
+struct PackedStages : PackedTile<Config> {
+  using PackedTile<Config>::kRowBytes, PackedTile<Config>::kScaleBytes;
 
   __device__ static unsigned codes(const PipelineState<Config>& pipeline, int weight) {
     return pipeline.end_of_stages() +
            (pipeline.stage() * Config::kWeights + weight) * Config::kN * kRowBytes;
   }
-  __device__ static unsigned scales(const PipelineState<Config>& pipeline, int weight, int tile) {
+  __device__ static unsigned scales(const PipelineState<Config>& pipeline, int weight) {
     return pipeline.end_of_stages() + pipeline.stages() * Config::kMmaN * kRowBytes +
-           ((pipeline.stage() * Config::kWeights + weight) * Config::kWarpgroups + tile) *
-               kTileBytes;
+           (pipeline.stage() * Config::kWeights + weight) * Config::kWarpgroups * kScaleBytes;
   }
 };
 
@@ -65,7 +59,7 @@ class PackedProducer {
 #pragma unroll 1
     for (int left = work.k_tiles; left > 0; --left, k += Stages::kColumns, pipeline_.advance()) {
       const int offset = (k >> Config::kLogGroup) * Packing::kRecordBytes;
-      const int bytes = min(Stages::kTileBytes, tile_step - offset);
+      const int bytes = min(Stages::kScaleBytes, tile_step - offset);
       pipeline_.producer_acquire();
       if (!ptx::elect_one()) continue;
       const unsigned full = pipeline_.full_barrier();
@@ -78,7 +72,7 @@ class PackedProducer {
       for (int tile = 0; tile < Config::kWarpgroups; ++tile) {
         if (tile < tiles) {
           ptx::bulk_load(scales + tile * tile_step + offset, bytes,
-                         Stages::scales(pipeline_, weight_, tile), full);
+                         Stages::scales(pipeline_, weight_) + tile * Stages::kScaleBytes, full);
         }
       }
     }

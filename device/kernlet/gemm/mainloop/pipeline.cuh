@@ -3,15 +3,12 @@
 
 #include <kernlet/gemm/hopper/abi.h>
 
-#include <kernlet/gemm/scheduler/tile_scheduler.cuh>
+#include <kernlet/gemm/mainloop/accumulators.cuh>
 #include <kernlet/ptx/barrier.cuh>
 #include <kernlet/ptx/cluster.cuh>
 #include <kernlet/ptx/wgmma.cuh>
 
 namespace kernlet::gemm {
-
-using ptx::kAtomBytes;
-using ptx::kKBlockBytes;
 
 /// A warp's place in the pipeline: a stage and a phase. Each stage has a full and an empty barrier.
 template <class Config>

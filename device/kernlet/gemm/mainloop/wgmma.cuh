@@ -2,10 +2,22 @@
 // issued.
 #pragma once
 
-#include <kernlet/gemm/mainloop/accumulators.cuh>
+#include <kernlet/gemm/mainloop/pipeline.cuh>
 #include <kernlet/ptx/tma.cuh>
 
 namespace kernlet::gemm {
+
+/// Issues the four MMAs of one k-block, for 64 rows from `a` and `kWidth` columns from `b`.
+template <class Config, int kWidth, class Sum, int kCount>
+__device__ __forceinline__ void mma_k_block(Sum (&accumulators)[kCount], unsigned a, unsigned b,
+                                            bool accumulate) {
+#pragma unroll
+  for (int slice = 0; slice < 4; ++slice) {
+    ptx::wgmma<Config>(ptx::Width<kWidth>{}, accumulators,
+                       ptx::matrix_descriptor<Config::kAKMajor>(a, slice),
+                       ptx::matrix_descriptor<Config::kBKMajor>(b, slice), accumulate || slice > 0);
+  }
+}
 
 /// With `kFreesRegisters`, what comes after the MMAs may use the accumulators' registers once it
 /// has read them.

@@ -4,8 +4,14 @@
 #pragma once
 
 #include <kernlet/gemm/mainloop/scales.cuh>
+#include <kernlet/gemm/mainloop/wgmma.cuh>
 
 namespace kernlet::gemm {
+
+/// For a warpgroup whose rows start at `top` in the tile.
+__device__ inline WarpOrigin first_of_warp(int top) {
+  return {top + static_cast<int>(threadIdx.x / 32 % 4) * kBandRows, 0};
+}
 
 template <class Config>
 class Fp8Mainloop : public Accumulators<Config> {
@@ -16,7 +22,7 @@ class Fp8Mainloop : public Accumulators<Config> {
 
   __device__ __forceinline__ void start(PipelineState<Config>& pipeline, const WorkItem& work) {
     this->clear();
-    scales_.open(work, top_);
+    scales_.open(work, first_of_warp(top_));
     StageScales ahead = next_scales();
 #pragma unroll 1
     for (int k_tile = 0; k_tile < work.k_tiles; ++k_tile, pipeline.advance()) {
@@ -72,7 +78,7 @@ class Fp8Mainloop : public Accumulators<Config> {
 #pragma unroll
         for (int j = 0; j < kPerPiece; ++j) {
           this->items[band][first + j] +=
-              Config::kScalesBlocks ? sums[j] * scales.of[k_block][first + j] : sums[j];
+              Config::kScalesBlocks ? sums[j] * scales.of[k_block](band, first + j) : sums[j];
         }
       }
     }

@@ -5,8 +5,6 @@
 // schedulers and the epilogues see an ordinary tile.
 #pragma once
 
-#include <kernlet/gemm/mainloop/accumulators.cuh>
-#include <kernlet/gemm/mainloop/decode.cuh>
 #include <kernlet/gemm/mainloop/packed_producer.cuh>
 #include <kernlet/ptx/matrix.cuh>
 
@@ -17,7 +15,7 @@ class PackedMainloop : public Accumulators<Config> {
  public:
   /// The warp's columns start at `left` in the tile.
   __device__ PackedMainloop(const KernletPackedMatrix* weights, int left)
-      : weights_(weights), left_(left), lane_(threadIdx.x % 32) {}
+      : weights_(weights), left_(left) {}
 
   __device__ __forceinline__ void start(PipelineState<Config>& pipeline, const WorkItem& work) {
 #pragma unroll
@@ -55,7 +53,6 @@ class PackedMainloop : public Accumulators<Config> {
   }
 
  private:
-  using Packing = typename Config::B;
   using Stages = PackedStages<Config>;
   static constexpr int kMmas = 2 * Config::kWeights;
   static constexpr int kSums = Config::kM / 2;
@@ -69,12 +66,17 @@ class PackedMainloop : public Accumulators<Config> {
   /// columns from the k-block to the end of K. It may release the stage before this one.
   __device__ __forceinline__ void multiply(const PipelineState<Config>& pipeline, int k_block,
                                            int depth, bool releases) {
-    Decoder<typename Config::A, Packing> decoders[Config::kWeights];
+    WarpDecoder<Config> decoders[Config::kWeights];
 #pragma unroll
     for (int run = 0; run < 2; ++run) {
 #pragma unroll
-      for (int weight = 0; weight < Config::kWeights; ++weight)
-        decode(pipeline, decoders[weight], weight, k_block, run, depth);
+      for (int weight = 0; weight < Config::kWeights; ++weight) {
+        const auto put = [&](int slice, int octet, int half, unsigned items) {
+          operands_[slice][2 * weight + octet / 2][octet % 2 + 2 * half] = items;
+        };
+        decoders[weight].decode(Stages::codes(pipeline, weight), Stages::scales(pipeline, weight),
+                                left_, k_block, run, depth, put);
+      }
       ptx::wgmma_fence();
 #pragma unroll
       for (int i = 0; i < 2 * kMmas; ++i) {
@@ -89,36 +91,6 @@ class PackedMainloop : public Accumulators<Config> {
     }
   }
 
-  template <class Decoder>
-  __device__ __forceinline__ void decode(const PipelineState<Config>& pipeline, Decoder& decoder,
-                                         int weight, int k_block, int run, int depth) {
-    const int row = left_ + lane_;
-    const int swizzle = row * Stages::kRowBytes / 128 % (Stages::kRowBytes / 16);
-    unsigned words[4];
-    ptx::load_matrices(words, Stages::codes(pipeline, weight) + row * Stages::kRowBytes +
-                                  ((2 * k_block + run) ^ swizzle) * 16);
-    const char* scales =
-        ptx::shared_pointer(Stages::scales(pipeline, weight, left_ / kScaleTileRows));
-    const int first_row = left_ % kScaleTileRows + lane_ / 4;
-#pragma unroll
-    for (int step = 0; step < 2; ++step) {
-      const int slice = 2 * run + step;
-      // In the plain layout a word is half of one group, and the scales' padding may be NaN.
-      if (Packing::kIsPlain && step == 0) {
-        decoder.load(scales, first_row, 4 * k_block + 2 * run + lane_ % 4 / 2);
-        decoder.clear_if(run > 0 && depth <= kPackedRun);
-      } else if (!Packing::kIsPlain && 16 * slice % (1U << Config::kLogGroup) == 0) {
-        decoder.load(scales, first_row,
-                     (kPackedColumnUnit * k_block + 16 * slice) >> Config::kLogGroup);
-      }
-#pragma unroll
-      for (int i = 0; i < 8; ++i) {
-        operands_[slice][2 * weight + i / 4][i % 4] =
-            decoder(i / 4 * 2 + i % 2, words[i / 4 * 2 + i % 2], 2 * step + i % 4 / 2);
-      }
-    }
-  }
-
   /// For the warp's matrix of 8 by 8 floats. The instruction moves 16 bits of each.
   __device__ __forceinline__ static void transpose(const float* from, float factor, float* to) {
     const unsigned x = __float_as_uint(from[0]);
@@ -130,7 +102,7 @@ class PackedMainloop : public Accumulators<Config> {
   }
 
   const KernletPackedMatrix* weights_;
-  int left_, lane_;
+  int left_;
   /// The empty barrier of the stage whose MMAs are in flight.
   unsigned in_use_ = 0;
   float factors_[Config::kWeights];

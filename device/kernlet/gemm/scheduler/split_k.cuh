@@ -1,7 +1,7 @@
 // Adds up the accumulators of a cluster whose blocks have each taken a part of K.
 #pragma once
 
-#include <kernlet/gemm/mainloop/accumulators.cuh>
+#include <kernlet/gemm/mainloop/pipeline.cuh>
 #include <kernlet/ptx/thread.cuh>
 
 namespace kernlet::gemm {

@@ -1,7 +1,7 @@
 // Says which tiles a block computes, and which part of K.
 #pragma once
 
-#include <kernlet/gemm/hopper/abi.h>
+#include <kernlet/gemm/scheduler/abi.h>
 
 namespace kernlet::gemm {
 
