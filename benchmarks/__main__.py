@@ -12,6 +12,7 @@ SECTIONS = (
     "applications",
     "hopper",
     "inductor",
+    "ampere",
     "cutlass",
     "training",
     "experts",

@@ -83,6 +83,10 @@ void tma_store_wait() {
   emulator::wait_for_groups(emulator::Queue::kTmaStores, kLeft);
 }
 
+template <class Byte>
+const Byte* offset_by(const Byte* pointer, unsigned count, unsigned bytes) {
+  return pointer + 1ULL * count * bytes;
+}
 inline void copy_async(unsigned target, const void* source, bool reads) {
   emulator::copy_async(target, reads ? source : nullptr);
 }

@@ -24,7 +24,7 @@ def _compiled():
         list(pool.map(lambda job: job(), compile_jobs()))
 
 
-@pytest.fixture(params=["hopper", "cutlass"])
+@pytest.fixture(params=["hopper", "ampere", "cutlass"])
 def engine(request):
     return request.param
 

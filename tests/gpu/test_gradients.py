@@ -19,9 +19,10 @@ def integers(*shape):
 
 
 @pytest.mark.parametrize("seed", range(100, 140))
-def test_random_epilogues_on_hopper(seed):
+@pytest.mark.parametrize("engine", ["hopper", "ampere"])
+def test_random_epilogues(seed, engine):
     epilogue = RandomEpilogue(seed, LARGE, unit=[2, 16][seed % 2])
-    check_random_epilogue(epilogue, torch.bfloat16, "cuda", engine="hopper")
+    check_random_epilogue(epilogue, torch.bfloat16, "cuda", engine=engine)
 
 
 @pytest.mark.parametrize("seed", range(140, 146))
@@ -37,7 +38,8 @@ def test_cutlass_has_gradients(seed, engine):
 
 @pytest.mark.parametrize("size", [(21, 1008, 2112), (1109, 656, 552)], ids=str)
 @pytest.mark.parametrize("weights", [1, 2])
-def test_every_plan(size, weights):
+@pytest.mark.parametrize("engine", ["hopper", "ampere"])
+def test_every_plan(size, weights, engine):
     def function(*values):
         h = sum(values)
         return h, gemm.pairs(h)[1], gemm.amax(h, -1), gemm.sum(h, -2), gemm.amin(h, None)
@@ -47,13 +49,15 @@ def test_every_plan(size, weights):
     a, *bs, x = inputs = integers(m, k), *(integers(n, k).T for _ in range(weights)), integers(m, n)
     h = a.float() @ sum(bs).float() + x
     expected = h.bfloat16(), h[:, 1::2].bfloat16(), h.amax(-1), h.sum(-2), h.amin()
-    plans = fused._plans(*inputs)
+    plans = fused._plans(*inputs, engine=engine)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(plans.compile, {name: i for i, name in enumerate(plans.kernels())}.values()))
     wrong = []
     for index, name in enumerate(plans.names()):
         plans.force(index)
-        outs = fused(*inputs, out=tuple(torch.full_like(x, torch.nan) for x in expected))
+        outs = fused(
+            *inputs, out=tuple(torch.full_like(x, torch.nan) for x in expected), engine=engine
+        )
         wrong += [] if all(map(torch.equal, outs, expected)) else [name]
     assert wrong == []
 

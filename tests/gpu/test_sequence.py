@@ -119,6 +119,7 @@ def test_clusters_and_a_cooperative_grid_survive_an_update():
             Case(size)
             for size in [(209, 320, 3880), (1109, 648, 1552), (781, 4104, 144), (70, 131, 37)]
         ),
+        Case((72, 104, 4104), engine="ampere"),
         Case((72, 104, 208), engine="cutlass"),
         Case((72, 104, 208), b2="C", engine="cutlass-sm80"),
     ],

@@ -46,7 +46,7 @@ def test_against_float64(run, layer):
     if run is suite.on_cpu:
         layer.check(support.on_cpu)
     else:
-        for engine in ("auto", "portable"):
+        for engine in ("auto", "ampere", "portable"):
             dataclasses.replace(layer, engine=engine).check(support.on_gpu)
 
 

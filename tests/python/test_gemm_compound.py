@@ -138,7 +138,7 @@ def test_cutlass_refuses_by_name_and_auto_takes_another_engine(function, feature
         with pytest.raises(kl.ArgumentValueError, match=f"CUTLASS engines do not take.*{feature}"):
             fused(a, a, engine=engine)
     on_ampere = fused.plan(a, a, arch="sm_80")
-    assert (on_ampere.engine, on_ampere.copies) == ("portable", ("a @ b",))
+    assert (on_ampere.engine, on_ampere.copies) == ("ampere", ())
     assert fused.plan(a, a).engine == "hopper"
 
 

@@ -44,7 +44,9 @@ def assert_is_a_private_library(compiled, folder):
 
 def test_sm_80(tmp_path):
     x = np.ones((64, 64), "float16")
-    compiled = linear_gelu.compile(x, x.T, x[0], arch="sm_80", out_dtype="float32")
+    compiled = linear_gelu.compile(
+        x, x.T, x[0], arch="sm_80", out_dtype="float32", engine="cutlass"
+    )
     assert compiled.arch == "sm_80"
     assert compiled.signature == ("const __half*",) * 3 + ("float*",)
     assert_is_a_private_library(compiled, tmp_path)
@@ -103,7 +105,7 @@ def test_nvfp4_falls_back_without_the_headers(tmp_path, cache):
         values, scales = np.ones((128, 32), "uint8"), np.ones((128, 4), "uint8")
         print(kl.gemm.nvfp4_matmul.compile(values, values.T, scales, scales, arch="sm_100a").name)
     """
-    assert "portable" in run_python(code, CUTLASS_PATH=tmp_path)
+    assert "ampere" in run_python(code, CUTLASS_PATH=tmp_path)
 
 
 @pytest.mark.filterwarnings("ignore:GEMMs run on the portable engine")
@@ -125,7 +127,7 @@ def test_diagnostics_reach_the_error(tmp_path, monkeypatch):
     monkeypatch.setenv("CUTLASS_PATH", str(tmp_path))
     x = np.ones((8, 8), "float16")
     with pytest.raises(kl.CompileError, match="a damaged checkout") as caught:
-        gemm.fused(lambda acc: -acc).compile(x, x, arch="sm_80")
+        gemm.fused(lambda acc: -acc).compile(x, x, arch="sm_80", engine="cutlass")
     assert "sm80.cuh" in caught.value.source
 
 

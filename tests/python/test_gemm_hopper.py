@@ -184,7 +184,7 @@ def test_a_winner_of_version_2_is_used_on_its_own_kind_of_gpu(cache):
 def test_what_cannot_be_tuned(driver):
     x = np.ones((8, 8), "float16")
     for arguments, options in [((x, x), {}), ((halves(8, 8),) * 2, {"engine": "cutlass"})]:
-        with pytest.raises(kl.ArgumentValueError, match="only the hopper engine"):
+        with pytest.raises(kl.ArgumentValueError, match="only the hopper and ampere engines"):
             gemm.matmul.tune(*arguments, **options)
     current_streams["torch", 0] = stream = driver.new_stream(0)
     driver.set_capturing(stream, True)

@@ -36,7 +36,7 @@ def test_a_plan_describes_the_launch_and_compiles_nothing(driver):
 
 @pytest.mark.parametrize(
     ("arch", "engine", "copies"),
-    [("sm_90a", "hopper", ("a", "b")), ("sm_80", "cutlass", ("a", "b")), (None, "portable", ())],
+    [("sm_90a", "hopper", ("a", "b")), ("sm_80", "ampere", ("a", "b")), (None, "portable", ())],
 )
 def test_a_plan_names_its_engine_and_copies(arch, engine, copies):
     plan = gemm.matmul.plan(empty(100, 101), empty(100, 101).T, arch=arch)
@@ -46,7 +46,7 @@ def test_a_plan_names_its_engine_and_copies(arch, engine, copies):
 def test_a_plan_names_the_first_pass_of_two_weights():
     gated, x = gemm.fused(weights=2)(lambda gate, up: gate * up), empty(64, 64)
     assert gated.plan(x, x, x, arch="sm_90a").copies == ()
-    assert gated.plan(x, x, x, arch="sm_80").copies == ("a @ b2",)
+    assert gated.plan(x, x, x, arch="sm_80", engine="cutlass").copies == ("a @ b2",)
 
 
 def test_a_small_result_with_a_long_k_is_sliced():

@@ -44,6 +44,8 @@ def kinds(engine):
 CASES = [
     *awkward("hopper"),
     *(case for case in kinds("hopper") if case.dtype != "float32"),
+    *awkward("ampere"),
+    *kinds("ampere"),
     *awkward("cutlass"),
     *kinds("cutlass"),
     Case(LARGE, E4M3, E5M2, engine="cutlass"),

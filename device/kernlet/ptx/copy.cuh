@@ -3,6 +3,15 @@
 
 namespace kernlet::ptx {
 
+/// `pointer + count * bytes`, in one instruction. The compiler would keep each product in two
+/// registers.
+template <class Byte>
+__device__ __forceinline__ const Byte* offset_by(const Byte* pointer, unsigned count,
+                                                 unsigned bytes) {
+  asm("mad.wide.u32 %0, %1, %2, %0;" : "+l"(pointer) : "r"(count), "r"(bytes));
+  return pointer;
+}
+
 /// Copies 16 bytes. Unless it `reads`, it stores zeros, and `source` may be any address.
 __device__ inline void copy_async(unsigned target, const void* source, bool reads) {
   asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(target), "l"(source),

@@ -11,13 +11,11 @@
 namespace kernlet::detail {
 namespace {
 
-/// A dense problem has a block for each work item, as far as a grid reaches. How much work groups
-/// give is not known, so they get as many blocks as run at once.
-Dim3 ampere_grid(const GemmPlan& plan, const GemmProblem& problem, const TileCounts& counts,
-                 const KernletTileSchedule& schedule) {
+/// A block for each work item. For groups that is the most that there can be.
+Dim3 ampere_grid(const TileCounts& counts, const KernletTileSchedule& schedule) {
   if (schedule.one_tile_per_block) return {1, counts.along_m, counts.along_n};
-  return {1, std::min(counts.work_items,
-                      problem.is_grouped() ? counts.resident * plan.occupancy : 65535)};
+  const std::int64_t layers = cdiv(counts.work_items, 65535);
+  return {1, cdiv(counts.work_items, layers), layers};
 }
 
 class AmpereKernel final : public GemmKernel {
@@ -31,7 +29,7 @@ class AmpereKernel final : public GemmKernel {
     const KernletTileSchedule schedule = schedule_tiles(
         tiling, example, counts, example.groups_rows() ? 1 : square_strip_height(tiling, counts));
     const LaunchConfig config{
-        .grid = ampere_grid(plan, example, counts, schedule),
+        .grid = ampere_grid(counts, schedule),
         .block = 128 * tiling.tile.warpgroups,
         .shared_bytes = plan.stages * ampere_stage_bytes(tiling.tile, example),
         .programmatic = target.gpu().capability >= 90};

@@ -21,9 +21,10 @@ bool suits_ampere_tile(const TileConfig& tile, const GemmProblem& problem) {
   const int along_n =
       tile.n / weights / columns_of_warp(KernelFamily::Ampere, tile, weights, false);
   if (tile.m < 16 * 4 * tile.warpgroups / along_n) return false;
-  // FP8 sums each k-block apart, which doubles its accumulators.
-  const bool is_fp8 = problem.item_bytes() == 1 && problem.a().dtype() != DType::Int8;
-  if (is_fp8 && tile.m * tile.n > 64 * 128 * tile.warpgroups) return false;
+  // These hold more in registers, and would spill beside 128 accumulators.
+  const bool is_crowded =
+      problem.item_bytes() == 1 || problem.is_compound() || problem.a().gather.data;
+  if (is_crowded && tile.m * tile.n > 64 * 128 * tile.warpgroups) return false;
   if (tile.m > 64 && problem.m() <= 64) return false;
   return (problem.a().k_major || tile.m % 64 == 0) &&
          (problem.b().k_major || tile.n / weights % 64 == 0);
@@ -38,6 +39,13 @@ int ampere_stage_bytes(const TileConfig& tile, const GemmProblem& problem) {
 }
 
 bool ampere_has_tile(const GemmProblem& problem) {
+  // Rows, and those of any copy, must be less than 2^32 bytes apart.
+  constexpr std::int64_t kMostItems = (1 << 30) - 1024;
+  const auto is_too_wide = [&](const Matrix& x) {
+    return std::max<std::int64_t>({x.values.strides[kRow], x.values.strides[kColumn], x.size(kRow),
+                                   x.size(kColumn)}) > kMostItems;
+  };
+  if (std::ranges::any_of(problem.matrices, is_too_wide)) return false;
   // Groups along K need the transposes that only 16-bit items have.
   if (problem.grouping == Grouping::kDepth && problem.wide_dtype() == DType::Float32) return false;
   return can_decode(problem) ? decodes_in_one_kernel(problem) : problem.column_unit() == 1;

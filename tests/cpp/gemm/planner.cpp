@@ -4,6 +4,7 @@
 #include <set>
 
 #include "cpp/support.h"
+#include "gemm/ampere/plans.h"
 #include "gemm/hopper/shared_memory.h"
 #include "gemm/problem/describe.h"
 
@@ -36,8 +37,11 @@ TEST(Planner, ChoosesTheFamilyByGpuAndDtype) {
   const GemmProblem halves = linear(256, 256, 256);
   const GemmProblem singles = linear(256, 256, 256, DType::Float32);
   EXPECT_EQ(plan_for(halves, "sm_90a").family, KernelFamily::Hopper);
-  EXPECT_EQ(plan_for(halves, "sm_80").family, KernelFamily::CutlassSm80);
-  EXPECT_EQ(plan_for(halves, "sm_120a").family, KernelFamily::CutlassSm89);
+  EXPECT_EQ(plan_for(halves, "sm_80").family, KernelFamily::Ampere);
+  EXPECT_EQ(plan_for(halves, "sm_120a").family, KernelFamily::Ampere);
+  EXPECT_EQ(plan_for(halves, "sm_120a", {gemm::Engine::Cutlass}).family, KernelFamily::CutlassSm89);
+  EXPECT_EQ(plan_for(singles, "sm_86", {.tf32 = true}).family, KernelFamily::Ampere);
+  EXPECT_EQ(plan_for(singles, "sm_86").family, KernelFamily::CutlassSimt);
   EXPECT_EQ(plan_for(halves, "sm_75").family, KernelFamily::Portable);
   EXPECT_EQ(plan_for(halves, "host").family, KernelFamily::Portable);
   EXPECT_EQ(plan_for(singles, "sm_90a").family, KernelFamily::CutlassSimt);
@@ -55,6 +59,7 @@ TEST(Planner, StagesOnlyWhatTheKernelCannotRead) {
 
   const GemmProblem fp8 = linear(128, 128, 128, DType::Float8E4M3FN);
   EXPECT_EQ(repacked(fp8, plan_for(fp8, "sm_80").repacking).a().dtype(), DType::Float16);
+  EXPECT_TRUE(plan_for(fp8, "sm_89").repacking.empty());
 }
 
 TEST(Planner, RanksDistinctPlans) {
@@ -83,6 +88,25 @@ TEST(Planner, FitsEveryPlanToTheGpu) {
         ASSERT_LE(counts.resident * plan.tiling.cluster(), multiprocessors);
         // A cluster adds up its parts of K once.
         ASSERT_TRUE(plan.tiling.split_k == 1 || counts.waves == 1);
+      }
+    }
+  }
+}
+
+TEST(Planner, FitsEveryAmperePlanToItsCard) {
+  // The shared memory of a multiprocessor, of which each block loses 1 KiB to the driver.
+  const std::pair<std::string, int> cards[] = {
+      {"sm_80", 164}, {"sm_86", 100}, {"sm_89", 100}, {"sm_100a", 228}, {"sm_120a", 100}};
+  for (const auto& [arch, kibibytes] : cards) {
+    for (const std::int64_t m : {5, 333, 4000}) {
+      const GemmProblem problem = linear(m, 1000, 4096);
+      const std::vector<GemmPlan> plans = rank_plans(problem, {}, GpuInfo::typical(arch));
+      ASSERT_GE(plans.size(), 5U);
+      for (const GemmPlan& plan : plans) {
+        const int bytes = plan.stages * ampere_stage_bytes(plan.tiling.tile, problem);
+        ASSERT_LE(plan.occupancy * (bytes + 1024), kibibytes * 1024)
+            << arch << plan.tiling.to_string();
+        ASSERT_GE(plan.stages, 3);
       }
     }
   }

@@ -34,7 +34,8 @@ __device__ __forceinline__ auto make_store(const Fused& fused, StagingTile& stag
   }
 }
 
-/// The generated source names it after its epilogue and its tile, for profilers.
+/// A block takes one work item, since a loop over several would hold registers that the mainloop
+/// needs. The generated source names it after its epilogue and its tile, for profilers.
 template <class Config, class Fused>
 __global__ void __launch_bounds__(Config::kThreads, 1)
     KERNLET_KERNEL_NAME(const __grid_constant__ KernletAmpereParams params,
@@ -46,34 +47,35 @@ __global__ void __launch_bounds__(Config::kThreads, 1)
   const WarpOrigin origin{warp / Config::kWarpsAlongN * Config::kBands * kBandRows,
                           warp % Config::kWarpsAlongN * Config::kWarpColumns};
   auto scheduler = make_scheduler<Config, Fused>(params.schedule, sources);
+  const unsigned index =
+      params.schedule.one_tile_per_block ? 0 : blockIdx.z * gridDim.y + blockIdx.y;
   ptx::wait_for_previous_grid_and_trigger_next();
-
-#pragma unroll 1
-  for (unsigned index = scheduler.first(); scheduler.is_valid(index); index += scheduler.stride()) {
-    const WorkItem work = scheduler.work(index);
-    // The last tile's staging tiles were in the stages' memory.
-    if (index != scheduler.first()) __syncthreads();
-    CopyPipeline<Config> pipeline(sources, work, ptx::shared_address(memory));
-    const int top = work.tile.row + origin.row;
-    WarpRegion region(fused.extent(), {work.tile.batch, top, work.tile.column + origin.column},
-                      kBandRows);
-    if (Config::kGroupsRows) region.limit(work.end - top, region.columns);
-    auto epilogue = make_epilogue<Config>(fused, region);
-    auto mainloop = make_mainloop<Config>(sources, origin);
-    mainloop.start(pipeline, work);
-    mainloop.wait_for_mmas(pipeline);
-
-    if (!scheduler.is_slice(index)) {
-      auto store = make_store(fused, reinterpret_cast<StagingTile*>(memory)[warp]);
-      apply_epilogue<Config>(epilogue, store, mainloop);
-    } else if (!region.empty()) {
-      mainloop.store_partial(params, index, origin.row / kBandRows, origin.column / 8);
-    }
-  }
   if constexpr (Config::kGroupsRows) {
-    ZeroRows{scheduler.last_end(), Index{blockIdx.y} * Config::kWarps + warp,
-             Index{gridDim.y} * Config::kWarps}
-        .of(fused);
+    const unsigned blocks = min(gridDim.y, 128U);
+    // A scheduler only moves forward, so this asks a copy.
+    if (auto copy = scheduler; index < blocks)
+      ZeroRows{copy.last_end(), index * Config::kWarps + warp, blocks * Config::kWarps}.of(fused);
+  }
+  if (!scheduler.is_valid(index)) return;
+
+  const WorkItem work = scheduler.work(index);
+  CopyPipeline<Config> pipeline(sources, work, ptx::shared_address(memory));
+  auto mainloop = make_mainloop<Config>(sources, origin);
+  mainloop.start(pipeline, work);
+  // Any earlier, the operands would take registers that the mainloop needs.
+  const int top = work.tile.row + origin.row;
+  WarpRegion region(fused.extent(), {work.tile.batch, top, work.tile.column + origin.column},
+                    kBandRows);
+  if (Config::kGroupsRows) region.limit(work.end - top, region.columns);
+  auto epilogue = make_epilogue<Config>(fused, region);
+  mainloop.wait_for_mmas(pipeline);
+
+  if (!scheduler.is_slice(index)) {
+    // The staging tiles take the place of the stages.
+    auto store = make_store(fused, reinterpret_cast<StagingTile*>(memory)[warp]);
+    apply_epilogue<Config>(epilogue, store, mainloop);
+  } else if (!region.empty()) {
+    mainloop.store_partial(params, index, origin.row / kBandRows, origin.column / 8);
   }
 }
 

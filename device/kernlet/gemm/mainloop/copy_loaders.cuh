@@ -3,6 +3,7 @@
 // A stage has the layout that TMA would give it. Whatever is outside a matrix, or past `end` along
 // K, becomes zeros. A loader's `copy(i, stage, depth)` makes one of its `kCopies` copies, where
 // `depth` counts the items from the stage to the end. Its `advance()` moves on to the next stage.
+// Rows are less than 2^32 bytes apart.
 #pragma once
 
 #include <kernlet/gemm/mainloop/accumulators.cuh>
@@ -52,14 +53,14 @@ class KMajorLoader {
         static_cast<int>(byte + threadIdx.x % 8 * 16) / Config::kItemBytes < depth;
     ptx::copy_async(stage + byte * kRows + step * kRowsAtOnce * kKBlockBytes +
                         swizzled_offset(threadIdx.x / 8, threadIdx.x % 8),
-                    next_ + row * pitch_ + byte, is_inside);
+                    ptx::offset_by(next_, row, pitch_) + byte, is_inside);
   }
 
   __device__ void advance() { next_ += Config::kKBlocks * kKBlockBytes; }
 
  private:
   const char* next_;
-  Index pitch_;
+  unsigned pitch_;
   /// From the thread's first row to the end.
   int rows_;
   int sources_[kSteps];
@@ -89,15 +90,15 @@ class MnMajorLoader {
     const int line = i / (kRows / 64) * kLinesAtOnce;
     ptx::copy_async(stage + atom * kAtomBytes + line * kKBlockBytes +
                         swizzled_offset(threadIdx.x / 8, threadIdx.x % 8),
-                    next_ + line * pitch_ + atom * kKBlockBytes,
+                    ptx::offset_by(next_, line, pitch_) + atom * kKBlockBytes,
                     64 * atom < rows_ && static_cast<int>(line + threadIdx.x / 8) < depth);
   }
 
-  __device__ void advance() { next_ += 64 * pitch_; }
+  __device__ void advance() { next_ = ptx::offset_by(next_, 64, pitch_); }
 
  private:
   const char* next_;
-  Index pitch_;
+  unsigned pitch_;
   int rows_;
 };
 
@@ -135,7 +136,7 @@ class PackedLoader {
       const int row = i * kRowsAtOnce;
       ptx::copy_async(
           stage + row * Tile::kRowBytes + Tile::offset_of(threadIdx.x / kRuns, threadIdx.x % kRuns),
-          codes_ + row * pitch_, depth > 0 && row < rows_ && code_bytes_ > 0);
+          ptx::offset_by(codes_, row, pitch_), depth > 0 && row < rows_ && code_bytes_ > 0);
       return;
     }
     const int byte = (i - kCodeCopies) * 128 * 16;
@@ -157,7 +158,7 @@ class PackedLoader {
 
  private:
   const unsigned char *codes_, *scales_;
-  Index pitch_;
+  unsigned pitch_;
   /// From the thread's first of each to the end.
   int rows_, code_bytes_, scale_bytes_;
 };
