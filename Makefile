@@ -72,7 +72,7 @@ clean:
 
 $(VENV)/%.ready: requirements/%.txt requirements/demo.txt
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet -r $<
+	$(VENV)/bin/pip install --quiet --no-compile -r $<
 	touch $@
 .PRECIOUS: $(VENV)/%.ready
 

@@ -1,4 +1,4 @@
-"""The Ampere engine beside CUTLASS's Ampere kernels, and on 4-bit weights beside the Hopper engine."""
+"""The Ampere engine beside CUTLASS's kernels, and on 4-bit weights beside the Hopper engine."""
 
 import time
 from collections.abc import Iterator
@@ -65,5 +65,5 @@ def main() -> None:
         "ampere",
         report.machine("torch", gpu=torch.cuda.get_device_name()),
         summary(TITLES, cases(shapes)),
-        f"A new epilogue with a bias and GELU compiled in {min(seconds):.1f} to {max(seconds):.1f} s.",
+        f"A new bias and GELU compiled in {min(seconds):.1f} to {max(seconds):.1f} s.",
     )

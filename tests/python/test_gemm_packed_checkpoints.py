@@ -1,4 +1,4 @@
-"""load_quantized on GPTQ, AWQ, ModelOpt and gpt-oss. tests/checkpoints has their packages' files."""
+"""load_quantized on GPTQ, AWQ, ModelOpt and gpt-oss. The files are in tests/checkpoints."""
 
 import json
 

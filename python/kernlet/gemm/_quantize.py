@@ -46,7 +46,7 @@ def quantize(
 def _check_group(format: str, group: object, out: Quantized | None) -> None:
     if not isinstance(group, numbers.Integral) or abs(int(group)) >= 2**63:
         raise ArgumentTypeError(
-            f"quantize, group: expected a number of columns, got {group!r}. Pass one, or leave it out."
+            f"quantize, group: expected a number of columns, got {group!r}. Pass an int."
         )
     encoding = _core._encoding_for(format, out.shape[-1] if out is not None else 0, int(group))
     if out is not None and out._form[0] != encoding:

@@ -73,7 +73,7 @@ class Quantized:
     def __init__(self, values: Any, scales: Any, format: str) -> None:
         if format in ("int4", "mxfp4", "nvfp4"):
             raise ArgumentValueError(
-                f"A Quantized in {format} comes from gemm.quantize or gemm.load_quantized, which pack its arrays."
+                f"A Quantized in {format} comes from gemm.quantize or gemm.load_quantized."
             )
         self._parts = values, scales
         # The format's name is the first word of the encoding.
