@@ -12,26 +12,28 @@ EVERYTHING := -DKERNLET_BUILD_TESTS=ON -DKERNLET_BUILD_PYTHON=ON -DKERNLET_BUILD
 CXX_FILES := $(shell find benchmarks device examples include python src tests \
   -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 
-.PHONY: demo test test-cpp test-python test-packaging test-gpu benchmark lint format wheel clean \
+.PHONY: demo test test-cpp test-python test-packaging test-slow test-gpu benchmark lint format wheel clean \
   package build-tests offline-build
 .NOTPARALLEL:
 
 demo: $(VENV)/demo.ready package
 	$(IN_VENV) python examples/demo.py
 
-# The builds need none of the large packages, so those are installed meanwhile.
+# Installs spend much of their time waiting, so each runs beside work that does not need it.
 test: $(VENV)/demo.ready
 	$(MAKE) $(VENV)/tests.ready & $(MAKE) build-tests; built=$$?; wait $$! && exit $$built
-	$(MAKE) lint test-cpp test-packaging test-python
+	$(MAKE) -o build-tests test-packaging & $(MAKE) -o build-tests lint test-cpp; \
+	  passed=$$?; wait $$! && exit $$passed
+	$(MAKE) test-python
 
 build-tests: $(VENV)/demo.ready
 	$(IN_VENV) $(CMAKE) -B build/tests $(EVERYTHING)
 	$(IN_VENV) cmake --build build/tests -j $(JOBS) --target kernlet_tests emulator file_faults _core
+
+test-cpp: $(VENV)/tests.ready build-tests
 	$(IN_VENV) $(CMAKE) -B build/sanitize -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-g1 \
 	  -DKERNLET_BUILD_TESTS=ON -DKERNLET_SANITIZE=ON
 	$(IN_VENV) cmake --build build/sanitize -j $(JOBS) --target kernlet_tests
-
-test-cpp: $(VENV)/tests.ready build-tests
 	build/tests/tests/kernlet_tests --gtest_brief=1 $(ARGS)
 	build/sanitize/tests/kernlet_tests --gtest_brief=1 $(ARGS)
 
@@ -44,6 +46,11 @@ test-python: $(VENV)/tests.ready build-tests
 
 test-packaging: $(VENV)/tests.ready build-tests
 	$(IN_VENV) pytest -q tests/packaging
+
+# The few tests that take minutes each.
+test-slow:
+	$(MAKE) test-python ARGS="-m slow"
+	$(IN_VENV) pytest -q -m slow tests/packaging
 
 # clang-tidy reads each target's sources as one file, as the compiler does.
 lint: $(VENV)/tests.ready

@@ -67,10 +67,12 @@ def from_git(tmp_path_factory):
     return python, next((folder / "cache").rglob("kernlet-*.whl"))
 
 
+@pytest.mark.slow
 def test_an_install_from_git_works_with_the_newest_wheels(from_git, tmp_path):
     assert run(from_git[0], "-c", PROGRAM, cwd=tmp_path, **CLEAN) == EXPECTED
 
 
+@pytest.mark.slow
 def test_a_wheel_installs_beside_torchs_cuda_wheels(from_git, tmp_path):
     python = new_environment(tmp_path / "env")
     run(python, "-m", "pip", "install", "-q", "cuda-toolkit[cudart,nvrtc]==13.0.2", **CLEAN)

@@ -77,6 +77,7 @@ def test_sm_90a(driver, tmp_path):
     assert kl.cache.stats().compiles == compiles
 
 
+@pytest.mark.slow
 def test_sm_100a(tmp_path):
     values, scales = random_nvfp4(256, 256)
     compiled = gemm.nvfp4_matmul.compile(values, values.T, scales, scales, 0.5, arch="sm_100a")

@@ -18,7 +18,7 @@ namespace {
 StoredLayer read_layer(const gemm::CheckpointLayer::Tensors& given, StoredSchemes schemes) {
   const auto weight = given.find("weight");
   const ArrayView* values = weight == given.end() ? nullptr : weight->second.array();
-  std::ranges::stable_partition(schemes.readable, [&](const StoredScheme& scheme) {
+  std::ranges::partition(schemes.readable, [&](const StoredScheme& scheme) {
     const bool has_weight =
         scheme.layout == StoredLayout::kBytes || scheme.layout == StoredLayout::kModelOpt;
     return values ? has_weight && values->dtype() == gemm::Encoding(scheme.format).values_dtype()

@@ -258,7 +258,7 @@ class PackedLayerReader {
       const std::span order = std::span(layer_.order).subspan(first, columns());
       const auto group_of = [&](std::int32_t column) { return indices[first + column]; };
       std::iota(order.begin(), order.end(), 0);
-      std::ranges::stable_sort(order, {}, group_of);
+      std::ranges::sort(order, {}, [&](std::int32_t k) { return std::pair(group_of(k), k); });
       for (std::int32_t k = 0; k < columns(); ++k) {
         if (group_of(order[k]) != k / layer_.source.group) {
           named.refuse_value(
