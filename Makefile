@@ -22,9 +22,8 @@ demo: $(VENV)/demo.ready package
 # Installs spend much of their time waiting, so each runs beside work that does not need it.
 test: $(VENV)/demo.ready
 	$(MAKE) $(VENV)/tests.ready & $(MAKE) build-tests; built=$$?; wait $$! && exit $$built
-	$(MAKE) -o build-tests test-packaging & $(MAKE) -o build-tests lint test-cpp; \
+	$(MAKE) -o build-tests lint test-cpp & $(MAKE) -o build-tests test-packaging test-python; \
 	  passed=$$?; wait $$! && exit $$passed
-	$(MAKE) test-python
 
 build-tests: $(VENV)/demo.ready
 	$(IN_VENV) $(CMAKE) -B build/tests $(EVERYTHING)
@@ -47,7 +46,7 @@ test-python: $(VENV)/tests.ready build-tests
 test-packaging: $(VENV)/tests.ready build-tests
 	$(IN_VENV) pytest -q tests/packaging
 
-# The few tests that take minutes each.
+# The slowest tests, which `test` leaves out.
 test-slow:
 	$(MAKE) test-python ARGS="-m slow"
 	$(IN_VENV) pytest -q -m slow tests/packaging
