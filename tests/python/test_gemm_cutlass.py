@@ -52,6 +52,7 @@ def test_sm_80(tmp_path):
     assert_is_a_private_library(compiled, tmp_path)
 
 
+@pytest.mark.slow
 def test_sm_90a(driver, tmp_path):
     current_streams["torch", 0] = stream = driver.new_stream(0)
     call(16, 256, 64)

@@ -14,6 +14,8 @@ DENSE = [
     Case((21, 200, 1000), plan="swapped, K split"),
     Case((209, 320, 200), plan="^128 x 128 tiles, ping-pong, in pairs"),
 ]
+QUICK = DENSE + LAYERS[::2] + ampere_layers.LAYERS
+SLOW = [pytest.param(layer, marks=pytest.mark.slow) for layer in LAYERS[1::2]]
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +28,7 @@ def small_gpu():
         yield pool
 
 
-@pytest.mark.parametrize("case", DENSE + LAYERS + ampere_layers.LAYERS, ids=str)
+@pytest.mark.parametrize("case", QUICK + SLOW, ids=str)
 def test_against_float64(small_gpu, case):
     engine = "hopper" if case.engine == "auto" else case.engine
     assert any(engine in symbol for symbol in small_gpu.submit(emulator.check, case).result())
