@@ -94,13 +94,9 @@ class Quantized:
         return self._form[0].partition(" ")[0]
 
     @property
-    def _is_packed(self) -> bool:
-        return " " in self._form[0]
-
-    @property
     def shape(self) -> tuple[int, ...]:
         shape = tuple(self.values.shape)
-        if self._is_packed:
+        if " " in self._form[0]:  # A packed encoding has the columns as its second word.
             shape = (*shape[:-1], int(self._form[0].split()[1]))
         return (*shape[:-2], shape[-1], shape[-2]) if self._form[1] else shape
 

@@ -26,8 +26,8 @@ class AmpereKernel final : public GemmKernel {
                          const Kernel* fixup_kernel, const LaunchContext& target) const override {
     const Tiling& tiling = plan.tiling;
     const TileCounts counts(tiling, example, target.gpu());
-    const KernletTileSchedule schedule = schedule_tiles(
-        tiling, example, counts, example.groups_rows() ? 1 : square_strip_height(tiling, counts));
+    const KernletTileSchedule schedule =
+        schedule_tiles(tiling, example, counts, square_strip_height(tiling, counts));
     const LaunchConfig config{
         .grid = ampere_grid(counts, schedule),
         .block = 128 * tiling.tile.warpgroups,

@@ -13,8 +13,6 @@ namespace {
 constexpr TileConfig kAmpereTiles[] = {{16, 128, 1}, {32, 64, 1},   {32, 128, 1},  {64, 64, 1},
                                        {64, 128, 1}, {128, 128, 1}, {128, 128, 2}, {128, 256, 2}};
 constexpr int kMostAmpereStages = 6;
-/// The driver keeps this much of a multiprocessor's shared memory for each block.
-constexpr int kReservedBytes = 1024;
 
 bool suits_ampere_tile(const TileConfig& tile, const GemmProblem& problem) {
   const int weights = problem.weights();
@@ -64,7 +62,7 @@ std::vector<GemmPlan> ampere_plans(const GemmProblem& problem, const GpuInfo& gp
   for (const TileConfig& tile : tiles) {
     // Two blocks of one warpgroup have enough registers, and hide each other's waits.
     const int bytes = ampere_stage_bytes(tile, problem);
-    const int half = (gpu.shared_bytes - kReservedBytes) / 2;
+    const int half = half_of_shared_memory(gpu);
     const int occupancy = tile.warpgroups == 1 && half / bytes >= 3 ? 2 : 1;
     const int stages =
         std::min((occupancy == 2 ? half : gpu.shared_bytes) / bytes, kMostAmpereStages);

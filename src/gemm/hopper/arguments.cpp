@@ -82,8 +82,7 @@ HopperArguments::HopperArguments(const Tiling& tiling, const GemmProblem& proble
   const TileConfig& tile = tiling.tile;
   const TileCounts counts(tiling, problem, gpu);
   const SharedMemoryLayout memory(tiling, problem, gpu);
-  params.schedule = schedule_tiles(tiling, problem, counts,
-                                   problem.groups_rows() ? 1 : square_strip_height(tiling, counts));
+  params.schedule = schedule_tiles(tiling, problem, counts, square_strip_height(tiling, counts));
   params.a = tiled_axis(problem.m(), tiling.rows, problem.a().k_major, tiling.cluster_n);
   if (problem.groups_rows()) params.a.last_rows = params.a.rows;
   params.b =

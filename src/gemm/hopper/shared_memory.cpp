@@ -47,8 +47,7 @@ SharedMemoryLayout::SharedMemoryLayout(const Tiling& tiling, const GemmProblem& 
         kMostStages);
   };
   // Where DRAM is the limit, room for a block of the next kernel is worth more than more stages.
-  // The driver keeps 1 KiB for each block.
-  const int half = (gpu.shared_bytes - 1024) / 2;
+  const int half = half_of_shared_memory(gpu);
   const int in_flight =
       stages_in(half, 1) *
       (decodes ? packed_bytes

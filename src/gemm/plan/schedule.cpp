@@ -26,6 +26,8 @@ int square_strip_height(const Tiling& tiling, const TileCounts& counts) {
 
 KernletTileSchedule schedule_tiles(const Tiling& tiling, const GemmProblem& problem,
                                    const TileCounts& counts, int strip_height) {
+  // The scheduler for groups of rows forms its own strips, within each group.
+  if (problem.groups_rows()) strip_height = 1;
   const std::int64_t last_strip = (counts.along_m - 1) / strip_height;
   const std::int64_t k_blocks = cdiv(problem.k() * problem.item_bytes(), kKBlockBytes);
   const std::int64_t k_tiles = k_tiles_of(tiling.tile, problem);

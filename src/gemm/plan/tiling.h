@@ -63,6 +63,9 @@ inline GemmProblem oriented(const TileConfig& tile, const GemmProblem& problem) 
   return tile.swapped ? transposed(problem) : problem;
 }
 
+/// The most for each of two blocks on a multiprocessor. The driver keeps 1 KiB for each block.
+inline int half_of_shared_memory(const GpuInfo& gpu) { return (gpu.shared_bytes - 1024) / 2; }
+
 /// The pipeline stages that all of K fills.
 std::int64_t k_tiles_of(const TileConfig& tile, const GemmProblem& problem);
 
