@@ -29,6 +29,8 @@ LAYERS = [
     Layer((150, 512, 72), kind="quantizing_pairs", plan="^64"),
     Decoding("gptq", "float16", plan="^128 x 256 tiles$"),
     Decoding("gptq-ordered", "bfloat16", plan="^64 x 128 tiles, in pairs"),
+    Decoding("int4", "bfloat16", 1e-26, plan="^64 x 128 tiles$"),
+    Decoding("int4", "bfloat16", 1e8, plan="^64 x 128 tiles$"),
     Decoding("nvfp4", "float16", plan="^32 x 128 tiles$"),
     PlainNvfp4((9, 272, 1056), plan="^16 x 256 tiles, K split"),
     Layer((24, 272, 2104), b="int4", orders="FF", plan="^32 x 128.*slices"),

@@ -211,13 +211,14 @@ class Decoding(ForcedCase):
 
     format: str
     dtype: str
+    magnitude: float = 1
     engine: str = "auto"
     plan: str = ""
     product = gemm.matmul
 
     def arguments(self):
         random = np.random.default_rng(0)
-        weights = random_quantized(random, (140, 330), self.format)
+        weights = random_quantized(random, (140, 330), self.format, self.magnitude)
         rows = matrix((66, 330), self.dtype, values=np.eye(330)[::5])
         return (rows, weights.T), {"out": matrix((66, 140), "float32"), "engine": self.engine}
 

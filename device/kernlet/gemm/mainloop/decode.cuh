@@ -35,6 +35,9 @@ class Decoder {
     return record;
   }
 
+  /// What the sums of decoded weights must be multiplied by.
+  __device__ static constexpr float factor() { return kUsesSubnormals ? 0x1p32F : 1; }
+
   /// Past the end of K a record may hold anything, so every code then gives 0.
   __device__ __forceinline__ void use(const Record& record, bool is_inside) {
 #pragma unroll
@@ -47,23 +50,15 @@ class Decoder {
 
   /// Nibbles `pair` and `pair + 4` of a word of the `i`-th row.
   __device__ __forceinline__ unsigned operator()(int i, unsigned word, int pair) const {
-    Two values;
+    const auto scale = bits_as<Two>(scales_[i]);
     if constexpr (Packing::kIsFloat) {
-      // The code's exponent becomes the low bits of T's, and a multiplication corrects its bias.
-      constexpr int kLowest = kIsHalf ? 9 : 6;
-      constexpr unsigned kBias = kIsHalf ? 0x7400 : 0x7E80;
-      const unsigned sign = moved(word, 4 * pair, 12) & 0x8000 * kBoth;
-      const unsigned bits =
-          ptx::and_or(moved(word, 4 * pair, kLowest), (7 << kLowest) * kBoth, sign);
-      values = __hmul2(bits_as<Two>(bits), bits_as<Two>(kBias * kBoth));
+      return bits_as<unsigned>(__hmul2(floats(word, pair), scale));
+    } else if constexpr (kUsesSubnormals) {
+      return bits_as<unsigned>(scaled_subnormals(word, pair, scale));
     } else {
-      // In this number the last bit of the mantissa counts 1.
-      constexpr unsigned kOffset = (kIsHalf ? 0x6400 : 0x4300) * kBoth;
       const unsigned zero = Packing::kHasZeroPoints ? zero_points_[i] : Packing::kUsualZeroPoint;
-      values = __hsub2(bits_as<Two>(ptx::and_or(word >> 4 * pair, 15 * kBoth, kOffset)),
-                       bits_as<Two>(kOffset + zero * kBoth));
+      return bits_as<unsigned>(__hmul2(integers(word, pair, zero), scale));
     }
-    return bits_as<unsigned>(__hmul2(values, bits_as<Two>(scales_[i])));
   }
 
  private:
@@ -75,6 +70,36 @@ class Decoder {
   __device__ static constexpr bool is_half(const __half*) { return true; }
   __device__ static constexpr bool is_half(const __nv_bfloat16*) { return false; }
   static constexpr bool kIsHalf = is_half(static_cast<const T*>(nullptr));
+  static constexpr bool kUsesSubnormals =
+      !kIsHalf && !Packing::kIsFloat && !Packing::kHasZeroPoints;
+
+  /// The code's exponent becomes the low bits of T's, and a multiplication corrects its bias.
+  __device__ __forceinline__ static Two floats(unsigned word, int pair) {
+    constexpr int kLowest = kIsHalf ? 9 : 6;
+    constexpr unsigned kBias = kIsHalf ? 0x7400 : 0x7E80;
+    const unsigned sign = moved(word, 4 * pair, 12) & 0x8000 * kBoth;
+    const unsigned bits = ptx::and_or(moved(word, 4 * pair, kLowest), (7 << kLowest) * kBoth, sign);
+    return __hmul2(bits_as<Two>(bits), bits_as<Two>(kBias * kBoth));
+  }
+
+  /// The code goes into the mantissa of a number in which its last bit counts 1. Only float16's is
+  /// long enough to take a byte's high nibble where it is.
+  __device__ __forceinline__ static Two integers(unsigned word, int pair, unsigned zero) {
+    const int place = kIsHalf ? pair % 2 * 4 : 0;
+    const unsigned offset = (kIsHalf ? 0x6400 - (place << 10) : 0x4300) * kBoth;
+    const unsigned bits = ptx::and_or(word >> (4 * pair - place), (15 << place) * kBoth, offset);
+    return __hsub2(bits_as<Two>(bits), bits_as<Two>(offset + (zero << place) * kBoth));
+  }
+
+  /// A bfloat16 whose bits are a byte is that byte times 2^-133, and 8 times a scale is exact. So
+  /// one FMA gives the rounded weight. It is over factor(), or else the multiplier would overflow.
+  __device__ __forceinline__ static Two scaled_subnormals(unsigned word, int pair, Two scale) {
+    const auto times = [&](float x) { return __hmul2(scale, round_two(T{}, {x, x})); };
+    const int place = pair % 2 * 4;
+    return __hfma2(bits_as<Two>(word >> (4 * pair - place) & (15 << place) * kBoth),
+                   times(static_cast<float>(0x1p133 / factor()) / (1 << place)),
+                   times(-Packing::kUsualZeroPoint / factor()));
+  }
 
   __device__ static unsigned moved(unsigned word, int from, int to) {
     return from < to ? word << (to - from) : word >> (from - to);
@@ -116,6 +141,11 @@ template <class Config>
 class WarpDecoder {
  public:
   static constexpr int kRuns = PackedTile<Config>::kColumns / kPackedRun;
+
+  /// What the sums of a matrix's decoded weights must be multiplied by.
+  __device__ static float factor(const KernletPackedMatrix& matrix, Index batch) {
+    return factor_of(matrix, batch) * OfGroup::factor();
+  }
 
   /// The columns start at `left` in the tile. `depth` counts the items from the stage to the end of
   /// K.

@@ -16,7 +16,7 @@ class PackedMmaMainloop : public Accumulators<Config> {
     this->clear();
 #pragma unroll
     for (int weight = 0; weight < Config::kWeights; ++weight)
-      factors_[weight] = factor_of(weights_[weight], work.tile.batch);
+      factors_[weight] = WarpDecoder<Config>::factor(weights_[weight], work.tile.batch);
     int depth = weights_[0].columns - work.first_k_tile * PackedTile<Config>::kColumns;
     pipeline.wait();
 #pragma unroll 1

@@ -23,7 +23,7 @@ class PackedMainloop : public Accumulators<Config> {
     fence();
 #pragma unroll
     for (int weight = 0; weight < Config::kWeights; ++weight)
-      factors_[weight] = factor_of(weights_[weight], work.tile.batch);
+      factors_[weight] = WarpDecoder<Config>::factor(weights_[weight], work.tile.batch);
     int depth = weights_[0].columns - work.first_k_tile * Stages::kColumns;
 #pragma unroll 1
     for (int k_tile = 0; k_tile < work.k_tiles; ++k_tile, pipeline.advance()) {
