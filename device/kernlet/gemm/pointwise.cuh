@@ -9,33 +9,39 @@
 
 namespace kernlet::gemm {
 
-/// A block's four warps each take one band of a tile of 64 rows. The grid's z is the batch.
+/// Those that also clear the rows that are in no group.
+constexpr unsigned kZeroingBlocks = 512;
+
+/// A block's four warps each take one band of a tile of 64 rows. The grid's x counts the tiles row
+/// by row, and its z is the batch. A loop over tiles would hoist addresses into many registers.
 template <class Fused, int kColumns, bool kGroupsRows>
 __global__ void __launch_bounds__(128)
     KERNLET_KERNEL_NAME(const __grid_constant__ Fused fused,
                         const __grid_constant__ KernletGroups groups) {
   __shared__ StagingTile staging[4];
   const int warp = threadIdx.x / 32;
-  CompoundDirectStore store{staging[warp]};
-  const auto run = [&](Index batch, Index top, Index end) {
-    top += warp * kBandRows;
-    WarpRegion region(fused.extent(), {batch, top, Index{blockIdx.x} * kColumns}, 64);
-    if (kGroupsRows) region.limit(static_cast<int>(end - top), kColumns);
-    CompoundWarpEpilogue<Fused, 1, kColumns>(fused, region).store(store);
-  };
+  const auto tiles_n = static_cast<unsigned>((fused.extent().sizes[2] + kColumns - 1) / kColumns);
+  const unsigned slot = blockIdx.x / tiles_n;
+  Coord origin{blockIdx.z, Index{slot} * 64 + warp * kBandRows,
+               Index{blockIdx.x % tiles_n} * kColumns};
+  int end = 0;
   if constexpr (kGroupsRows) {
     GroupCursor<64> cursor(groups);
-    for (unsigned slot = blockIdx.y; cursor.seek(slot); slot += gridDim.y) {
-      const auto found = cursor.find(slot);
-      run(found.rows.group, found.rows.begin + Index{slot - found.first_slot} * 64, found.rows.end);
+    // A cursor only moves forward, so this asks a copy.
+    if (auto copy = cursor; blockIdx.x < kZeroingBlocks) {
+      ZeroRows{copy.last_end(), 4 * blockIdx.x + warp, 4 * min(gridDim.x, kZeroingBlocks)}.of(
+          fused);
     }
-    const Index block = Index{blockIdx.y} * gridDim.x + blockIdx.x;
-    ZeroRows{cursor.last_end(), 4 * block + warp, Index{4} * gridDim.x * gridDim.y}.of(fused);
-  } else {
-    const Index rows = fused.extent().sizes[1];
-    for (Index top = Index{blockIdx.y} * 64; top < rows; top += Index{gridDim.y} * 64)
-      run(blockIdx.z, top, rows);
+    if (!cursor.seek(slot)) return;
+    const auto found = cursor.find(slot);
+    origin.batch = found.rows.group;
+    origin.row += found.rows.begin - Index{found.first_slot} * 64;
+    end = found.rows.end;
   }
+  WarpRegion region(fused.extent(), origin, 64);
+  if (kGroupsRows) region.limit(static_cast<int>(end - origin.row), kColumns);
+  CompoundDirectStore store{staging[warp]};
+  CompoundWarpEpilogue<Fused, 1, kColumns>(fused, region).store(store);
 }
 
 }  // namespace kernlet::gemm

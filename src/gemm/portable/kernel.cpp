@@ -40,8 +40,7 @@ class PointwiseKernel final : public GemmKernel {
     return
         [this, tile = plan.tiling.tile](const GemmProblem& problem, const LaunchContext& context) {
           if (problem.is_empty()) return;
-          const Dim3 grid(cdiv(problem.n(), tile.n),
-                          std::min<std::int64_t>(most_row_tiles(problem, tile.m), 65535),
+          const Dim3 grid(cdiv(problem.n(), tile.n) * most_row_tiles(problem, tile.m), 1,
                           problem.batch());
           const EpilogueParameter epilogue(problem);
           context.launch(kernel_, {.grid = grid, .block = 128},
