@@ -28,7 +28,7 @@ from benchmarks.layers import FORWARD, Gemm, draw
 HEADER = Path(__file__).parent.parent / "src/gemm/plan/fitted_constants.h"
 SEED, LARGEST, CLOCKS_PER_MICROSECOND = 11, 1.2e12, 1980
 SECONDS = {"hopper": 150, "ampere": 90, "cutlass": 20}
-GROUPED = more.Grouped, more.GroupedFp8, more.GroupedMxFp4, more.Gathered
+GROUPED = more.Grouped, more.GroupedFp8, more.GroupedMxFp4, more.Gathered, more.GatheredGate
 Job = tuple[type[Contest], Gemm]
 
 
@@ -49,6 +49,7 @@ def jobs(engine: str) -> list[Job]:
         for offset, contest in enumerate([more.SavingGelu, more.GatedGradient], 30):
             every += [(contest, g) for g in layers(offset, 200) if contest.takes(g)]
     if engine == "hopper":
+        every += [(more.SavingLogits, g) for g in layers(40, 1500) if more.SavingLogits.takes(g)]
         for offset, contest in enumerate(GROUPED, 8):
             drawn = more.draw_experts(SEED + offset, 60)
             every += [(contest, g) for g in drawn if g.m * g.n * g.k < LARGEST]

@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks.gemms import ROTATED_BYTES, Contender, Contest, empty, functional, laid_out, normal
+from benchmarks.gemms import (
+    ROTATED_BYTES,
+    Contender,
+    Contest,
+    Plain,
+    empty,
+    functional,
+    laid_out,
+    normal,
+)
 from benchmarks.layers import FORWARD, INPUT_GRADIENT, MOST_TOKENS, Gemm
 from kernlet import gemm
 
@@ -196,3 +205,51 @@ class GatedGradient(TwoResults):
 
     def peers(self) -> dict[str, Contender]:
         return {"eager": lambda b: self.a @ b * functional.silu(self.operands[0])}
+
+
+@gemm.fused
+def saving_logits(acc: gemm.Value, target: gemm.Value) -> tuple[gemm.Value, ...]:
+    logits = gemm.cast(acc, torch.bfloat16)
+    chosen = gemm.sum(gemm.where(gemm.column() == target, logits, 0), -1)
+    return logits, gemm.logsumexp(logits, -1) - chosen
+
+
+class SavingLogits(Plain):
+    """The forward pass of a cross-entropy. Its peers give only the logits."""
+
+    function = saving_logits
+
+    @staticmethod
+    def takes(shape: Gemm) -> bool:
+        return shape.kind == FORWARD and shape.m >= 512 and shape.n >= 32000
+
+    @staticmethod
+    def example(shape: Gemm) -> tuple[Any, ...]:
+        return *laid_out(shape, empty), empty(shape.m, 1, dtype=torch.int64)
+
+    def make_operands(self) -> tuple[torch.Tensor, ...]:
+        m, n, *_ = self.gemm
+        self.options["out"] = self.out, torch.empty(m, device="cuda")
+        return (torch.randint(n, (m, 1), device="cuda"),)
+
+    def ours(self, b: torch.Tensor) -> torch.Tensor:
+        return super().ours(b)[0]
+
+
+@gemm.fused
+def saving_gate(acc: gemm.Value) -> tuple[gemm.Value, ...]:
+    gate, up = gemm.pairs(acc)
+    return acc, gemm.silu(gate) * up
+
+
+class GatheredGate(Gathered):
+    """The first GEMM of an expert layer in training. Its peer gives only the first result."""
+
+    function = saving_gate
+
+    def make_operands(self) -> tuple[torch.Tensor, ...]:
+        self.options["out"] = self.out, self.out.new_empty(self.gemm.m, self.gemm.n // 2)
+        return ()
+
+    def ours(self, b: torch.Tensor) -> torch.Tensor:
+        return super().ours(b)[0]

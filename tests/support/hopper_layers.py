@@ -35,5 +35,7 @@ LAYERS = [
     PlainNvfp4((9, 272, 1056), plan="^16 x 256 tiles, K split"),
     Layer((24, 272, 2104), b="int4", orders="FF", plan="^32 x 128.*slices"),
     Layer(SIZE, UNEVEN, gather=True, b="mxfp4", kind="paired", plan="^16 x 256"),
+    # Each group has several strips, and a last one that is higher or lower.
+    Layer((1280, 264, 64), (0, 450, 1270), plan="^64 x 32 tiles$"),
     Layer((70, 272, 400), b="gptq-rows", weights=2, kind="reducing", plan="^64 x 256"),
 ]

@@ -5,11 +5,17 @@
 #include "gemm/epilogue_source.h"
 #include "gemm/fixup.h"
 #include "gemm/plan/schedule.h"
+#include "gemm/plan/strips.h"
 #include "gemm/problem_type.h"
 #include "kernlet/gemm/ampere/abi.h"
 
 namespace kernlet::detail {
 namespace {
+
+int strip_height(const Tiling& tiling, const GemmProblem& problem, const TileCounts& counts) {
+  return has_one_tile_per_block(problem, counts) ? static_cast<int>(counts.along_m)
+                                                 : square_strip_height(tiling, counts);
+}
 
 /// A block for each work item. For groups that is the most that there can be.
 Dim3 ampere_grid(const TileCounts& counts, const KernletTileSchedule& schedule) {
@@ -27,7 +33,7 @@ class AmpereKernel final : public GemmKernel {
     const Tiling& tiling = plan.tiling;
     const TileCounts counts(tiling, example, target.gpu());
     const KernletTileSchedule schedule =
-        schedule_tiles(tiling, example, counts, square_strip_height(tiling, counts));
+        schedule_tiles(tiling, example, counts, strip_height(tiling, example, counts));
     const LaunchConfig config{
         .grid = ampere_grid(counts, schedule),
         .block = 128 * tiling.tile.warpgroups,

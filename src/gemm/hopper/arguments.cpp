@@ -4,6 +4,7 @@
 #include "gemm/hopper/shared_memory.h"
 #include "gemm/packed/layout.h"
 #include "gemm/plan/schedule.h"
+#include "gemm/plan/strips.h"
 
 namespace kernlet::detail {
 namespace {
@@ -32,8 +33,16 @@ int cluster_count(const Tiling& tiling, const GemmProblem& problem, const TileCo
   return to_int(cdiv(counts.work_items, counts.waves));
 }
 
+Dim3 grid_of(const KernletTileSchedule& schedule, const Tiling& tiling, const GemmProblem& problem,
+             const TileCounts& counts) {
+  if (!schedule.one_tile_per_block)
+    return {tiling.cluster(), cluster_count(tiling, problem, counts)};
+  if (schedule.by_rows) return {tiling.cluster(), counts.along_n, counts.along_m};
+  return {tiling.cluster(), counts.along_m, counts.along_n};
+}
+
 /// A box has `width` bytes along the tensor's dense `axis`, which are 64 or 128, and `lines` along
-/// the other.
+/// the other. L2 fetches the next box's bytes with each line.
 void encode_map(KernletTensorMap& map, const TensorArg& tensor, int axis, int lines,
                 int width = kKBlockBytes) {
   const int other = kRow + kColumn - axis;
@@ -51,11 +60,12 @@ void encode_map(KernletTensorMap& map, const TensorArg& tensor, int axis, int li
                                                : CU_TENSOR_MAP_DATA_TYPE_UINT64;
   // A repacked copy has no memory yet. Each launch replaces the address.
   alignas(256) static std::byte nowhere;
-  check(encode_tensor_map(reinterpret_cast<CUtensorMap*>(&map), type, 3,
-                          tensor.data ? tensor.data : &nowhere, sizes, strides, box, steps,
-                          CU_TENSOR_MAP_INTERLEAVE_NONE,
-                          width == 64 ? CU_TENSOR_MAP_SWIZZLE_64B : CU_TENSOR_MAP_SWIZZLE_128B,
-                          CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+  check(encode_tensor_map(
+            reinterpret_cast<CUtensorMap*>(&map), type, 3, tensor.data ? tensor.data : &nowhere,
+            sizes, strides, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+            width == 64 ? CU_TENSOR_MAP_SWIZZLE_64B : CU_TENSOR_MAP_SWIZZLE_128B,
+            width == 64 ? CU_TENSOR_MAP_L2_PROMOTION_L2_128B : CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+            CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
         "cuTensorMapEncodeTiled", "a GEMM");
 }
 
@@ -82,7 +92,8 @@ HopperArguments::HopperArguments(const Tiling& tiling, const GemmProblem& proble
   const TileConfig& tile = tiling.tile;
   const TileCounts counts(tiling, problem, gpu);
   const SharedMemoryLayout memory(tiling, problem, gpu);
-  params.schedule = schedule_tiles(tiling, problem, counts, square_strip_height(tiling, counts));
+  params.schedule =
+      schedule_tiles(tiling, problem, counts, hopper_strip_height(tiling, problem, counts));
   params.a = tiled_axis(problem.m(), tiling.rows, problem.a().k_major, tiling.cluster_n);
   if (problem.groups_rows()) params.a.last_rows = params.a.rows;
   params.b =
@@ -95,9 +106,7 @@ HopperArguments::HopperArguments(const Tiling& tiling, const GemmProblem& proble
   params.stagger = tiling.split_k > 1 ? 0 : std::min(kMostStagger, memory.stages - 2);
   params.staging_tiles = memory.staging_tiles;
   const int producer_warps = 1 + problem.weights() + (problem.a().gather.data ? 1 : 0);
-  config = {.grid = params.schedule.one_tile_per_block
-                        ? Dim3(tiling.cluster(), counts.along_m, counts.along_n)
-                        : Dim3(tiling.cluster(), cluster_count(tiling, problem, counts)),
+  config = {.grid = grid_of(params.schedule, tiling, problem, counts),
             .block = 128 * tile.warpgroups + (tile.warpgroups > 1 ? 128 : 32 * producer_warps),
             .shared_bytes = memory.bytes,
             .programmatic = true};

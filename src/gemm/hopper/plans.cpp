@@ -23,11 +23,8 @@ enum ProblemKind : std::uint8_t {
   kFp8 = 16,
   kTwoWeights = 32,
   /// It has a compound epilogue, or groups.
-  kCompoundOrGrouped = 64,
-  /// A gather costs for each row, which makes the shortest wide tile worth its traffic from L2.
-  kGathered = 128,
+  kCompound = 64,
 };
-constexpr int kCompound = kCompoundOrGrouped | kGathered;
 constexpr int kSwappable = kForward | kRowMajorB | kResidual;
 
 struct Tile {
@@ -42,7 +39,7 @@ constexpr Tile kTiles[] = {
     {{64, 64, 1, false, 2}, kSwappable | kUnswapped | kFp8 | kTwoWeights | kCompound},
     {{64, 96, 1}, kFp8},
     {{64, 128, 1}, kUnswapped | kFp8 | kTwoWeights},
-    {{64, 192, 1}, kUnswapped | kTwoWeights | kCompoundOrGrouped},
+    {{64, 192, 1}, kUnswapped | kTwoWeights | kCompound},
     {{128, 64, 2}, kFp8 | kCompound},
     {{128, 96, 2}, kFp8},
     {{128, 128, 2}, kUnswapped | kFp8 | kTwoWeights | kCompound},
@@ -54,7 +51,7 @@ constexpr Tile kTiles[] = {
     {{192, 192, 3}, kUnswapped | kTwoWeights},
     // Ping-pong.
     {{64, 128, 2, true}, kSwappable | kTwoWeights | kCompound},
-    {{64, 256, 2, true}, kTwoWeights | kGathered},
+    {{64, 256, 2, true}, kTwoWeights},
     {{128, 128, 2, true}, kRowMajorB | kResidual | kUnswapped | kCompound},
     {{128, 160, 2, true}, kForward | kUnswapped},
     {{128, 192, 2, true}, kSwappable | kUnswapped | kTwoWeights | kCompound},
@@ -88,8 +85,7 @@ bool has_operand_per_item(const GemmProblem& problem) {
 ProblemKind kind_of(const GemmProblem& problem) {
   if (problem.item_bytes() == 1) return kFp8;
   if (problem.weights() > 1) return kTwoWeights;
-  if (problem.a().gather.data) return kGathered;
-  if (problem.is_compound() || problem.is_grouped()) return kCompoundOrGrouped;
+  if (problem.is_compound() || problem.is_grouped()) return kCompound;
   if (!can_swap(problem)) return kUnswapped;
   if (has_operand_per_item(problem)) return kResidual;
   return problem.b().k_major ? kForward : kRowMajorB;
@@ -212,11 +208,7 @@ std::vector<GemmPlan> hopper_plans(const GemmProblem& problem, const GpuInfo& gp
     }
   };
   if (problem.b().is_packed()) {
-    for (TileConfig tile : decoding_tiles(problem)) {
-      // A stage is deeper where it would be small.
-      if (tile.m <= 32 && tile.n <= 256) tile.k_blocks = 4;
-      add(std::array{Tile{tile, ~0}});
-    }
+    for (const TileConfig& tile : decoding_tiles(problem)) add(std::array{Tile{tile, ~0}});
     return plans;
   }
   add(kTiles);

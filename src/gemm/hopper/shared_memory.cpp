@@ -17,6 +17,8 @@ constexpr int kBarrierBytes = 8;
 constexpr int kMostStages = 16;
 /// Of weights on their way to a multiprocessor, to keep DRAM busy.
 constexpr int kEnoughInFlight = 56 * 1024;
+/// Of 4-bit weights. What is in flight at the end arrives all at once, and must then be decoded.
+constexpr int kMostPackedInFlight = 70 * 1024;
 
 int round_up(std::int64_t size, int unit) { return static_cast<int>(cdiv(size, unit) * unit); }
 
@@ -60,6 +62,7 @@ SharedMemoryLayout::SharedMemoryLayout(const Tiling& tiling, const GemmProblem& 
   const int budget = leaves_room ? half : gpu.shared_bytes;
 
   stages = stages_in(budget, 1);
+  if (decodes) stages = std::min(stages, std::max(kMostPackedInFlight / packed_bytes, 4));
   // Each stage's barriers lengthen the start.
   if (TileCounts(tiling, problem, gpu).waves == 1) {
     const std::int64_t needed =

@@ -25,6 +25,7 @@ struct CostConstants {
   double promotion;         ///< Clocks of a wait for MMAs whose sums are then scaled.
   double promotion_column;  ///< Clocks to scale each column.
   double decode;            ///< Clocks to decode 128 rows of 4-bit weights.
+  double decode_fma;        ///< The same, where one FMA decodes each pair.
   double decode_mma;        ///< Fraction of the MMAs that decoding does not overlap.
   double decode_alone;      ///< Clocks more with no second warpgroup.
   double decode_mma_alone;  ///< Fraction more with no second warpgroup.
@@ -55,6 +56,9 @@ struct CostConstants {
   double neighbours;           ///< Blocks whose requests for one row merge on the way to L2.
   double neighbours_b;         ///< The same, for B.
   double neighbours_clusters;  ///< The same, in a launch with clusters.
+  double out_of_step;          ///< Odds that a Hopper block is too far out of step for that.
+  double drift;                ///< Added to those for each later wave.
+  double drift_compound;       ///< Added for each of the first two, with a compound epilogue.
   double dram;                 ///< Factor on the time at DRAM's peak rate.
   double dram_result;          ///< Fraction of the result's bytes that count against that rate.
   double dram_again;           ///< Fraction of the bytes that later waves read again.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "gemm/plan/schedule.h"
+#include "gemm/plan/strips.h"
 #include "kernlet/launch/launch_config.h"
 
 namespace kernlet::detail {
@@ -50,9 +50,12 @@ class Estimate {
         k_tiles_(k_tiles_of(tile_, problem)),
         rows_(real(std::min<std::int64_t>(tiling_.rows, problem.m()))),
         columns_(real(std::min<std::int64_t>(tiling_.columns / problem.weights(), problem.n()))),
+        strip_height_(plan.family == KernelFamily::Hopper
+                          ? hopper_strip_height(tiling_, problem, counts_)
+                          : square_strip_height(tiling_, counts_)),
         wave_(real(std::min(counts_.all, counts_.resident))),
-        wave_height_(std::max(real(square_strip_height(tiling_, counts_)),
-                              wave_ / real(counts_.along_n * problem.batch()))),
+        wave_height_(
+            std::max(real(strip_height_), wave_ / real(counts_.along_n * problem.batch()))),
         a_(loads(problem.a(), 1, tiling_.rows, tiling_.cluster_n,
                  wave_height_ * tiling_.cluster_m)),
         b_(loads(problem.b(), problem.weights(), tiling_.columns, tiling_.cluster_m,
@@ -97,12 +100,25 @@ class Estimate {
     const double edge = outside > 0 ? c_.ragged_box + c_.outside * outside : 0;
     const double edge_waves = real(std::min(cdiv(size, each), counts_.waves));
 
-    const double neighbours = sharers > 1 || gathers   ? 1
-                              : tiling_.cluster() == 1 ? (is_a ? c_.neighbours : c_.neighbours_b)
-                                                       : c_.neighbours_clusters;
+    const double reaching_l2 = gathers || sharers > 1 ? 1 : unmerged(is_a, distinct);
+    return {rows, per_row * requested + edge / edge_waves / sharers, requested * reaching_l2};
+  }
+
+  /// The fraction of a block's requests that do not merge with its neighbours' on the way to L2.
+  double unmerged(bool is_a, double distinct) const {
+    if (plan_.family == KernelFamily::Hopper && tiling_.cluster() == 1) {
+      const auto [of_a, of_b] = tiles_of_neighbours(strip_height_, counts_);
+      const double later_waves = real(counts_.waves - 1);
+      const double odds =
+          c_.out_of_step + c_.drift * later_waves +
+          (problem_.is_compound() ? c_.drift_compound * std::min(later_waves, 2.0) : 0);
+      return std::lerp((is_a ? of_a : of_b) / kNeighbours, 1.0, odds / (1 + odds));
+    }
+    const double neighbours = tiling_.cluster() > 1 ? c_.neighbours_clusters
+                              : is_a                ? c_.neighbours
+                                                    : c_.neighbours_b;
     distinct *= tiling_.split_k * (counts_.sliced == counts_.all ? tiling_.k_slices : 1);
-    return {rows, per_row * requested + edge / edge_waves / sharers,
-            requested * distinct / (distinct + neighbours - 1)};
+    return distinct / (distinct + neighbours - 1);
   }
 
   /// Clocks of the tensor cores for a k-block.
@@ -126,7 +142,11 @@ class Estimate {
   /// It also delays the warpgroup's own MMAs.
   double decode(int blocks) const {
     if (!decodes()) return 0;
-    const double own = c_.decode * tiling_.columns / 128 + c_.decode_mma * mma();
+    const gemm::Encoding& encoding = problem_.b().encoding;
+    const bool takes_one_fma = encoding.format == gemm::Format::Int4 && !encoding.has_zero_points &&
+                               problem_.a().dtype() == DType::BFloat16;
+    const double own =
+        (takes_one_fma ? c_.decode_fma : c_.decode) * tiling_.columns / 128 + c_.decode_mma * mma();
     return own +
            (tile_.warpgroups * blocks == 1 ? c_.decode_alone + c_.decode_mma_alone * mma() : 0);
   }
@@ -255,6 +275,7 @@ class Estimate {
   std::int64_t k_tiles_;
   /// Of a tile's results.
   double rows_, columns_;
+  std::int64_t strip_height_;
   /// The cluster tiles that run together: in all, and along M.
   double wave_, wave_height_;
   Loads a_, b_;

@@ -1,8 +1,8 @@
 #include "gemm/plan/schedule.h"
 
 #include <bit>
-#include <cmath>
 
+#include "gemm/plan/strips.h"
 #include "kernlet/launch/launch_config.h"
 
 namespace kernlet::detail {
@@ -16,23 +16,13 @@ KernletFastDivisor divisor(std::int64_t number) {
 
 }  // namespace
 
-int square_strip_height(const Tiling& tiling, const TileCounts& counts) {
-  const auto together = static_cast<double>(std::min(counts.all, counts.resident));
-  const double side =
-      std::sqrt(together * tiling.columns * tiling.cluster_n / (tiling.rows * tiling.cluster_m));
-  const std::int64_t strips = std::lround(static_cast<double>(counts.along_m) / side);
-  return static_cast<int>(cdiv(counts.along_m, std::max<std::int64_t>(strips, 1)));
-}
-
 KernletTileSchedule schedule_tiles(const Tiling& tiling, const GemmProblem& problem,
                                    const TileCounts& counts, int strip_height) {
-  // The scheduler for groups of rows forms its own strips, within each group.
-  if (problem.groups_rows()) strip_height = 1;
   const std::int64_t last_strip = (counts.along_m - 1) / strip_height;
   const std::int64_t k_blocks = cdiv(problem.k() * problem.item_bytes(), kKBlockBytes);
   const std::int64_t k_tiles = k_tiles_of(tiling.tile, problem);
   const bool one_tile_per_block =
-      counts.waves == 1 && counts.sliced == 0 && problem.batch() == 1 && !problem.is_grouped();
+      has_one_tile_per_block(problem, counts) && (last_strip == 0 || strip_height == 1);
   return {.log_cluster_m = std::countr_zero<unsigned>(tiling.cluster_m),
           .log_cluster_n = std::countr_zero<unsigned>(tiling.cluster_n),
           .tile_rows = tiling.rows,
@@ -41,6 +31,7 @@ KernletTileSchedule schedule_tiles(const Tiling& tiling, const GemmProblem& prob
           .ends_short = k_blocks % tiling.tile.k_blocks != 0,
           .k_tiles_per_block = static_cast<int>(cdiv(k_tiles, tiling.split_k)),
           .one_tile_per_block = one_tile_per_block,
+          .by_rows = last_strip > 0,
           .work_items = one_tile_per_block ? 1 : static_cast<unsigned>(counts.work_items),
           .whole_tiles = static_cast<unsigned>(counts.all - counts.sliced),
           .k_slices = tiling.k_slices,
@@ -50,7 +41,7 @@ KernletTileSchedule schedule_tiles(const Tiling& tiling, const GemmProblem& prob
           .tiles_n = static_cast<unsigned>(counts.along_n),
           .last_strip = static_cast<unsigned>(last_strip),
           .per_batch = divisor(counts.along_m * counts.along_n),
-          .per_strip = divisor(strip_height * counts.along_n),
+          .per_strip = divisor((problem.groups_rows() ? 1 : strip_height) * counts.along_n),
           .strip_height = divisor(strip_height),
           .last_strip_height = divisor(counts.along_m - last_strip * strip_height)};
 }

@@ -7,9 +7,6 @@
 // the tile.
 namespace kernlet::detail {
 
-/// The height of a strip, in cluster tiles, with which those that run together form a square.
-int square_strip_height(const Tiling& tiling, const TileCounts& counts);
-
 KernletTileSchedule schedule_tiles(const Tiling& tiling, const GemmProblem& problem,
                                    const TileCounts& counts, int strip_height);
 

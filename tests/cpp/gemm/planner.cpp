@@ -6,6 +6,7 @@
 #include "cpp/support.h"
 #include "gemm/ampere/plans.h"
 #include "gemm/hopper/shared_memory.h"
+#include "gemm/plan/strips.h"
 #include "gemm/problem/describe.h"
 
 namespace kernlet::test {
@@ -110,6 +111,21 @@ TEST(Planner, FitsEveryAmperePlanToItsCard) {
       }
     }
   }
+}
+
+TEST(Planner, GivesNeighbouringBlocksTilesThatShareRows) {
+  const auto height = [](std::int64_t down, std::int64_t across, std::int64_t k) {
+    const detail::Tiling tiling{.tile = {128, 128, 2}};
+    const GemmProblem problem = linear(128 * down, 128 * across, k);
+    return hopper_strip_height(tiling, problem, {tiling, problem, GpuInfo::typical("sm_90a")});
+  };
+  // One wave goes along its short side first, unless both are long.
+  EXPECT_EQ(height(4, 30, 4096), 4);
+  EXPECT_EQ(height(40, 3, 4096), 1);
+  EXPECT_EQ(height(12, 11, 4096), 4);
+  // Each strip reads B again, from L2 or from DRAM.
+  EXPECT_EQ(height(64, 64, 512), 4);
+  EXPECT_EQ(height(64, 64, 8192), 8);
 }
 
 TEST(Planner, FindsAStoredPlanWhoseLastPartsOfKWereEmpty) {

@@ -22,9 +22,9 @@ struct KernletTileSchedule {
   int k_tiles, ends_short;
   /// The stages for each of a cluster's blocks along K. The last may have fewer.
   int k_tiles_per_block;
-  /// Whether the grid's y and z are a cluster tile's row and column. Each cluster then has one
-  /// work item, which takes no arithmetic to find.
-  int one_tile_per_block;
+  /// Whether the grid's y and z are a cluster tile's row and column, or with `by_rows` its column
+  /// and row. Each cluster then has one work item, which takes no arithmetic to find.
+  int one_tile_per_block, by_rows;
 
   /// A cluster tile is the tiles of a cluster's blocks together. The first `whole_tiles` are one
   /// work item each. The rest are `sliced_tiles`, and are one work item for each of `k_slices`.
@@ -34,7 +34,8 @@ struct KernletTileSchedule {
   /// A cluster's blocks along K. Above 1, each cluster has only one work item.
   KernletFastDivisor split_k;
 
-  /// Cluster tiles are taken in horizontal strips, of which the last may be less high.
+  /// Cluster tiles are taken in horizontal strips, of which the last may be less high. Groups of
+  /// rows form strips of their own, and `per_strip` is then the tiles along N.
   unsigned tiles_n, last_strip;
   KernletFastDivisor per_batch, per_strip, strip_height, last_strip_height;
 };

@@ -30,7 +30,6 @@ class GroupedScheduler {
 };
 
 /// For groups of rows. A group's tiles start at its first row, and the last may reach past its end.
-/// The schedule's strips are one tile high, so `per_strip` is the tiles along N.
 template <int kTileRows>
 class GroupedRowsScheduler : public GroupedScheduler<kTileRows> {
  public:
@@ -40,15 +39,17 @@ class GroupedRowsScheduler : public GroupedScheduler<kTileRows> {
     return this->cursor_.seek(quotient(index, this->schedule_.per_strip));
   }
 
-  /// Within a group, indices go down a strip and then along it, so that B is read from DRAM once.
+  /// Within a group, indices go down a strip and then along it. The last strip takes what is left
+  /// over, since a short one would read all of B for a few rows.
   __device__ __forceinline__ WorkItem work(unsigned index) {
-    constexpr unsigned kStripHeight = 16;
     const KernletTileSchedule& s = this->schedule_;
     if (!is_valid(index)) return {{}, 0, s.k_tiles};
     const unsigned slot = quotient(index, s.per_strip);
     const auto [rows, first_slot, slots] = this->cursor_.find(slot);
-    const unsigned strip = (slot - first_slot) / kStripHeight * kStripHeight;
-    const unsigned height = min(kStripHeight, slots - strip);
+    const unsigned last = max(quotient(slots + s.strip_height.value / 2, s.strip_height), 1U) - 1;
+    const unsigned number = min(quotient(slot - first_slot, s.strip_height), last);
+    const unsigned strip = number * s.strip_height.value;
+    const unsigned height = number == last ? slots - strip : s.strip_height.value;
     const unsigned inside = index - (first_slot + strip) * s.tiles_n;
     TileCoord tile = tile_in(s, rows.group, strip + inside % height, inside / height, this->place_);
     tile.row += rows.begin;

@@ -37,8 +37,8 @@ __device__ inline TileCoord tile_in(const KernletTileSchedule& s, int batch, int
 
 /// The same, in the `index`-th cluster tile.
 ///
-/// Indices go down a strip, then along it, and back along the next. So the tiles that run together
-/// form a rough square, and the next ones find one of its sides in L2.
+/// Indices go down a strip, then along it, and back along the next. So neighbouring blocks share
+/// rows of both matrices, and the next wave finds one of them in L2.
 __device__ inline TileCoord tile_at(const KernletTileSchedule& s, unsigned index,
                                     const ClusterCoord& place) {
   const unsigned batch = quotient(index, s.per_batch);
@@ -86,7 +86,8 @@ class TileScheduler {
 
   __device__ WorkItem work(unsigned index) const {
     const KernletTileSchedule& s = schedule_;
-    TileCoord tile = tile_in(s, 0, blockIdx.y, blockIdx.z, place_);
+    TileCoord tile = tile_in(s, 0, s.by_rows ? blockIdx.z : blockIdx.y,
+                             s.by_rows ? blockIdx.y : blockIdx.z, place_);
     int first = place_.k * s.k_tiles_per_block;
     int most = s.k_tiles_per_block;
     if (!s.one_tile_per_block) {
