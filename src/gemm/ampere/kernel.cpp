@@ -12,11 +12,6 @@
 namespace kernlet::detail {
 namespace {
 
-int strip_height(const Tiling& tiling, const GemmProblem& problem, const TileCounts& counts) {
-  return has_one_tile_per_block(problem, counts) ? static_cast<int>(counts.along_m)
-                                                 : square_strip_height(tiling, counts);
-}
-
 /// A block for each work item. For groups that is the most that there can be.
 Dim3 ampere_grid(const TileCounts& counts, const KernletTileSchedule& schedule) {
   if (schedule.one_tile_per_block) return {1, counts.along_m, counts.along_n};
@@ -33,7 +28,7 @@ class AmpereKernel final : public GemmKernel {
     const Tiling& tiling = plan.tiling;
     const TileCounts counts(tiling, example, target.gpu());
     const KernletTileSchedule schedule =
-        schedule_tiles(tiling, example, counts, strip_height(tiling, example, counts));
+        schedule_tiles(tiling, example, counts, default_strip_height(tiling, example, counts));
     const LaunchConfig config{
         .grid = ampere_grid(counts, schedule),
         .block = 128 * tiling.tile.warpgroups,

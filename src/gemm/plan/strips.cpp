@@ -55,11 +55,16 @@ int square_strip_height(const Tiling& tiling, const TileCounts& counts) {
   return static_cast<int>(cdiv(counts.along_m, std::max<std::int64_t>(strips, 1)));
 }
 
+int default_strip_height(const Tiling& tiling, const GemmProblem& problem,
+                         const TileCounts& counts) {
+  return has_one_tile_per_block(problem, counts) ? static_cast<int>(counts.along_m)
+                                                 : square_strip_height(tiling, counts);
+}
+
 int hopper_strip_height(const Tiling& tiling, const GemmProblem& problem,
                         const TileCounts& counts) {
+  if (tiling.cluster() > 1) return default_strip_height(tiling, problem, counts);
   const bool is_direct = has_one_tile_per_block(problem, counts);
-  if (tiling.cluster() > 1)
-    return is_direct ? static_cast<int>(counts.along_m) : square_strip_height(tiling, counts);
   const auto cost = [&](std::int64_t height) {
     // A block that need not divide to find its tile starts sooner.
     constexpr double kOfDividing = 1.2;

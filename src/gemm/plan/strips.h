@@ -13,6 +13,10 @@ bool has_one_tile_per_block(const GemmProblem& problem, const TileCounts& counts
 /// The tiles that run together form a square, which reads the least from DRAM.
 int square_strip_height(const Tiling& tiling, const TileCounts& counts);
 
+/// The same, or a single strip where each cluster has one tile.
+int default_strip_height(const Tiling& tiling, const GemmProblem& problem,
+                         const TileCounts& counts);
+
 /// On Hopper, the loads that about 16 neighbouring blocks make of the same rows merge on the way to
 /// L2. So where there are no clusters, it is the tiles of those blocks that form a square.
 int hopper_strip_height(const Tiling& tiling, const GemmProblem& problem, const TileCounts& counts);
