@@ -24,6 +24,7 @@ void bind_kernel(nb::module_& module);
 void bind_launcher(nb::module_& module);
 void bind_quantize(nb::module_& module);
 void bind_wrappers(nb::module_& module);
+void bind_recording(nb::module_& module);
 void bind_placeholder(nb::module_& module);
 void bind_sequence(nb::module_& module);
 void bind_xla(nb::module_& module);

@@ -23,7 +23,7 @@ void bind_functions(nb::module_& module) {
   module.def("cdiv", ceiling_divide, nb::arg("a").none(), nb::arg("b").none(),
              "a / b, rounded up.");
   module.def("_dtype_name",
-             [](nb::handle dtype) { return to_text(name_of(to_item_type(dtype).dtype)); });
+             [](nb::handle dtype) { return to_str(name_of(to_item_type(dtype).dtype)); });
   module.def("gpu_count", gpu_count, "The number of GPUs; 0 without a driver. Initialises CUDA.");
   module.def(
       "synchronize",
@@ -68,6 +68,7 @@ NB_MODULE(_core, module) {
   bind_gemm_planning(module);
   bind_quantize(module);
   bind_wrappers(module);
+  bind_recording(module);
   bind_sequence(module);
   bind_xla(module);
   bind_machine(module);

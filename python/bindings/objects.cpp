@@ -98,11 +98,7 @@ std::vector<std::int64_t> to_shape(nb::handle object, std::string_view what) {
   return to_sizes(object, what);
 }
 
-nb::tuple to_tuple(std::span<const std::int64_t> sizes) {
-  nb::list list;
-  for (const std::int64_t size : sizes) list.append(size);
-  return nb::tuple(list);
-}
+nb::tuple to_tuple(std::span<const std::int64_t> sizes) { return tuple_of(sizes, std::identity{}); }
 
 void* to_address(nb::handle object, std::string_view what) {
   const std::int64_t value = require_integer(object, what);

@@ -59,6 +59,8 @@ std::string type_label(PyTypeObject* type);
 std::string describe(nb::handle object);
 
 std::string to_string(nb::handle object);
+/// For kernlet's own names, which are ASCII.
+inline nb::str to_str(std::string_view name) { return nb::str(name.data(), name.size()); }
 /// Bytes that are not UTF-8 are read as Latin-1.
 nb::object to_text(std::string_view bytes);
 /// From str, bytes or os.PathLike. `what` is for the error.
@@ -71,6 +73,13 @@ std::int64_t require_integer(nb::handle object, std::string_view what);
 std::vector<std::int64_t> to_sizes(nb::handle object, std::string_view what);
 /// The same, or one integer.
 std::vector<std::int64_t> to_shape(nb::handle object, std::string_view what);
+template <class Range, class Convert>
+nb::tuple tuple_of(const Range& items, const Convert& convert) {
+  auto all = nb::steal<nb::tuple>(own(PyTuple_New(std::ranges::distance(items))).release());
+  for (Py_ssize_t at = 0; const auto& item : items)
+    PyTuple_SET_ITEM(all.ptr(), at++, nb::cast(convert(item)).release().ptr());
+  return all;
+}
 nb::tuple to_tuple(std::span<const std::int64_t> sizes);
 /// An address or handle.
 void* to_address(nb::handle object, std::string_view what);

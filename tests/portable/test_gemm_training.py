@@ -271,6 +271,17 @@ def test_a_repeated_call_follows_its_values_layouts_and_wanted_gradients(device)
         torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-2)
 
 
+def test_a_repeated_call_runs_none_of_the_packages_python(device):
+    x = torch.ones(4, 4, device=device, requires_grad=True)
+    first, modules = plus(x, x, 1.0), set()
+    sys.setprofile(lambda frame, *_: modules.add(frame.f_globals["__name__"].partition(".")[0]))
+    second = plus(x, x, 2.0)
+    sys.setprofile(None)
+    assert "kernlet" not in modules
+    assert torch.equal(second, first + 1)
+    assert (torch.autograd.grad(second.sum(), x)[0] == 8).all()
+
+
 def test_a_function_that_has_been_trained_can_be_dropped(device):
     def train():
         function = gemm.fused(lambda acc: gemm.tanh(acc))

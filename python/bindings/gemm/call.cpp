@@ -7,6 +7,7 @@
 #include "bindings/errors.h"
 #include "bindings/gemm/autograd.h"
 #include "bindings/gemm/keywords.h"
+#include "bindings/gemm/recording.h"
 #include "bindings/gemm/results.h"
 #include "bindings/gemm/wrappers.h"
 #include "gemm/quantize/nvfp4.h"
@@ -26,7 +27,7 @@ struct PyGemmFunction {
   struct Known {
     std::size_t count;
     std::uint32_t nones;
-    /// A PyGemm, which refers to no other object.
+    /// A PyGemm, which is in no cycle.
     nb::object traced;
   };
 
@@ -71,7 +72,7 @@ nb::tuple check_gemm(const PyGemm& function, const nb::tuple& inputs, const nb::
   const Call call(tuple_items(inputs).data(), inputs.size());
   const OutputKeywords outputs(function, GemmKeywords(given.ptr()));
   return tuple_of(checked_results(function, call.arguments(), outputs),
-                  [](const gemm::Result& result) { return to_text(name_of(result.dtype)); });
+                  [](const gemm::Result& result) { return to_str(name_of(result.dtype)); });
 }
 
 nb::object run_gemm(const PyGemm& function, Objects inputs, const GemmKeywords& keywords) {
@@ -109,7 +110,7 @@ nb::object run_gemm(const PyGemm& function, Objects inputs, const GemmKeywords& 
   run_into(objects, outputs, keywords.options, launch);
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (!outputs.out(i))
-      made[i] = (results[i].format ? finish_quantized : finish_result)(like, a, made[i]);
+      made[i] = (results[i].format ? finish_quantized : finish_result)(like, made[i]);
   }
   return function.gives_tuple ? nb::tuple(made) : nb::object(made[0]);
 }
@@ -136,10 +137,14 @@ nb::object dispatch(nb::handle self, const nb::object& traced, Objects inputs, P
                           !detail::TracingScope::current();
   if (records && (has_out || !is_tensor(inputs[0]) || function.quantizes()))
     warn_of_no_gradient(self, function, has_out);
+  if (may_record && records && (!given || PyDict_GET_SIZE(given) == 0)) {
+    if (nb::object results = repeat_recorded(function, inputs); results.is_valid()) return results;
+  }
   if (may_record && (records || is_in_torch_mode(inputs[0]))) {
-    return self.attr("_call_torch")(traced,
-                                    tuple_of(inputs, [](PyObject* x) { return nb::handle(x); }),
-                                    given ? nb::borrow(given) : nb::dict());
+    static PyObject* const call_torch = interned("_call_torch");
+    return self.attr(call_torch)(traced,
+                                 tuple_of(inputs, [](PyObject* x) { return nb::handle(x); }),
+                                 given ? nb::borrow(given) : nb::dict());
   }
   return run_gemm(function, inputs, keywords);
 }
@@ -200,12 +205,14 @@ void bind_gemm(nb::module_& module) {
   module.def("_call_directly", [](const nb::type_object& type) {
     reinterpret_cast<PyTypeObject*>(type.ptr())->tp_call = call_gemm;
   });
-  module.def("_run_gemm",
-             [](const PyGemm& function, const nb::tuple& inputs, const nb::dict& given) {
-               if (inputs.size() > detail::kMostMatrices + detail::kMostOperands)
-                 throw ArgumentTypeError("Too many inputs.");
-               return run_gemm(function, tuple_items(inputs), GemmKeywords(given.ptr()));
-             });
+  module.def(
+      "_run_gemm",
+      [](const PyGemm& function, const nb::tuple& inputs, const nb::dict& given) {
+        if (inputs.size() > detail::kMostMatrices + detail::kMostOperands)
+          throw ArgumentTypeError("Too many inputs.");
+        return run_gemm(function, tuple_items(inputs), GemmKeywords(given.ptr()));
+      },
+      nb::arg(), nb::arg(), nb::arg("keywords"));
   module.def("_check_gemm", check_gemm);
   module.def("_check_chain", [](const PyGemm& head, const PyGemm& tail) {
     const gemm::Chain chain(head.gemm, tail.gemm);

@@ -11,7 +11,7 @@ namespace {
 using gemm::Derivative;
 
 nb::tuple dtype_names(const std::vector<DType>& dtypes) {
-  return tuple_of(dtypes, [](DType dtype) { return to_text(name_of(dtype)); });
+  return tuple_of(dtypes, [](DType dtype) { return to_str(name_of(dtype)); });
 }
 
 /// Each of `wanted` is None, or the members of a Derivative::Wanted.

@@ -100,6 +100,7 @@ void bind_epilogue(nb::module_& module) {
       .def("outline", to_outline)
       .def_ro("gives_tuple", &PyGemm::gives_tuple)
       .def_prop_ro("name", [](const PyGemm& self) { return to_text(self.name()); })
+      .def_ro("recorded", &PyGemm::recorded)
       .def_prop_ro("weights", [](const PyGemm& self) { return self.gemm.epilogue().weights(); })
       .def_prop_ro("input_count",
                    [](const PyGemm& self) {

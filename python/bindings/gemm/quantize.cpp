@@ -25,7 +25,7 @@ nb::tuple format_layout(nb::handle name) {
   const auto& [text, dtype, log_rows, log_columns, scale, origin] =
       detail::info_of(to_format(name));
   return nb::make_tuple(
-      to_text(name_of(dtype)), 1 << log_rows,
+      to_str(name_of(dtype)), 1 << log_rows,
       log_columns == detail::kLogWholeAxis ? nb::none() : nb::cast(1 << log_columns));
 }
 
@@ -71,7 +71,7 @@ nb::object quantize_array(nb::handle x, nb::handle format_name, std::optional<st
   const nb::object made =
       new_quantized(x, read, shape, gemm::Encoding::for_quantizing(format, shape.back(), group));
   launch_on(std::array{x.ptr(), made.ptr()}, false, launch);
-  return finish_quantized(x, read, made);
+  return finish_quantized(x, made);
 }
 
 nb::object dequantize_array(nb::handle quantized, nb::handle dtype) {
@@ -85,7 +85,7 @@ nb::object dequantize_array(nb::handle quantized, nb::handle dtype) {
       new_result(like, read, parts.values().array().shape(), to_item_type(dtype).dtype);
   launch_on(std::array{quantized.ptr(), made.ptr()}, false,
             [](Arguments both) { gemm::dequantize(both[0], both[1]); });
-  return finish_result(like, read, made);
+  return finish_result(like, made);
 }
 
 /// `config` is flat, and holds text.
@@ -112,9 +112,8 @@ nb::object load_layer(const nb::dict& tensors, const nb::dict& config) {
   std::vector<PyObject*> all = objects;
   all.push_back(made.ptr());
   launch_on(all, false, [&](Arguments now) { layer.convert(now.back()); });
-  if (is_packed) return finish_quantized(like, read, made);
-  return made.attr("_with_parts")(
-      nb::make_tuple(like, finish_result(like, read, made.attr("scales"))));
+  if (is_packed) return finish_quantized(like, made);
+  return made.attr("_with_parts")(nb::make_tuple(like, finish_result(like, made.attr("scales"))));
 }
 
 nb::tuple quantize_to_nvfp4(nb::handle x) {
@@ -129,7 +128,7 @@ nb::tuple quantize_to_nvfp4(nb::handle x) {
                              new_result(x, read, Extents{1}, DType::Float32)};
   launch_on(std::array{x.ptr(), made[0].ptr(), made[1].ptr(), made[2].ptr()}, false,
             [](Arguments all) { gemm::quantize_nvfp4(all[0], all[1], all[2], all[3]); });
-  const auto finish = [&](const nb::object& array) { return finish_result(x, read, array); };
+  const auto finish = [&](const nb::object& array) { return finish_result(x, array); };
   return nb::make_tuple(finish(made[0]), finish(made[1]), finish(made[2]));
 }
 

@@ -1,5 +1,8 @@
 #include "bindings/gemm/results.h"
 
+#include <map>
+
+#include "base/inline_vector.h"
 #include "bindings/gemm/autograd.h"
 #include "kernlet/base/error.h"
 
@@ -13,8 +16,32 @@ nb::handle results_module() {
   return module;
 }
 
-bool is_plain_tensor(const Argument& read) {
-  return std::string_view(read.origin()) == "torch.Tensor";
+nb::handle torch_dtype(DType dtype) {
+  // The GIL guards it. The references are never dropped.
+  static auto& known = *new std::map<DType, nb::handle>;
+  if (const auto found = known.find(dtype); found != known.end()) return found->second;
+  return known[dtype] =
+             nb::getattr(nb::module_::import_("torch"), to_str(name_of(dtype))).release();
+}
+
+/// It runs no Python. torch parses separate sizes faster than a tuple of them, and no keyword
+/// faster than one.
+nb::object new_tensor(nb::handle like, std::span<const std::int64_t> shape,
+                      std::optional<DType> other_dtype) {
+  static PyObject* const new_empty = interned("new_empty");
+  static PyObject* const dtype = interned("dtype");
+  const nb::tuple sizes = to_tuple(shape);
+  detail::InlineVector<PyObject*, ArrayView::kMaxRank + 2> arguments;
+  arguments.push_back(like.ptr());
+  for (const nb::handle size : sizes) arguments.push_back(size.ptr());
+  if (shape.empty()) arguments.push_back(sizes.ptr());
+  const std::size_t count = arguments.size();
+  nb::object keywords;
+  if (other_dtype) {
+    arguments.push_back(torch_dtype(*other_dtype).ptr());
+    keywords = nb::make_tuple(nb::handle(dtype));
+  }
+  return own(PyObject_VectorcallMethod(new_empty, arguments.begin(), count, keywords.ptr()));
 }
 
 }  // namespace
@@ -27,19 +54,17 @@ nb::object new_result(nb::handle like, const Argument& read, std::span<const std
         "that fills it. Use torch.export, or make the GEMM an operator with "
         "kernlet.torch.product_op.");
   }
-  // The commonest case runs no Python, and gives torch no keyword to parse.
-  if (is_plain_tensor(read) && dtype == read.array()->dtype()) {
-    static PyObject* const new_empty = interned("new_empty");
-    return own(PyObject_CallMethodOneArg(like.ptr(), new_empty, to_tuple(shape).ptr()));
-  }
+  if (is_tensor(like.ptr()))
+    return new_tensor(like, shape,
+                      dtype == read.array()->dtype() ? std::nullopt : std::optional(dtype));
   const Device device = read.array()->device();
   return results_module().attr("new_array")(
-      like, to_tuple(shape), to_text(name_of(dtype)),
+      like, to_tuple(shape), to_str(name_of(dtype)),
       device.is_gpu() ? nb::cast(device.index()) : nb::none());
 }
 
-nb::object finish_result(nb::handle like, const Argument& read, const nb::object& array) {
-  return is_plain_tensor(read) ? array : results_module().attr("finish")(like, array);
+nb::object finish_result(nb::handle like, const nb::object& array) {
+  return is_tensor(like.ptr()) ? array : results_module().attr("finish")(like, array);
 }
 
 }  // namespace kernlet::python

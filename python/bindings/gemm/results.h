@@ -13,6 +13,6 @@ nb::object new_result(nb::handle like, const Argument& read, std::span<const std
                       DType dtype);
 
 /// After the launch: what the caller gets for a new array.
-nb::object finish_result(nb::handle like, const Argument& read, const nb::object& array);
+nb::object finish_result(nb::handle like, const nb::object& array);
 
 }  // namespace kernlet::python

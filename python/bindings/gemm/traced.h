@@ -19,18 +19,14 @@ struct PyGemm {
   gemm::Gemm gemm;
   /// Whether the function returned a tuple, which may be of one value.
   bool gives_tuple = false;
+  /// What the package keeps of earlier calls that recorded a gradient. None of it may refer to
+  /// this.
+  nb::dict recorded{};
 };
 
 inline std::span<PyObject* const> tuple_items(nb::handle tuple) {
   return {PySequence_Fast_ITEMS(tuple.ptr()),
           static_cast<std::size_t>(PySequence_Fast_GET_SIZE(tuple.ptr()))};
-}
-
-template <class Range, class Convert>
-nb::tuple tuple_of(const Range& items, const Convert& convert) {
-  nb::list all;
-  for (const auto& item : items) all.append(convert(item));
-  return nb::tuple(all);
 }
 
 }  // namespace kernlet::python

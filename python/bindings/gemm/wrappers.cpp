@@ -2,6 +2,7 @@
 
 #include "bindings/arrays/readers/reader.h"
 #include "bindings/bind.h"
+#include "bindings/gemm/autograd.h"
 #include "bindings/gemm/results.h"
 #include "bindings/gemm/traced.h"
 #include "bindings/kernel/source_options.h"
@@ -78,12 +79,13 @@ nb::object new_quantized(nb::handle like, const Argument& read, std::span<const 
       values ? nb::borrow(values)
              : new_result(like, read, encoding.values_shape(shape), encoding.values_dtype()),
       new_result(like, read, encoding.scales_shape(shape), encoding.scales_dtype()),
-      to_text(encoding.to_string()));
+      to_str(encoding.to_string()));
 }
 
-nb::object finish_quantized(nb::handle like, const Argument& read, const nb::object& quantized) {
+nb::object finish_quantized(nb::handle like, const nb::object& quantized) {
+  if (is_tensor(like.ptr())) return quantized;
   return with_each_part(quantized,
-                        [&](nb::handle x) { return finish_result(like, read, nb::borrow(x)); });
+                        [&](nb::handle x) { return finish_result(like, nb::borrow(x)); });
 }
 
 void bind_wrappers(nb::module_& module) {

@@ -25,6 +25,6 @@ const Argument& innermost(const Argument& argument);
 /// As new_result and finish_result, for a Quantized. It takes any `values` as they are.
 nb::object new_quantized(nb::handle like, const Argument& read, std::span<const std::int64_t> shape,
                          const gemm::Encoding& encoding, nb::handle values = {});
-nb::object finish_quantized(nb::handle like, const Argument& read, const nb::object& quantized);
+nb::object finish_quantized(nb::handle like, const nb::object& quantized);
 
 }  // namespace kernlet::python

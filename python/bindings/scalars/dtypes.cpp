@@ -65,8 +65,9 @@ ItemType numpy_item_type(PyObject* dtype) {
 ItemType to_item_type(nb::handle dtype) {
   if (const std::optional<DType> ours = dtype_of_class(dtype)) return {*ours, size_of(*ours)};
   ItemType type{DType::Other, 0};
-  const bool from_torch = is_subclass(Py_TYPE(dtype.ptr()), "torch", "dtype");
-  if (from_torch || PyUnicode_Check(dtype.ptr())) {
+  const bool is_name = PyUnicode_Check(dtype.ptr());
+  const bool from_torch = !is_name && is_subclass(Py_TYPE(dtype.ptr()), "torch", "dtype");
+  if (from_torch || is_name) {
     const std::string name = to_string(dtype);
     type.dtype = dtype_named(name.substr(name.find('.') + 1)).value_or(DType::Other);
     type.size = size_of(type.dtype);

@@ -1,7 +1,7 @@
 """The backward pass of one GEMM, on tensors."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -12,7 +12,7 @@ from kernlet._torch.inputs import for_matrix
 from kernlet._torch.scattering import scatter_rows
 from kernlet._torch.steps import COLUMNS, ROWS, Options, Placeholder, Step, is_traced
 from kernlet.gemm._functions import fused, matmul
-from kernlet.gemm._wrappers import Grouped, Quantized, flatten, unflatten, without_groups
+from kernlet.gemm._wrappers import Forms, Grouped, Quantized, flatten, unflatten, without_groups
 
 
 @fused
@@ -32,7 +32,15 @@ def _summed_to(x: Any, shape: torch.Size) -> Any:
     return x.reshape(shape) if x.numel() == shape.numel() else x.sum_to_size(shape)
 
 
-class Stage:
+def _forward_run(step: Step, options: Options, forms: Forms) -> Callable[[Any], Any]:
+    """From the flat inputs to the results."""
+    if is_traced():
+        return lambda flat: step(unflatten(forms, flat), options)
+    run = functools.partial(_core._run_gemm, step.traced, keywords=step.keywords(options))
+    return (lambda flat: run(unflatten(forms, flat))) if forms else run
+
+
+class Stage(_core._ForwardStage):
     """All that a GEMM's two passes need to know of a call, apart from its values."""
 
     def __init__(self, derived: Derived, options: Options, inputs: Sequence[Any]) -> None:
@@ -40,7 +48,6 @@ class Stage:
         self.forms, flat = flatten(inputs)
         self.count = len(flat)
         self.derived, self.options, self.device = derived, options, flat[1].device
-        self.keywords = derived.forward.keywords(options)
         # Of each input, or None for a number.
         self.shapes: list[Any] = [getattr(x, "shape", None) for x in inputs]
         # Before any gather.
@@ -58,6 +65,8 @@ class Stage:
             if i < len(inputs) and not isinstance(flat[i], (torch.Tensor, Placeholder))
         ]
         self.tensors = [i for i in kept if i not in self.numbers]
+        run = _forward_run(derived.forward, options, self.forms)
+        super().__init__(run, self.count, self.tensors, self.numbers)
 
 
 class Record:

@@ -32,11 +32,6 @@ Tensors = tuple[Any, ...]
 _CASTABLE = (torch.float32, torch.float16, torch.bfloat16)
 # Past this many sizes and layouts of one function, all are forgotten.
 _MOST_KNOWN = 1024
-# The stages of earlier eager calls, by their last trace. A later call like one of them goes
-# straight to autograd.
-_known: weakref.WeakKeyDictionary[_core._Gemm, dict[object, tuple[Stage, ...]]] = (
-    weakref.WeakKeyDictionary()
-)
 
 
 def autocast(x: Any) -> Any:
@@ -124,15 +119,15 @@ def _flat_inputs(stages: tuple[Stage, ...], inputs: Tensors) -> Tensors:
 def _record(last: _core._Gemm, key: object, stages: tuple[Stage, ...], inputs: Tensors) -> Tensors:
     outputs: Tensors = KernletGemm.apply(stages, *_flat_inputs(stages, inputs))
     if key:
-        known = _known.setdefault(last, {})
-        if len(known) >= _MOST_KNOWN:
-            known.clear()
-        known[key] = stages
+        if len(last.recorded) >= _MOST_KNOWN:
+            last.recorded.clear()
+        last.recorded[key] = stages
     return outputs[: stages[-1].derived.count]
 
 
 def _repeat(last: _core._Gemm, key: object, inputs: Tensors) -> Tensors | None:
-    if key and (known := _known.get(last)) and (stages := known.get(key)):
+    """A call like an earlier eager one goes straight to autograd, with the same stages."""
+    if stages := last.recorded.get(key):
         outputs: Tensors = apply_to_plain_tensors(stages, *_flat_inputs(stages, inputs))
         return outputs[: stages[-1].derived.count]
     return None

@@ -7,10 +7,9 @@ import torch
 
 from kernlet import _core
 from kernlet._errors import Error
-from kernlet._torch.backward import Record, Stage
+from kernlet._torch.backward import Record
 from kernlet._torch.inputs import for_matrix
 from kernlet._torch.steps import is_traced
-from kernlet.gemm._wrappers import unflatten
 
 
 class NoDerivativeError(Error, RuntimeError):
@@ -18,33 +17,13 @@ class NoDerivativeError(Error, RuntimeError):
 
 
 class KernletGemm(torch.autograd.Function):  # type: ignore[misc]
-    """Its inputs are those of each stage, flattened, but for a later stage's A.
+    """Its inputs are the stages, and then those of each, flattened, but for a later stage's A.
 
     Its outputs are the last stage's results, and then all else that the forward pass made. Those
     tie the gradients to the inputs, so that a second derivative cannot go unnoticed.
     """
 
-    @staticmethod
-    def forward(ctx: Any, stages: tuple[Stage, ...], *inputs: Any) -> Any:
-        tensors, numbers = [], []
-        outputs: tuple[Any, ...] = ()
-        for stage in stages:
-            own = inputs[: stage.count]
-            step, whole = stage.derived.forward, unflatten(stage.forms, own) if stage.forms else own
-            if stage.is_eager:
-                results = _core._run_gemm(step.traced, whole, stage.keywords)
-            else:
-                results = step(whole, stage.options)
-            values, outputs = own + results, results + outputs
-            inputs = results[:1] + inputs[len(own) :]
-            for position in stage.tensors:
-                tensors.append(values[position])
-            for position in stage.numbers:
-                numbers.append(values[position])
-        ctx.stages, ctx.numbers = stages, numbers
-        ctx.save_for_backward(*tensors)
-        ctx.set_materialize_grads(False)
-        return outputs
+    forward = staticmethod(_core._run_stages)
 
     @staticmethod
     def backward(ctx: Any, *incoming: Any) -> Any:

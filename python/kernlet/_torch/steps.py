@@ -32,6 +32,9 @@ class Options(NamedTuple):
     tf32: bool = False
 
 
+_USUAL = Options()
+
+
 class Placeholder(NamedTuple):
     """Stands for a tensor that has yet to be made, and that will need a gradient."""
 
@@ -49,7 +52,9 @@ class Step:
         self._out_dtype = self.dtypes if self._is_tuple else self.dtypes[0]
 
     def keywords(self, options: Options) -> dict[str, object]:
-        return {"out_dtype": self._out_dtype, "engine": options.engine, "tf32": options.tf32}
+        if options == _USUAL:
+            return {"out_dtype": self._out_dtype}
+        return {"out_dtype": self._out_dtype, **options._asdict()}
 
     def __call__(
         self, inputs: tuple[Any, ...], options: Options, out: tuple[Any, ...] | None = None
@@ -185,9 +190,15 @@ def _run(text: str, arrays: list[Any], scalars: list[Any]) -> list[Any]:
             RuntimeWarning,
             stacklevel=2,
         )
-    inputs, matrices = merge(arrays, scalars) if scalars else arrays, 1 + step.traced.weights
-    dense = unflatten(forms, (*map(for_matrix, inputs[:matrices]), *inputs[matrices:]))
-    results = _core._run_gemm(step.traced, dense, keywords)
+    inputs = merge(arrays, scalars) if scalars else arrays
+    try:
+        results = _core._run_gemm(step.traced, unflatten(forms, inputs), keywords)
+    except ArgumentValueError:  # Looking at the strides beforehand would cost every call.
+        results = None
+    if results is None:
+        matrices = 1 + step.traced.weights
+        dense = (*map(for_matrix, inputs[:matrices]), *inputs[matrices:])
+        results = _core._run_gemm(step.traced, unflatten(forms, dense), keywords)
     if isinstance(results, torch.Tensor):
         return [results]
     return list(flatten(results if step.traced.gives_tuple else [results])[1])

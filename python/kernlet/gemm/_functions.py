@@ -72,7 +72,7 @@ class GemmFunction(_core._GemmFunction):
     def _bind(self, args: tuple[object, ...], keywords: dict[str, object]) -> Bound:
         if is_compiling():
             return eagerly(self._bind, args, keywords)  # type: ignore[no-any-return]
-        if len(args) == self._positional and all(name in OPTIONS for name in keywords):
+        if len(args) == self._positional and not (keywords and keywords.keys() - OPTIONS):
             return self._traced(args)  # Signature.bind takes microseconds.
         try:
             bound = self._inputs.bind(
@@ -170,8 +170,10 @@ class Fused(GemmFunction):
 
     def _traced(self, inputs: tuple[object, ...]) -> Bound:
         matrices, operands = inputs[: 1 + self._weights], inputs[1 + self._weights :]
-        traced = self._trace(tuple(x is None for x in operands))
-        return traced, (*matrices, *(x for x in operands if x is not None))
+        absent = tuple([x is None for x in operands])
+        if True in absent:
+            inputs = (*matrices, *(x for x in operands if x is not None))
+        return self._traces.get(absent) or self._trace(absent), inputs
 
     def _trace(self, absent: Absent) -> _core._Gemm:
         def call(nodes: tuple[_core._Node, ...]) -> _core._Node | tuple[_core._Node, ...]:
