@@ -270,6 +270,11 @@ class SwiGlu(Contest):
     def inputs(self, b: torch.Tensor) -> tuple[torch.Tensor, ...]:
         return self.a, b[0], b[1]
 
+    def capture(self, contender: Contender, apart: bool) -> torch.cuda.CUDAGraph:
+        # The peer's temporaries can take much of the GPU, and torch frees nothing in a capture.
+        torch.cuda.empty_cache()
+        return super().capture(contender, apart)
+
     def peers(self) -> dict[str, Contender]:
         return {"eager": lambda b: functional.silu(self.a @ b[0]) * (self.a @ b[1])}
 

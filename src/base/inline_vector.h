@@ -6,10 +6,16 @@
 #include <memory>
 #include <type_traits>
 
+#include "kernlet/base/error.h"
+
 namespace kernlet::detail {
 
-/// A list of plain values that never allocates, for the warm path. Its callers keep within the
-/// capacity.
+[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_more_items() {
+  throw Error("The call has more parts than kernlet has room for. Please report this.");
+}
+
+/// A list of plain values that never allocates, for the warm path. Its callers refuse more items
+/// than it holds, each in its own words.
 template <class T, std::size_t kCapacity>
 class InlineVector {
  public:
@@ -24,7 +30,12 @@ class InlineVector {
   }
   ~InlineVector() = default;
 
-  T& push_back(const T& item) { return *std::construct_at(items_ + size_++, item); }
+  T& push_back(const T& item) {
+    if (size_ == kCapacity) [[unlikely]] {
+      refuse_more_items();
+    }
+    return *std::construct_at(items_ + size_++, item);
+  }
   void pop_back() { --size_; }
 
   std::size_t size() const { return size_; }

@@ -47,6 +47,20 @@ def test_new_arrays_and_numbers_need_no_new_trace(device):
     assert repeat.stats() == (len(seen), len(seen))
 
 
+@pytest.mark.parametrize("count", [17, 1000])
+def test_many_arrays_of_which_one_is_repeated(device, count):
+    @kl.sequence
+    def add_positions(arrays):
+        for position, x in enumerate(arrays):
+            add[1, 1](x, position)
+
+    for _ in range(2):
+        arrays = [torch.zeros(1, device=device) for _ in range(count)]
+        add_positions([*arrays, arrays[0]])
+        assert torch.cat(arrays).tolist() == [count, *range(1, count)]
+    assert add_positions.stats().traces == 1
+
+
 @pytest.mark.parametrize(
     "view",
     [

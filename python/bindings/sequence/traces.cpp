@@ -27,9 +27,10 @@ void append_library(std::string& key, const Argument& argument) {
 
 /// The function can tell whether two arrays are one object.
 void append_repeats(std::string& key, std::span<PyObject* const> objects, Arguments arguments) {
-  detail::InlineVector<std::pair<PyObject*, std::size_t>, 16> arrays;
+  std::vector<std::pair<PyObject*, std::size_t>> arrays;
+  arrays.reserve(objects.size());
   for (std::size_t i = 0; i < objects.size(); ++i) {
-    if (arguments[i].kind() == Argument::Kind::Array) arrays.push_back({objects[i], i});
+    if (arguments[i].kind() == Argument::Kind::Array) arrays.emplace_back(objects[i], i);
   }
   std::ranges::sort(arrays);
   std::vector<std::pair<std::size_t, std::size_t>> repeats;
