@@ -16,32 +16,38 @@ namespace {
 /// Past this many different calls, all their launchers are forgotten.
 constexpr std::size_t kMostCalls = 1024;
 
-/// All that the user's function may depend on. A run of arrays is appended at once, since an append
-/// costs more than an array's words do.
-void append_call(std::string& key, Arguments arguments) {
-  std::int64_t words[256];
-  std::int64_t* end = words;
-  const auto flush = [&] {
-    key.append(reinterpret_cast<const char*>(words), (end - words) * sizeof *words);
-    end = words;
-  };
-  for (const Argument& argument : arguments) {
-    const ArrayView* array = argument.array();
-    if (!array || std::end(words) - end <= kMostLayoutWords) flush();
-    if (array) {
-      const auto misalignment = reinterpret_cast<std::intptr_t>(array->data()) & 31;
-      *end++ = misalignment << 8 | static_cast<std::uint8_t>(argument.type_code());
-      end = write_layout(end, *array);
-    } else if (argument.kind() == Argument::Kind::Tuple) {
-      key += '(';
-      append_call(key, argument.items());
-      key += ')';
-    } else {
-      append_value(key, argument);
+/// All that the user's function may depend on.
+struct CallKey {
+  /// A run of arrays is appended at once, since an append costs more than an array's words do.
+  void append(Arguments arguments) {
+    std::int64_t words[256];
+    std::int64_t* end = words;
+    const auto flush = [&] {
+      layouts.append(reinterpret_cast<const char*>(words), (end - words) * sizeof *words);
+      end = words;
+    };
+    for (const Argument& argument : arguments) {
+      if (std::end(words) - end <= kMostLayoutWords) flush();
+      if (const ArrayView* array = argument.array()) {
+        const auto misalignment = reinterpret_cast<std::intptr_t>(array->data()) & 31;
+        *end++ = misalignment << 8 | static_cast<std::uint8_t>(argument.type_code());
+        end = write_layout(end, *array);
+      } else if (argument.kind() == Argument::Kind::Tuple) {
+        *end++ = -2 - std::ssize(argument.items());
+        flush();
+        append(argument.items());
+      } else {
+        *end++ = -1;
+        append_value(values, argument);
+      }
     }
+    flush();
   }
-  flush();
-}
+
+  /// Of the arrays, with a negative word in the place of each other argument.
+  std::string layouts;
+  std::string values;
+};
 
 /// The first of the order that takes this call. Within a range of sizes, some may not.
 std::optional<Launcher> first_to_fit(const std::vector<AutotuneTrial>& trials,
@@ -77,21 +83,32 @@ ChoiceCache::ChoiceCache(std::string name, std::string definition, std::vector<s
 
 std::shared_ptr<const Launcher> ChoiceCache::launcher_for(Arguments arguments,
                                                           const MakeLauncher& make) {
-  thread_local std::string key;
-  key.clear();
-  append_call(key, arguments);
+  thread_local CallKey of_thread;
+  CallKey& key = of_thread;
+  key.layouts.clear();
+  key.values.clear();
+  key.append(arguments);
   {
     const std::scoped_lock lock(mutex_);
-    if (const auto found = by_call_.find(key); found != by_call_.end()) return found->second;
+    if (last_ == by_layouts_.end() || last_->first != key.layouts)
+      last_ = by_layouts_.find(key.layouts);
+    if (last_ != by_layouts_.end()) {
+      const auto found = last_->second.find(key.values);
+      if (found != last_->second.end()) return found->second;
+    }
   }
-  std::string own_key = key;  // The user's function may call another autotuner.
+  const CallKey own_key = key;  // The user's function may call another autotuner.
   auto launcher = std::make_shared<const Launcher>(choose(arguments, make, false));
   // Its function may have asked a library for the current stream, which the key does not show.
   if (launcher->config().stream) return launcher;
-  decltype(by_call_) forgotten;  // Dropped after the lock, since unloading a kernel may wait.
+  decltype(by_layouts_) forgotten;  // Dropped after the lock, since unloading a kernel may wait.
   const std::scoped_lock lock(mutex_);
-  if (by_call_.size() >= kMostCalls) forgotten.swap(by_call_);
-  return by_call_.emplace(std::move(own_key), std::move(launcher)).first->second;
+  if (++calls_ > kMostCalls) {
+    forgotten.swap(by_layouts_);
+    calls_ = 1;
+  }
+  last_ = by_layouts_.try_emplace(own_key.layouts).first;
+  return last_->second.emplace(own_key.values, std::move(launcher)).first->second;
 }
 
 void ChoiceCache::trace(CallTracer& tracer, Arguments arguments, const MakeLauncher& make) {

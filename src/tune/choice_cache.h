@@ -42,7 +42,12 @@ class ChoiceCache : public std::enable_shared_from_this<ChoiceCache> {
 
   std::mutex mutex_;  // Guards the rest, and is never held for long.
   std::map<std::string, std::vector<AutotuneTrial>> by_size_range_;
-  std::unordered_map<std::string, std::shared_ptr<const Launcher>> by_call_;
+  /// The launchers of recent calls, by their arrays' layouts and then by their other values. Most
+  /// calls have the layouts of the last, which need no hash then.
+  std::unordered_map<std::string, std::unordered_map<std::string, std::shared_ptr<const Launcher>>>
+      by_layouts_;
+  decltype(by_layouts_)::iterator last_ = by_layouts_.end();
+  std::size_t calls_ = 0;
   std::vector<AutotuneTrial> latest_;
 };
 
