@@ -9,6 +9,7 @@ import torch
 import kernlet as kl
 from kernlet import gemm
 from support import resident_bytes, run_python
+from support.kernels import add
 
 # With a variable, so that each Kernel has a library of its own.
 SLOW = """__device__ float table[1 << 20];
@@ -62,10 +63,13 @@ def test_a_graph_outlives_its_kernels_and_others_may_be_dropped_in_its_capture()
     x, a = torch.zeros(1, device="cuda"), torch.ones(64, 64, device="cuda").half()
     graph, other = torch.cuda.CUDAGraph(), kl.Kernel(SLOW, "k")
     other[1, 1](x, 0)
+    array, sequence = kl.empty(1, "float32"), kl.sequence(lambda x: add[1, 1](x, 1))
+    sequence(array)
+    gc.collect()  # Other libraries end a capture when they free what earlier tests left.
     with torch.cuda.graph(graph):
         kl.Kernel(SLOW, "k")[1, 1](x, 0)
         y = gemm.fused(lambda acc: acc + 0.25)(a, a)
-        del other
+        del other, array, sequence
     gc.collect()
     for i in range(10):  # These push the others out of the few that are kept.
         kl.Kernel(f"__global__ void k{i}() {{}}", f"k{i}")[1, 1]()
