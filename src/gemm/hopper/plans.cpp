@@ -119,6 +119,24 @@ bool leaves_registers(const TileConfig& tile, const GemmProblem& problem) {
          accumulators <= (tile.warpgroups == 3 ? 64 : 128);
 }
 
+/// These can take up to twice as long as the cost model has it, so only tuning tries them.
+bool is_erratic(const Tiling& tiling, const GemmProblem& problem, const GpuInfo& gpu) {
+  const TileConfig& tile = tiling.tile;
+  // In a GEMM of milliseconds, blocks drift too far apart to find each other's loads in L2. Narrow
+  // swapped tiles lose the most by that, and so do ping-pong blocks that share A.
+  const double products = static_cast<double>(problem.m() * problem.n() * problem.weights()) *
+                          static_cast<double>(problem.k());
+  const bool drifts = products > 1e12;
+  if (tile.swapped) return drifts && tile.m == 128 && tiling.columns < 224;
+  if (drifts && tile.ping_pong && tiling.cluster_n > 1) return true;
+  // After the first wave, neighbours' loads of parts of cache lines no longer merge.
+  if (!problem.b().k_major && tile.n > 64 && tile.n % 64 != 0 && tiling.cluster() < 4 &&
+      TileCounts(tiling, problem, gpu).waves > 1)
+    return true;
+  // Many blocks would load the same few cache lines of A.
+  return !problem.a().k_major && problem.m() <= 16 && problem.n() >= 2048 && tile.n < 128;
+}
+
 /// Adds each way to divide K, and the way that does not.
 void add_k_splits(std::vector<Tiling>& tilings, Tiling tiling, const GemmProblem& problem,
                   const GpuInfo& gpu) {
@@ -200,10 +218,12 @@ std::vector<GemmPlan> hopper_plans(const GemmProblem& problem, const GpuInfo& gp
       const bool is_extra = (kinds & kind_of(problem)) == 0 || !leaves_registers(tile, problem);
       if (is_extra && !for_tuning) continue;
       for (const Tiling& tiling : tilings_with(tile, seen, gpu)) {
+        const bool needs_tuning = is_extra || is_erratic(tiling, seen, gpu);
+        if (needs_tuning && !for_tuning) continue;
         GemmPlan& plan = plans.emplace_back(KernelFamily::Hopper, tiling);
         plan.stages = SharedMemoryLayout(tiling, seen, gpu).stages;
         plan.clocks = estimate_clocks(plan, seen, gpu, kHopperCosts);
-        plan.needs_tuning = is_extra;
+        plan.needs_tuning = needs_tuning;
       }
     }
   };

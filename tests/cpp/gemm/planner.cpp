@@ -75,6 +75,30 @@ TEST(Planner, RanksDistinctPlans) {
   }
 }
 
+TEST(Planner, LeavesErraticPlansToTuning) {
+  const auto weight_gradient = [](std::int64_t m, std::int64_t n, std::int64_t k) {
+    GemmProblem problem = linear(m, n, k);
+    for (detail::Matrix& matrix : problem.matrices) {
+      matrix.k_major = false;
+      matrix.values.strides[1] = 1;
+      matrix.values.strides[2] = matrix.values.sizes[1];
+    }
+    return problem;
+  };
+  EXPECT_EQ(plan_for(weight_gradient(4096, 640, 5632), "sm_90a").tiling.tile.n, 160);
+  EXPECT_NE(plan_for(weight_gradient(5120, 2560, 1568), "sm_90a").tiling.tile.n, 160);
+  EXPECT_GE(plan_for(weight_gradient(8, 6144, 768), "sm_90a").tiling.tile.n, 128);
+
+  int shares_a = 0;
+  for (const GemmPlan& plan :
+       rank_plans(linear(7000, 128256, 3072), {}, GpuInfo::typical("sm_90a"))) {
+    if (!plan.tiling.tile.ping_pong || plan.tiling.cluster_n == 1) continue;
+    ++shares_a;
+    EXPECT_TRUE(plan.needs_tuning) << plan.tiling.to_string();
+  }
+  EXPECT_GT(shares_a, 0);
+}
+
 TEST(Planner, FitsEveryPlanToTheGpu) {
   for (const int multiprocessors : {132, 114, 16}) {
     GpuInfo gpu = GpuInfo::typical("sm_90a");
