@@ -56,6 +56,12 @@ Graph::Graph(std::vector<KernelNode*> nodes, std::string_view name)
   ready_.reset(ready);
 }
 
+Graph::~Graph() {
+  const RelaxedCapture relaxed;
+  ready_.reset();
+  graph_.reset();
+}
+
 void Graph::add(KernelNode& node, const KernelNode* before) {
   const GpuExecutable& kernel = *node.kernel_;
   const LaunchConfig& config = node.config_;

@@ -34,6 +34,10 @@ class Graph {
  public:
   /// `nodes` must stay where they are.
   Graph(std::vector<KernelNode*> nodes, std::string_view name);
+  /// It spoils no capture that is under way.
+  ~Graph();
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
 
   /// Sends the nodes that have changed, and launches. The driver leaves earlier launches as they
   /// were, and starts this one after them, whatever their streams.

@@ -1,4 +1,5 @@
 // Devices, contexts, streams, events and memory.
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -10,7 +11,8 @@
 namespace stand_in {
 namespace {
 thread_local std::vector<CUcontext> context_stack;
-}
+thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+}  // namespace
 
 State& state() {
   static auto* const instance = new State;
@@ -29,6 +31,13 @@ int device_of(CUstream stream) {
 void log(const std::string& line) {
   const std::scoped_lock lock(state().mutex);
   if (state().logging) state().log += line + '\n';
+}
+
+void log_if_capturing(const char* call) {
+  if (capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED) return;
+  const std::scoped_lock lock(state().mutex);
+  if (std::ranges::any_of(state().streams, [](const auto& x) { return x.second.capturing; }))
+    log(std::string("spoils_capture symbol=") + call);
 }
 
 int resident_blocks(int cluster) {
@@ -234,14 +243,21 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
   return device_of(stream) == current_device() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 
-CUresult cuEventQuery(CUevent) { return state().busy ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS; }
+CUresult cuEventQuery(CUevent) {
+  log_if_capturing("cuEventQuery");
+  return state().busy ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
 
 CUresult cuEventSynchronize(CUevent) {
+  log_if_capturing("cuEventSynchronize");
   if (state().busy) log("synchronize event=1");
   return CUDA_SUCCESS;
 }
 
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode*) { return CUDA_SUCCESS; }
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  std::swap(*mode, capture_mode);
+  return CUDA_SUCCESS;
+}
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
   const std::scoped_lock lock(state().mutex);
@@ -260,6 +276,7 @@ CUresult cuMemAlloc(CUdeviceptr* address, std::size_t size) {
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
+  log_if_capturing("cuMemFree");
   const std::scoped_lock lock(state().mutex);
   if (!state().allocations.erase(address)) std::abort();
   std::free(reinterpret_cast<void*>(address));

@@ -105,6 +105,7 @@ CUresult cuGraphInstantiate(CUgraphExec* ready, CUgraph graph, unsigned long lon
 }
 
 CUresult cuGraphExecDestroy(CUgraphExec ready) {
+  log_if_capturing("cuGraphExecDestroy");
   delete ready;
   --state().live_graphs;
   return CUDA_SUCCESS;

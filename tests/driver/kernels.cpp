@@ -82,6 +82,7 @@ CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option*,
 }
 
 CUresult cuLibraryUnload(CUlibrary library) {
+  log_if_capturing("cuLibraryUnload");
   delete library;
   --state().live_libraries;
   return CUDA_SUCCESS;

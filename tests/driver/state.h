@@ -66,6 +66,8 @@ int device_of(CUstream stream);
 int resident_blocks(int cluster);
 /// Adds a node to the stream's capture.
 void capture_launch(StreamState& stream, const CUlaunchConfig& config);
+/// For a call that spoils any capture, unless its thread has relaxed the capture mode.
+void log_if_capturing(const char* call);
 void log(const std::string& line);
 std::string number(const void* handle);
 

@@ -19,6 +19,11 @@ __global__ void k(float* x, long long clocks) {
 }"""
 
 
+def capturing(graph):
+    """Another library's thread queries its streams when earlier tests' garbage is collected."""
+    return torch.cuda.graph(graph, capture_error_mode="thread_local")
+
+
 def test_dropped_modules_give_their_memory_back():
     # In a process of its own, which counts its own share of the GPU.
     code = f"""
@@ -63,13 +68,10 @@ def test_a_graph_outlives_its_kernels_and_others_may_be_dropped_in_its_capture()
     x, a = torch.zeros(1, device="cuda"), torch.ones(64, 64, device="cuda").half()
     graph, other = torch.cuda.CUDAGraph(), kl.Kernel(SLOW, "k")
     other[1, 1](x, 0)
-    array, sequence = kl.empty(1, "float32"), kl.sequence(lambda x: add[1, 1](x, 1))
-    sequence(array)
-    gc.collect()  # Other libraries end a capture when they free what earlier tests left.
-    with torch.cuda.graph(graph):
+    with capturing(graph):
         kl.Kernel(SLOW, "k")[1, 1](x, 0)
         y = gemm.fused(lambda acc: acc + 0.25)(a, a)
-        del other, array, sequence
+        del other
     gc.collect()
     for i in range(10):  # These push the others out of the few that are kept.
         kl.Kernel(f"__global__ void k{i}() {{}}", f"k{i}")[1, 1]()
@@ -77,6 +79,17 @@ def test_a_graph_outlives_its_kernels_and_others_may_be_dropped_in_its_capture()
     for _ in range(3):
         graph.replay()
     assert (x.item(), y[0, 0].item()) == (1 + 1 + 2 + 3, 64.25)
+
+
+def test_an_array_and_a_sequence_may_be_dropped_in_a_capture():
+    x, graph = torch.zeros(1, device="cuda"), torch.cuda.CUDAGraph()
+    array, sequence = kl.empty(1, "float32"), kl.sequence(lambda x: add[1, 1](x, 1))
+    sequence(array)
+    with capturing(graph):
+        add[1, 1](x, 1)
+        del array, sequence
+    graph.replay()
+    assert x.item() == 1
 
 
 @pytest.mark.parametrize("library", ["torch", "cupy"])

@@ -108,3 +108,16 @@ def test_a_captured_graph_keeps_its_kernel_loaded(driver):
     driver.destroy_captured_graphs()
     kl.synchronize()
     assert driver.live_libraries() == before
+
+
+def test_what_is_dropped_during_a_capture_does_not_spoil_it(driver):
+    x, launchers = kl.empty(1, "float32"), [kl.Kernel(COUNTER, "k")[1, 1]]
+    sequence = kl.sequence(lambda x: launchers[0](x))
+    sequence(x)
+    stream, graphs = driver.new_stream(0), driver.live_graphs()
+    driver.set_capturing(stream, True)
+    launchers.clear()
+    del x, sequence
+    driver.set_capturing(stream, False)
+    assert driver.live_graphs() < graphs
+    assert driver.calls("spoils_capture") == []
