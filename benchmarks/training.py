@@ -205,10 +205,11 @@ def language_model() -> str:
 
 
 def main() -> None:
+    seconds = first_step()
     tables = blocks(), host_times(), language_model()
     report.publish(
         "training",
         report.machine("torch", "transformers", gpu=torch.cuda.get_device_name()),
         *tables,
-        f"The first training step of a new epilogue takes {first_step():.1f} s.",
+        f"With nothing compiled yet, the first step of a gated MLP takes {seconds:.1f} s.",
     )
