@@ -32,7 +32,7 @@ nb::tuple run_stages(nb::handle context, const nb::tuple& stages, const nb::args
   for (const nb::handle item : stages) {
     const auto& stage = nb::cast<const ForwardStage&>(item);
     nb::list values;
-    if (outputs.size() > 0) values.append(outputs[0]);
+    if (!outputs.empty()) values.append(outputs[0]);
     for (; values.size() < stage.input_count && !rest.empty(); rest = rest.subspan(1))
       values.append(nb::handle(rest.front()));
     const nb::object results = stage.run(nb::tuple(values));
@@ -52,7 +52,8 @@ nb::handle apply_to_plain_tensors() {
   // The GIL guards it. A static initialiser could deadlock, since an import may release the GIL.
   static nb::handle apply;
   if (!apply.is_valid())
-    apply = nb::getattr(nb::module_::import_("kernlet._torch.recording"), "apply_to_plain_tensors").release();
+    apply = nb::getattr(nb::module_::import_("kernlet._torch.recording"), "apply_to_plain_tensors")
+                .release();
   return apply;
 }
 
@@ -74,8 +75,8 @@ nb::object repeat_recorded(const PyGemm& function, std::span<PyObject* const> in
 
 void bind_recording(nb::module_& module) {
   nb::class_<ForwardStage>(module, "_ForwardStage")
-      .def("__init__", [](ForwardStage* self, nb::callable run, std::size_t count, nb::handle tensors,
-                          nb::handle numbers) {
+      .def("__init__", [](ForwardStage* self, nb::callable run, std::size_t count,
+                          nb::handle tensors, nb::handle numbers) {
         new (self) ForwardStage{std::move(run), count, to_sizes(tensors, "tensors"),
                                 to_sizes(numbers, "numbers")};
       });
