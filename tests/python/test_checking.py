@@ -51,7 +51,43 @@ def test_each_kind_of_fault(what, i, kind, words):
     error = fault_of(POKE, memory[:8], memory[8:15], what, i, np.zeros(1, "f4"))
     assert (error.kind, error.line) == (kind, 6 + what)
     assert words in str(error)
+    if (what, i) == (8, 6):
+        memory[8 + i] = 0  # The float2's first member is inside y, and may be stored by itself
     assert not memory.any()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "*to = make_float4(a, a + 1, a * 2, a * 3);",
+        "float4 v; v.x = a; v.y = a + 1; v.z = a * 2; v.w = a * 3; *to = v;",
+        "float4 v = to[-1]; v.x += a; v.y += a; v.z -= a; v.w += a; *to = v;",
+    ],
+)
+def test_a_vector_across_the_end_writes_nothing_outside(body):
+    source = f"__global__ void k(float* y, float a) {{ auto* to = (float4*)y + 1; {body} }}"
+    memory = torch.zeros(16)
+    assert "wrote y[7]" in str(fault_of(kl.Kernel(source, "k")[1, 1], memory[:7], 2.0))
+    assert not memory[7:].any()
+
+
+def test_only_the_members_that_are_used_count_as_read():
+    source = """struct Body { float position, speed; };
+    __global__ void k(float* y, int use_w) {
+      int t = threadIdx.x;
+      Body other = ((Body*)y)[1 - t];
+      __shared__ float4 s[2];
+      s[t].x = other.position;
+      ((Body*)y)[t].speed = t + 1;
+      __syncthreads();
+      float4 v = s[1 - t];
+      y[4 + t] = v.x;
+      if (use_w) y[4 + t] += s[1 - t].w;
+    }"""
+    launch, y = kl.Kernel(source, "k")[1, 2], np.array([5, 0, 7, 0, 0, 0], "f4")
+    run_cleanly(launch, y, 0)
+    assert y.tolist() == [5, 1, 7, 2, 5, 7]
+    assert fault_of(launch, y, 1).kind == "uninitialized"
 
 
 @pytest.mark.parametrize(
