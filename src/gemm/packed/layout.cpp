@@ -6,6 +6,7 @@
 #include "compile/signature/type_names.h"
 #include "gemm/epilogue_source.h"
 #include "gemm/quantize/formats.h"
+#include "kernlet/launch/launch_config.h"
 
 namespace kernlet::detail {
 
