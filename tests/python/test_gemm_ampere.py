@@ -24,6 +24,7 @@ def on_ampere(*shape):
         ("sm_86", Layer(SIZE, (9, 512), gather=True, a="int8-row", b="int8-row", plan="^128")),
         ("sm_89", Layer(SIZE, a="fp8-group", b="fp8-block", kind="reducing", plan="^128")),
         ("sm_100a", Layer(SIZE, b="mxfp4", weights=2, plan="^64 x 256")),
+        ("sm_89", Case((512, 512, 24), plan="^64 x 128")),
         ("sm_120a", Case(SIZE, "float32", "float32", tf32=True, plan="^128")),
     ],
     ids=str,
@@ -48,6 +49,17 @@ def test_what_goes_through_a_workspace(layer, before_ada, from_ada):
     inputs, options = layer.arguments()
     plans = [layer.product.plan(*inputs, **options, arch=arch) for arch in ("sm_86", "sm_89")]
     assert [plan.copies for plan in plans] == [before_ada, from_ada]
+
+
+@pytest.mark.parametrize(("arch", "plan"), [("sm_80", "^64 x 128"), ("sm_90a", "^64 x 96")])
+def test_aligned_rows_are_not_stored_word_by_word(arch, plan):
+    ptx = Case(SIZE, per_item="", plan=plan).compile(arch).ptx
+    assert ("st.global.wb.v4.u32" in ptx, "st.global.u32" in ptx) == (True, False)
+
+
+def test_no_two_plans_have_one_name():
+    names = gemm.matmul._plans(halves(512, 512), halves(512, 512), engine="ampere").names()
+    assert len(set(names)) == len(names) > 6
 
 
 def test_float32_is_never_rounded_unasked():

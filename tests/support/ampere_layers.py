@@ -26,6 +26,10 @@ LAYERS = [
     layer((72, 136, 350), WILD, along_k=True, orders="FC", plan="^64 x 64"),
     layer(SIZE, WILD, gather=True, **BLOCK_FP8, kind="reducing", plan="^64 x 128"),
     layer((70, 136, 400), a="int8-row", b="int8-row", weights=2, plan="^32 x 128"),
+    # One stage holds all of K.
+    case((136, 264, 24), plan="^64 x 128 tiles$"),
+    case((72, 136, 45), "float16", "float32", "FCC", plan="^64 x 64"),
+    layer((70, 136, 80), **BLOCK_FP8, plan="^32 x 128"),
     decoding("gptq", "float16", plan="^64 x 256 tiles$"),
     plain_nvfp4((9, 272, 1056), plan="^16 x 128.*slices"),
     layer(SIZE, UNEVEN, gather=True, b="mxfp4", weights=2, plan="^16 x 256"),

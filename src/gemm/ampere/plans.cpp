@@ -67,12 +67,15 @@ std::vector<GemmPlan> ampere_plans(const GemmProblem& problem, const GpuInfo& gp
     const int stages =
         std::min((occupancy == 2 ? half : gpu.shared_bytes) / bytes, kMostAmpereStages);
     if (stages < (decodes ? 2 : 3)) continue;
+    // With all of K in one stage, only other blocks can hide a block's loads and stores.
+    const bool has_one_stage = !decodes && k_tiles_of(tile, problem) == 1;
+    if (has_one_stage && tile.m > 64) continue;
     std::vector<Tiling> tilings;
     if (!problem.is_grouped()) tilings = slicings({tile}, problem, gpu);
     tilings.push_back({tile});
     for (const Tiling& tiling : tilings) {
       GemmPlan& plan = plans.emplace_back(KernelFamily::Ampere, tiling);
-      plan.stages = stages;
+      plan.stages = has_one_stage ? 1 : stages;
       plan.occupancy = occupancy;
       plan.clocks = estimate_clocks(plan, problem, gpu, kAmpereCosts);
     }

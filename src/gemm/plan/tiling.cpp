@@ -13,6 +13,7 @@ std::string Tiling::to_string() const {
   return cat(
       tile.swapped ? columns : rows, " x ", tile.swapped ? rows : columns, " tiles",
       tile.swapped ? ", swapped" : "", tile.ping_pong ? ", ping-pong" : "",
+      tile.warpgroups == 1 && tile.m > 64 ? " of four warps" : "",
       sharers > 1 ? cat(", in ", sharers == 2 ? "pairs" : "fours", " that share ", shared) : "",
       k_slices > 1 ? cat(", the last wave in ", k_slices, " slices of K") : "",
       split_k > 1 ? cat(", K split in ", split_k) : "");

@@ -17,6 +17,7 @@ struct Config : Problem {
   static constexpr int kMmaN = kTileN;
   static constexpr int kN = kTileN / Problem::kWeights;
   static constexpr int kKBlocks = kKBlockCount;
+  /// A single one holds all of K.
   static constexpr int kStages = kStageCount;
   static constexpr bool kSwapped = false;
   static constexpr bool kCanSliceK = !Problem::kIsGrouped && Problem::kWeights == 1;
@@ -31,7 +32,7 @@ struct Config : Problem {
   static constexpr int kBandStep = kBandRows;
   /// A thread's accumulators in each band.
   static constexpr int kPerBand = Problem::kWeights * kWarpColumns / 2;
-  static_assert(kBands * kPerBand * kThreads == kM * kMmaN && kStages >= 2);
+  static_assert(kBands * kPerBand * kThreads == kM * kMmaN && (kStages > 1 || !Problem::kDecodes));
 };
 
 }  // namespace kernlet::gemm::ampere

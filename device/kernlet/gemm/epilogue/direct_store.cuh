@@ -46,8 +46,9 @@ class DirectStore {
     Out* target = first + lane / 8 * out_.strides[1] + column;
 #pragma unroll
     for (int i = 0; i < 4; ++i, target += 4 * out_.strides[1]) {
+      // An assignment would be compiled as four stores of one word.
       if (lane / 8 + 4 * i < rows && column < columns)
-        *reinterpret_cast<uint4*>(target) = pieces[i];
+        __stwb(reinterpret_cast<uint4*>(target), pieces[i]);
     }
   }
 

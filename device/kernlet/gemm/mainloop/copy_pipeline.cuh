@@ -11,7 +11,7 @@ namespace kernlet::gemm {
 template <class Config>
 class CopyPipeline {
  public:
-  /// It starts to fill all the stages but one.
+  /// It starts to fill all the stages but one, or else the only one.
   __device__ __forceinline__ CopyPipeline(const typename Config::Sources& sources,
                                           const WorkItem& work, unsigned memory)
       : memory_(memory) {
@@ -31,7 +31,7 @@ class CopyPipeline {
       }
     }
 #pragma unroll 1
-    for (int stage = 1; stage < Config::kStages; ++stage) {
+    for (int stage = 0; stage < kFilled; ++stage) {
       copy(0, 1);
       commit();
     }
@@ -39,7 +39,7 @@ class CopyPipeline {
 
   /// Until the first stage can be read.
   __device__ void wait() const {
-    ptx::wait_for_copy_groups<Config::kStages - 2>();
+    ptx::wait_for_copy_groups<kFilled - 1>();
     __syncthreads();
   }
 
@@ -72,6 +72,8 @@ class CopyPipeline {
     __syncthreads();
   }
 
+  /// With a single stage, the bytes of each row that hold some of K.
+  __device__ int row_bytes() const { return (depth_ + kDepth) * Config::kItemBytes; }
   __device__ unsigned a(int k_block) const {
     return memory_ + reads_ + k_block * Config::kM * kKBlockBytes;
   }
@@ -91,6 +93,7 @@ class CopyPipeline {
   using LoaderOfA = decltype(make_loader<Config::kM, Config::kAKMajor, Config::kGathers, false>());
   using LoaderOfB = decltype(make_loader<Config::kN, Config::kBKMajor, false, Config::kDecodes>());
 
+  static constexpr int kFilled = Config::kStages > 1 ? Config::kStages - 1 : 1;
   static constexpr int kDepth = Config::kKBlocks * kKBlockBytes / Config::kItemBytes;
   static constexpr int kStageBytes = LoaderOfA::kBytes + Config::kWeights * LoaderOfB::kBytes;
 

@@ -44,14 +44,19 @@ class MmaMainloop : public Accumulators<Config> {
     scales_.open(work, origin_);
     pipeline.wait();
     Operands operands[2];
-    load(operands[0], pipeline, 0);
-    scales_.for_each_k_tile(work.k_tiles, [&] {
+    if constexpr (Config::kStages > 1) load(operands[0], pipeline, 0);
+    scales_.for_each_k_tile(Config::kStages == 1 ? 1 : work.k_tiles, [&] {
       if constexpr (Config::kIsFp8) clear_sums();
 #pragma unroll
       for (int slice = 0; slice < 4; ++slice) {
-        if (slice == 3) pipeline.advance();
-        load(operands[(slice + 1) % 2], pipeline, (slice + 1) % 4);
-        if (slice < 3) pipeline.copy(slice, 3);
+        if constexpr (Config::kStages == 1) {
+          if (32 * slice >= pipeline.row_bytes()) break;
+          load(operands[slice % 2], pipeline, slice);
+        } else {
+          if (slice == 3) pipeline.advance();
+          load(operands[(slice + 1) % 2], pipeline, (slice + 1) % 4);
+          if (slice < 3) pipeline.copy(slice, 3);
+        }
         multiply(operands[slice % 2]);
       }
       if constexpr (Config::kIsFp8) {
