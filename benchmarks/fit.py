@@ -32,6 +32,10 @@ GROUPED = more.Grouped, more.GroupedFp8, more.GroupedMxFp4, more.Gathered, more.
 Job = tuple[type[Contest], Gemm]
 
 
+def is_adapter(gemm: Gemm) -> bool:
+    return min(gemm[1:3] if gemm.kind == FORWARD else gemm[:3]) <= 32
+
+
 def jobs(engine: str) -> list[Job]:
     """In a random order, so that a run that is cut short still has some of each kind."""
 
@@ -39,6 +43,7 @@ def jobs(engine: str) -> list[Job]:
         return [g for g in draw(SEED + offset, count, fitting=True) if g.m * g.n * g.k < LARGEST]
 
     every = [(gemms.Plain, gemm) for gemm in layers(0, 120 if engine == "cutlass" else 600)]
+    every += [(gemms.Plain, g) for g in layers(50, len(every)) if is_adapter(g)]
     fused = [gemms.BiasGelu, gemms.SwiGlu, gemms.ScaledFp8, gemms.Residual]
     for offset, contest in enumerate([] if engine == "cutlass" else fused, 1):
         takes = getattr(contest, "takes", lambda gemm: gemm.kind == FORWARD)

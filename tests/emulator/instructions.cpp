@@ -24,14 +24,15 @@ class Box {
  public:
   Box(const void* map, KernletIndex at, unsigned shared) : at_(at) {
     std::memcpy(words_, map, sizeof words_);
-    item_ = width() / box(0);
+    item_ = words_[1] == 0 ? 1 : words_[1] == 1 ? 2 : words_[1] == 2 ? 4 : 8;
     if (shared % kLineBytes != 0 || words_[0] % 16 != 0 ||
-        (at.x * item_ | stride(1) | stride(2)) % 16 != 0)
+        (at.x * item_ | box(0) * item_ | stride(1) | stride(2)) % 16 != 0)
       fail("A tensor copy is not aligned.");
+    if (box(0) * item_ > pitch()) fail("A tensor map's box is wider than its swizzle.");
     if (box(1) == 0 || box(1) > 256) fail("A tensor map's box has too few rows, or too many.");
   }
 
-  int bytes() const { return static_cast<int>(box(1) * width()); }
+  int bytes() const { return static_cast<int>(box(1) * box(0) * item_); }
 
   /// Calls `visit(shared, global, size)` for each item. `global` is null outside the tensor.
   template <class Visit>
@@ -42,15 +43,15 @@ class Box {
         const std::uint64_t y = at_.y + line;
         const bool is_inside = x < size(0) && y < size(1) && at_.z < size(2);
         const std::uint64_t address = words_[0] + x * item_ + y * stride(1) + at_.z * stride(2);
-        visit(shared_bytes(swizzled(shared + line * width() + i * item_, width()), item_),
+        visit(shared_bytes(swizzled(shared + line * pitch() + i * item_, pitch()), item_),
               is_inside ? reinterpret_cast<char*>(address) : nullptr, item_);
       }
     }
   }
 
  private:
-  /// A box is as wide as its swizzle.
-  unsigned width() const { return 16U << words_[2]; }
+  /// In shared memory a line takes the swizzle's whole width, even if the box is narrower.
+  unsigned pitch() const { return 16U << words_[2]; }
   std::uint64_t size(int axis) const { return words_[3 + 3 * axis]; }
   std::uint64_t stride(int axis) const { return words_[4 + 3 * axis]; }
   unsigned box(int axis) const { return static_cast<unsigned>(words_[5 + 3 * axis]); }
@@ -123,7 +124,8 @@ void tma_load(const void* map, KernletIndex at, unsigned target, unsigned barrie
   const Box box(map, at, target);
   for (unsigned rank = 0; mask >> rank != 0; ++rank) {
     if ((mask >> rank & 1) == 0) continue;
-    spoil(in_block(target, rank), box.bytes());
+    box.for_each_item(in_block(target, rank),
+                      [](char* to, const char*, unsigned size) { std::memset(to, 0xff, size); });
     cluster().in_flight.emplace_back([=] {
       box.for_each_item(in_block(target, rank), copy_or_clear);
       mbarrier_complete(in_block(barrier, rank), box.bytes());

@@ -68,12 +68,14 @@ inline void mbarrier_expect_tx(unsigned barrier, int bytes) {
   emulator::mbarrier_arrive(barrier, bytes);
 }
 
-inline void tma_multicast(const void* map, int3 at, unsigned target, unsigned barrier,
+enum class Eviction { kNormal, kFirst };
+inline void tma_multicast(const void* map, int3 at, unsigned target, unsigned barrier, Eviction,
                           unsigned mask) {
   emulator::tma_load(map, index_of(at), target, barrier, mask);
 }
-inline void tma_load(const void* map, int3 at, unsigned target, unsigned barrier) {
-  tma_multicast(map, at, target, barrier, 1U << emulator::own_rank());
+inline void tma_load(const void* map, int3 at, unsigned target, unsigned barrier,
+                     Eviction eviction) {
+  tma_multicast(map, at, target, barrier, eviction, 1U << emulator::own_rank());
 }
 inline void tma_store(const void* map, int3 at, unsigned source) {
   emulator::tma_store(map, index_of(at), source);

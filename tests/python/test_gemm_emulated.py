@@ -13,6 +13,9 @@ from support.hopper_layers import LAYERS
 DENSE = [
     Case((21, 200, 1000), plan="swapped, K split"),
     Case((209, 320, 200), plan="^128 x 128 tiles, ping-pong, in pairs"),
+    Case((70, 24, 200), plan="^64 x 32 tiles$"),
+    Case((609, 520, 24), plan="^128 x 128 tiles, ping-pong, in pairs"),
+    Case((72, 200, 13), orders="FCC", plan="^64 x 64 tiles, in fours that share A and B"),
 ]
 QUICK = DENSE + LAYERS[::2] + ampere_layers.LAYERS
 SLOW = [pytest.param(layer, marks=pytest.mark.slow) for layer in LAYERS[1::2]]

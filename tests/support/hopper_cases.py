@@ -39,19 +39,25 @@ RANDOM = [random_case(seed) for seed in range(100)]
 # waves. A column-major A needs whole 16-byte columns, or it would be copied.
 SIZES = [(21, 1000, 2112), (203, 328, 4208), (1109, 648, 1552), (2213, 2408, 1104)]
 WHOLE_COLUMNS = [(m + -m % 8, n, k + 3) for m, n, k in SIZES]
+# Low-rank adapters. K is less than a k-block, or an MN-major matrix is less than a box wide.
+SHORT_K = [(2213, 2408, 8), (203, 328, 56)]
+NARROW = [(1112, 8, 1552), (24, 1000, 1104)]
 FORCED = {
     "forward": [
-        *(Case(size, per_item="") for size in SIZES),
+        *(Case(size, per_item="") for size in SIZES + SHORT_K),
         Case((75, 200, 2112), per_item="", batches=((3,), (3,))),
         # Each width of a swapped tile is a loop of its own.
         *(Case((m, 328, 1040), per_item="", plan="swapped") for m in range(3, 256, 8)),
     ],
     "residual": [Case(size, pad=8) for size in SIZES],
-    "input gradient": [Case(size, orders="CCC", per_item="") for size in SIZES],
-    "weight gradient": [Case(size, out="float32", orders="FCC") for size in WHOLE_COLUMNS],
-    "FP8": [Case(size, E4M3) for size in SIZES],
-    "two weights": [Case(size, b2="F") for size in SIZES],
-    "two row-major weights": [Case(size, orders="CCF", b2="C") for size in SIZES],
+    "input gradient": [Case(size, orders="CCC", per_item="") for size in SIZES + SHORT_K + NARROW],
+    "weight gradient": [
+        Case(size, out="float32", orders="FCC")
+        for size in [*WHOLE_COLUMNS, *NARROW, (2216, 2408, 5), (208, 328, 43)]
+    ],
+    "FP8": [Case(size, E4M3) for size in [*SIZES, (2213, 2408, 16), (203, 328, 112)]],
+    "two weights": [Case(size, b2="F") for size in SIZES + SHORT_K],
+    "two row-major weights": [Case(size, orders="CCF", b2="C") for size in SIZES + SHORT_K],
     "CUTLASS": [Case(size, engine="cutlass") for size in SIZES],
 }
 

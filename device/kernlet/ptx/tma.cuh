@@ -9,22 +9,28 @@ __device__ inline void prefetch_tensor_map(const void* map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(map));
 }
 
+/// Which lines L2 gives up when it needs room. The values are cache policies, as in CUTLASS.
+enum class Eviction : unsigned long long { kNormal = 0x1000ULL << 48, kFirst = 0x12F0ULL << 48 };
+
 /// Loads a box, and counts its bytes on the barrier.
-__device__ inline void tma_load(const void* map, int3 at, unsigned target, unsigned barrier) {
+__device__ inline void tma_load(const void* map, int3 at, unsigned target, unsigned barrier,
+                                Eviction eviction) {
   asm volatile(
-      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(target),
-      "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(barrier)
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+      " [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(target),
+      "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(barrier),
+      "l"(static_cast<unsigned long long>(eviction))
       : "memory");
 }
 
 /// The same, at the same addresses in each block whose bit is set in `mask`.
 __device__ inline void tma_multicast(const void* map, int3 at, unsigned target, unsigned barrier,
-                                     unsigned short mask) {
+                                     Eviction eviction, unsigned short mask) {
   asm volatile(
       "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(target),
-      "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(barrier), "h"(mask)
+      ".multicast::cluster.L2::cache_hint [%0], [%1, {%2, %3, %4}], [%5], %6, %7;" ::"r"(target),
+      "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(barrier), "h"(mask),
+      "l"(static_cast<unsigned long long>(eviction))
       : "memory");
 }
 

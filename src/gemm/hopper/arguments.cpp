@@ -3,6 +3,7 @@
 #include "cuda/tensor_map_encoding.h"
 #include "gemm/hopper/shared_memory.h"
 #include "gemm/packed/layout.h"
+#include "gemm/plan/cost_model.h"
 #include "gemm/plan/schedule.h"
 #include "gemm/plan/strips.h"
 
@@ -18,10 +19,33 @@ int to_int(std::int64_t value) { return static_cast<int>(value); }
 /// stored.
 KernletTiledAxis tiled_axis(std::int64_t size, int tile, bool k_major, int sharers) {
   const std::int64_t last_start = (size - 1) / tile * tile;
-  const int unit = k_major ? sharers : 64;
-  const int last_rows = to_int(cdiv(size - last_start, unit) * unit);
-  return {last_start == 0 ? last_rows : to_int(cdiv(tile, unit) * unit), to_int(last_start),
-          last_rows};
+  const auto rounded = [&](std::int64_t rows, int mn_major_unit) {
+    const int unit = k_major ? sharers : mn_major_unit;
+    return to_int(cdiv(rows, unit) * unit);
+  };
+  const int last_rows = rounded(size - last_start, 8);
+  return {last_start == 0 ? last_rows : rounded(tile, 64), to_int(last_start), last_rows};
+}
+
+/// Whether the matrix needs its second map.
+bool has_smaller_box(const Matrix& matrix, const KernletTiledAxis& axis) {
+  return matrix.k_major ? axis.last_rows != axis.rows : axis.last_rows % 64 != 0;
+}
+
+/// Whether the weights are too large for L2, and all that read a part of them do so at one time.
+bool streams_weights(const Tiling& tiling, const GemmProblem& problem, const TileCounts& counts) {
+  const bool swapped = tiling.tile.swapped;
+  const Matrix& weights = swapped ? problem.a() : problem.b();
+  const TensorArg& values = weights.values;
+  const std::int64_t copies = values.strides[kBatch] == 0 ? 1 : values.sizes[kBatch];
+  const std::int64_t bytes = problem.weights() * copies * values.sizes[kRow] *
+                             values.sizes[kColumn] *
+                             static_cast<std::int64_t>(size_of(dtype_of(values)));
+  if (!weights.k_major || static_cast<double>(bytes) < kCachedBytes) return false;
+  if (problem.groups_rows())
+    return problem.groups.rows <= problem.groups.ends.size * tiling.rows / 2;
+  return counts.all <= counts.resident ||
+         (copies == problem.batch() && (swapped ? counts.along_n : counts.along_m) == 1);
 }
 
 /// As few clusters as finish in the same number of waves. Slices need the whole waves to be full.
@@ -41,10 +65,26 @@ Dim3 grid_of(const KernletTileSchedule& schedule, const Tiling& tiling, const Ge
   return {tiling.cluster(), counts.along_m, counts.along_n};
 }
 
-/// A box has `width` bytes along the tensor's dense `axis`, which are 64 or 128, and `lines` along
-/// the other. L2 fetches the next box's bytes with each line.
-void encode_map(KernletTensorMap& map, const TensorArg& tensor, int axis, int lines,
-                int width = kKBlockBytes) {
+struct Box {
+  /// It has `width` bytes along the tensor's dense `axis`, and `lines` along the other.
+  int axis, lines, width;
+  /// The lines are this far apart in shared memory, which is 64 or 128 bytes.
+  int pitch = kKBlockBytes;
+};
+
+/// What L2 fetches with each line. The next box's bytes save an H100 a few percent of its DRAM's
+/// time. They cost as much with an H200's faster DRAM, and more where lines span two cache lines.
+CUtensorMapL2promotion promotion_of(const Box& box, cuuint64_t stride, const GpuInfo& gpu) {
+  constexpr double kFastDram = 2300;
+  if (box.width < box.pitch) return CU_TENSOR_MAP_L2_PROMOTION_NONE;
+  const bool fetches_next = box.width == kKBlockBytes && stride % kKBlockBytes == 0 &&
+                            gpu.dram_bytes_per_clock < kFastDram;
+  return fetches_next ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B : CU_TENSOR_MAP_L2_PROMOTION_L2_128B;
+}
+
+void encode_map(KernletTensorMap& map, const TensorArg& tensor, const Box& box,
+                const GpuInfo& gpu) {
+  const int axis = box.axis;
   const int other = kRow + kColumn - axis;
   const std::uint32_t item = size_of(dtype_of(tensor));
   const auto wide = [](long long value) { return static_cast<cuuint64_t>(value); };
@@ -52,7 +92,7 @@ void encode_map(KernletTensorMap& map, const TensorArg& tensor, int axis, int li
                               tensor.strides[kBatch] == 0 ? 1 : wide(tensor.sizes[kBatch])};
   const cuuint64_t strides[] = {wide(tensor.strides[other]) * item,
                                 wide(tensor.strides[kBatch]) * item};
-  const cuuint32_t box[] = {width / item, static_cast<cuuint32_t>(lines), 1};
+  const cuuint32_t extents[] = {box.width / item, static_cast<cuuint32_t>(box.lines), 1};
   const cuuint32_t steps[] = {1, 1, 1};
   const CUtensorMapDataType type = item == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
                                    : item == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
@@ -60,12 +100,11 @@ void encode_map(KernletTensorMap& map, const TensorArg& tensor, int axis, int li
                                                : CU_TENSOR_MAP_DATA_TYPE_UINT64;
   // A repacked copy has no memory yet. Each launch replaces the address.
   alignas(256) static std::byte nowhere;
-  check(encode_tensor_map(
-            reinterpret_cast<CUtensorMap*>(&map), type, 3, tensor.data ? tensor.data : &nowhere,
-            sizes, strides, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
-            width == 64 ? CU_TENSOR_MAP_SWIZZLE_64B : CU_TENSOR_MAP_SWIZZLE_128B,
-            width == 64 ? CU_TENSOR_MAP_L2_PROMOTION_L2_128B : CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
-            CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+  check(encode_tensor_map(reinterpret_cast<CUtensorMap*>(&map), type, 3,
+                          tensor.data ? tensor.data : &nowhere, sizes, strides, extents, steps,
+                          CU_TENSOR_MAP_INTERLEAVE_NONE,
+                          box.pitch == 64 ? CU_TENSOR_MAP_SWIZZLE_64B : CU_TENSOR_MAP_SWIZZLE_128B,
+                          promotion_of(box, strides[0], gpu), CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
         "cuTensorMapEncodeTiled", "a GEMM");
 }
 
@@ -98,10 +137,12 @@ HopperArguments::HopperArguments(const Tiling& tiling, const GemmProblem& proble
   if (problem.groups_rows()) params.a.last_rows = params.a.rows;
   params.b =
       tiled_axis(problem.n(), params.schedule.tile_columns, problem.b().k_major, tiling.cluster_m);
+  (tile.swapped ? params.a : params.b).is_streamed = streams_weights(tiling, problem, counts);
   params.stages = memory.stages;
   params.barrier_offset = memory.barrier_offset;
   params.a_bytes = memory.a_bytes;
   params.k_block_bytes = memory.k_block_bytes;
+  params.row_bytes = loaded_row_bytes(problem);
   params.staging_offset = memory.staging_offset;
   params.stagger = tiling.split_k > 1 ? 0 : std::min(kMostStagger, memory.stages - 2);
   params.staging_tiles = memory.staging_tiles;
@@ -117,19 +158,24 @@ HopperArguments::HopperArguments(const Tiling& tiling, const GemmProblem& proble
     const KernletTiledAxis& axis = i == 0 ? params.a : params.b;
     const int sharers = i == 0 ? tiling.cluster_n : tiling.cluster_m;
     params.batch_steps[i] = matrix.values.strides[kBatch] != 0;
-    const int width = matrix.is_packed() ? tile.k_blocks * kPackedColumnUnit / 2 : kKBlockBytes;
-    encode_map(all.maps[i][0], matrix.values, matrix.dense_axis(),
-               (matrix.k_major ? axis.rows : 64) / sharers, width);
-    if (matrix.k_major && axis.last_rows != axis.rows)
-      encode_map(all.maps[i][1], matrix.values, kColumn, axis.last_rows / sharers, width);
+    const auto encode = [&](KernletTensorMap& map, int rows) {
+      const int packed = tile.k_blocks * kPackedColumnUnit / 2;
+      const Box box = matrix.is_packed() ? Box{kColumn, rows / sharers, packed, packed}
+                      : matrix.k_major   ? Box{kColumn, rows / sharers, params.row_bytes}
+                                         : Box{kRow, params.row_bytes / 2 / sharers, 2 * rows};
+      encode_map(map, matrix.values, box, gpu);
+    };
+    encode(all.maps[i][0], matrix.k_major ? axis.rows : 64);
+    if (has_smaller_box(matrix, axis))
+      encode(all.maps[i][1], matrix.k_major ? axis.last_rows : axis.last_rows % 64);
   }
   params.tma_output_mask = 0;
-  if (tile.stores_from_registers(problem.weights())) return;
+  if (tile.is_narrow(problem.weights())) return;
   for_each_output_map(problem, [&](int bit, KernletTensorMap& map, const TensorArg& given) {
     const TensorArg out = tile.swapped ? transposed(given) : given;
     if (out.strides[kColumn] != 1 || alignment_of(out, kColumn) != 16) return;
     params.tma_output_mask |= bit;
-    encode_map(map, out, kColumn, kStagingRows);
+    encode_map(map, out, {kColumn, kStagingRows, kKBlockBytes}, gpu);
   });
 }
 
@@ -138,7 +184,7 @@ void HopperArguments::set_addresses(const GemmProblem& problem, bool swapped) {
     const Matrix& matrix = problem.matrices[swapped ? 1 - i : i];
     const KernletTiledAxis& axis = i == 0 ? params.a : params.b;
     set_address(all.maps[i][0], matrix.values);
-    if (matrix.k_major && axis.last_rows != axis.rows) set_address(all.maps[i][1], matrix.values);
+    if (has_smaller_box(matrix, axis)) set_address(all.maps[i][1], matrix.values);
   }
   for_each_output_map(problem, [&](int bit, KernletTensorMap& map, const TensorArg& out) {
     if ((params.tma_output_mask & bit) != 0) set_address(map, out);

@@ -11,8 +11,8 @@
 namespace kernlet::detail {
 namespace {
 
-/// Each tile shape is a separate kernel to compile, so an untuned call considers only the eleven
-/// that the cost model rates best for its kind of problem.
+/// Each tile shape is a separate kernel to compile, so an untuned call considers only up to
+/// eleven that the cost model rates best for its kind of problem.
 enum ProblemKind : std::uint8_t {
   kForward = 1,
   kRowMajorB = 2,
@@ -24,6 +24,8 @@ enum ProblemKind : std::uint8_t {
   kTwoWeights = 32,
   /// It has a compound epilogue, or groups.
   kCompound = 64,
+  /// It has at most 32 columns, as a low-rank adapter's projection down does.
+  kThin = 128,
 };
 constexpr int kSwappable = kForward | kRowMajorB | kResidual;
 
@@ -35,12 +37,12 @@ struct Tile {
 
 // A stored plan may name any of them, so none is ever removed.
 constexpr Tile kTiles[] = {
-    {{64, 32, 1, false, 2}, kForward | kResidual | kUnswapped | kFp8 | kCompound},
-    {{64, 64, 1, false, 2}, kSwappable | kUnswapped | kFp8 | kTwoWeights | kCompound},
+    {{64, 32, 1, false, 2}, kForward | kResidual | kUnswapped | kFp8 | kCompound | kThin},
+    {{64, 64, 1, false, 2}, kThin | kSwappable | kUnswapped | kFp8 | kTwoWeights | kCompound},
     {{64, 96, 1}, kFp8},
     {{64, 128, 1}, kUnswapped | kFp8 | kTwoWeights},
     {{64, 192, 1}, kUnswapped | kTwoWeights | kCompound},
-    {{128, 64, 2}, kFp8 | kCompound},
+    {{128, 64, 2}, kFp8 | kCompound | kThin},
     {{128, 96, 2}, kFp8},
     {{128, 128, 2}, kUnswapped | kFp8 | kTwoWeights | kCompound},
     {{128, 160, 2}, kFp8},
@@ -59,8 +61,8 @@ constexpr Tile kTiles[] = {
 /// For a few rows of a quantised result whose blocks need all of a tile's columns.
 constexpr Tile kWideTiles[] = {{{64, 256, 1}, kUnswapped | kFp8 | kTwoWeights | kCompound}};
 constexpr Tile kSwappedTiles[] = {
-    {{64, 64, 1, false, 2, true}, kSwappable},
-    {{64, 128, 1, false, 1, true}, kSwappable},
+    {{64, 64, 1, false, 2, true}, kSwappable | kThin},
+    {{64, 128, 1, false, 1, true}, kSwappable | kThin},
     {{128, 128, 2, false, 1, true}, kSwappable},
     {{128, 192, 2, false, 1, true}, kSwappable},
     {{128, 256, 2, false, 1, true}, kForward | kRowMajorB},
@@ -86,6 +88,7 @@ ProblemKind kind_of(const GemmProblem& problem) {
   if (problem.item_bytes() == 1) return kFp8;
   if (problem.weights() > 1) return kTwoWeights;
   if (problem.is_compound() || problem.is_grouped()) return kCompound;
+  if (problem.n() <= 32) return kThin;
   if (!can_swap(problem)) return kUnswapped;
   if (has_operand_per_item(problem)) return kResidual;
   return problem.b().k_major ? kForward : kRowMajorB;
@@ -127,7 +130,13 @@ bool is_erratic(const Tiling& tiling, const GemmProblem& problem, const GpuInfo&
   const double products = static_cast<double>(problem.m() * problem.n() * problem.weights()) *
                           static_cast<double>(problem.k());
   const bool drifts = products > 1e12;
-  if (tile.swapped) return drifts && tile.m == 128 && tiling.columns < 224;
+  if (tile.swapped) {
+    if (tile.m != 128) return false;
+    // The narrowest need their loads to merge, which fails for weights that few blocks read.
+    const TileCounts counts(tiling, problem, gpu);
+    const bool must_merge = tiling.cluster() == 1 && counts.waves > 1 && counts.along_n > 1;
+    return (drifts && tiling.columns < 224) || (must_merge && tiling.columns <= 80);
+  }
   if (drifts && tile.ping_pong && tiling.cluster_n > 1) return true;
   // After the first wave, neighbours' loads of parts of cache lines no longer merge.
   if (!problem.b().k_major && tile.n > 64 && tile.n % 64 != 0 && tiling.cluster() < 4 &&

@@ -15,6 +15,7 @@ constexpr int kStagingTileBytes = 16 * kKBlockBytes;
 constexpr int kSwizzleBytes = 8 * kKBlockBytes;
 constexpr int kBarrierBytes = 8;
 constexpr int kMostStages = 16;
+constexpr int kMostCleared = 4;
 /// Of weights on their way to a multiprocessor, to keep DRAM busy.
 constexpr int kEnoughInFlight = 56 * 1024;
 /// Of 4-bit weights. What is in flight at the end arrives all at once, and must then be decoded.
@@ -31,6 +32,11 @@ int reduction_bytes(const Tiling& tiling) {
 }
 
 }  // namespace
+
+int loaded_row_bytes(const GemmProblem& problem) {
+  if (problem.is_grouped() || problem.b().is_packed()) return kKBlockBytes;
+  return round_up(std::min<std::int64_t>(problem.k() * problem.item_bytes(), kKBlockBytes), 16);
+}
 
 SharedMemoryLayout::SharedMemoryLayout(const Tiling& tiling, const GemmProblem& problem,
                                        const GpuInfo& gpu) {
@@ -64,18 +70,22 @@ SharedMemoryLayout::SharedMemoryLayout(const Tiling& tiling, const GemmProblem& 
   stages = stages_in(budget, 1);
   if (decodes) stages = std::min(stages, std::max(kMostPackedInFlight / packed_bytes, 4));
   // Each stage's barriers lengthen the start.
-  if (TileCounts(tiling, problem, gpu).waves == 1) {
+  const std::int64_t waves = TileCounts(tiling, problem, gpu).waves;
+  if (waves == 1) {
     const std::int64_t needed =
         cdiv(k_tiles_of(tile, problem), std::int64_t{tiling.split_k} * tiling.k_slices);
     stages = static_cast<int>(std::clamp<std::int64_t>(needed, 2, stages));
   }
+  // Each stage must be cleared past a short K, and a tile takes only one.
+  if (loaded_row_bytes(problem) < kKBlockBytes)
+    stages = static_cast<int>(std::min<std::int64_t>({stages, waves, kMostCleared}));
   staging_offset = std::max(round_up(std::int64_t{stages} * stage_bytes, kSwizzleBytes),
                             reduction_bytes(tiling));
   const auto total = [&](int tiles) {
     return staging_offset + rest(tiles) + stages * 2 * kBarrierBytes;
   };
   // One staging tile also pads the last stage, whose MMAs read a whole tile's rows.
-  staging_tiles = tile.stores_from_registers(problem.weights()) ? 1 : 4;
+  staging_tiles = tile.is_narrow(problem.weights()) ? 1 : 4;
   while (staging_tiles > 1 && total(staging_tiles) > budget) staging_tiles /= 2;
   barrier_offset = staging_offset + warps * staging_tiles * kStagingTileBytes;
   bytes = total(staging_tiles);

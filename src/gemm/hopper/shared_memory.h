@@ -4,6 +4,9 @@
 
 namespace kernlet::detail {
 
+/// What TMA loads of each row of a k-block. That is all of it, unless K is shorter than one.
+int loaded_row_bytes(const GemmProblem& problem);
+
 /// How a block of the Hopper kernel divides its shared memory: the pipeline's stages, then each
 /// warp's staging tiles, and then the barriers. A split-K reduction reuses the stages. Packed
 /// weights have stages of their own, after A's.

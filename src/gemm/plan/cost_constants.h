@@ -6,21 +6,23 @@ namespace kernlet::detail {
 /// to fitted_constants.h. A row is one row of a k-block, which is 128 bytes.
 struct CostConstants {
   // The mainloop.
-  double one_warpgroup;     ///< Factor on FP8's MMAs, or on mma.sync, with no second warpgroup.
-  double mma_gap_swapped;   ///< Clocks between the k-blocks of a swapped tile's only warpgroup.
-  double shared_read;       ///< Clocks for each row that an MMA reads.
-  double request;           ///< Clocks for each row that it requests.
-  double mn_major_a;        ///< Factor on that for an MN-major A.
-  double mn_major_b;        ///< Factor on that for an MN-major B.
-  double cold;              ///< Factor on that for the weights, which come from DRAM.
-  double misaligned;        ///< Fraction added to that where a row spans two cache lines.
-  double outside;           ///< Clocks for each requested row outside the matrix.
-  double ragged_box;        ///< Clocks for a copy that has any such row.
-  double k_block;           ///< Clocks of the producer's code for each k-block.
-  double stage;             ///< Clocks of its code for each stage.
-  double latency;           ///< Clocks from a request to its data.
-  double latency_cold;      ///< Clocks more for weights that no other block has loaded.
-  double work_item;         ///< Clocks to begin a tile.
+  double one_warpgroup;    ///< Factor on FP8's MMAs, or on mma.sync, with no second warpgroup.
+  double mma_gap_swapped;  ///< Clocks between the k-blocks of a swapped tile's only warpgroup.
+  double shared_read;      ///< Clocks for each row that an MMA reads.
+  double request;          ///< Clocks for each row that it requests.
+  double mn_major_a;       ///< Factor on that for an MN-major A.
+  double mn_major_b;       ///< Factor on that for an MN-major B.
+  double cold;             ///< Factor on that for the weights, which come from DRAM.
+  double misaligned;       ///< Fraction added to that where a row spans two cache lines.
+  double outside;          ///< Clocks for each requested row outside the matrix.
+  double ragged_box;       ///< Clocks for a copy that has any such row.
+  double shared_line;   ///< Clocks for each other row in a row's cache line, if all blocks read it.
+  double k_block;       ///< Clocks of the producer's code for each k-block.
+  double stage;         ///< Clocks of its code for each stage.
+  double latency;       ///< Clocks from a request to its data.
+  double latency_cold;  ///< Clocks more for weights that no other block has loaded.
+  double work_item;     ///< Clocks to begin a tile.
+  double work_item_alone;   ///< The same, for an Ampere block with no other beside it.
   double gather;            ///< Clocks for each row that a producer warp gathers.
   double promotion;         ///< Clocks of a wait for MMAs whose sums are then scaled.
   double promotion_column;  ///< Clocks to scale each column.
@@ -38,8 +40,8 @@ struct CostConstants {
   double operand_wide;       ///< The same, for a tile that leaves few registers.
   double store;              ///< Clocks for each item of the result.
   double staged_column;      ///< Clocks for each column of a band that goes through shared memory.
-  double direct_column;      ///< The same, for one that is stored from registers.
-  double swapped_column;     ///< The same, for a swapped one that is stored from registers.
+  double direct_column;      ///< The same, for a narrow tile, which TMA does not store.
+  double swapped_column;     ///< The same, for a narrow swapped one.
   double transpose;          ///< Clocks for each item that a warpgroup transposes.
   double ragged_columns;     ///< Clocks for a band that ends inside a staging tile.
   double ragged_rows;        ///< Clocks for a swapped tile that ends inside a band.

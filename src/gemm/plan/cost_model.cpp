@@ -9,9 +9,6 @@
 namespace kernlet::detail {
 namespace {
 
-/// What an earlier kernel leaves of its result in L2.
-constexpr double kCachedBytes = 30e6;
-
 double real(std::int64_t value) { return static_cast<double>(value); }
 
 /// The clocks of mma.sync over those of Hopper's WGMMA, for the same work. They follow from the
@@ -81,21 +78,27 @@ class Estimate {
     const int each = tile / count;
     const int unit = is_cutlass(plan_.family) ? each : matrix.k_major ? 1 : 64;
     const std::int64_t last = (size - 1) % each + 1;
-    const double outside = real(cdiv(last, unit) * unit - last);
+    const double outside =
+        plan_.family == KernelFamily::Hopper ? 0 : real(cdiv(last, unit) * unit - last);
     const double rows = count * (matrix.is_packed() ? 0.25 : 1) *
                         real(cdiv(std::min<std::int64_t>(size, each), unit) * unit);
 
-    const std::int64_t stride = matrix.values.strides[matrix.k_major ? kRow : kColumn];
-    const bool misaligned = stride * size_of(matrix.dtype()) % kKBlockBytes != 0 ||
-                            (!matrix.k_major && each % 64 != 0 && size > each);
+    const std::int64_t pitch =
+        matrix.values.strides[matrix.k_major ? kRow : kColumn] * size_of(matrix.dtype());
+    const bool misaligned =
+        pitch % kKBlockBytes != 0 || (!matrix.k_major && each % 64 != 0 && size > each);
     const bool is_a = &matrix == &problem_.a();
     const bool is_weight = is_a == tile_.swapped;
     const double requested = rows * (misaligned ? 1 + c_.misaligned : 1) / sharers;
     const bool gathers = matrix.gather.data && !is_ampere();
+    // Requests for different parts of a cache line wait for each other, and many blocks may ask.
+    const double others_in_line = std::max(kKBlockBytes / std::max(real(pitch), 16.0) - 1, 0.0);
+    const double readers = wave_ * tiling_.cluster_m * tiling_.cluster_n / distinct;
     const double per_row = (gathers ? c_.gather : c_.request) * (is_weight ? c_.cold : 1) *
-                           (matrix.k_major ? 1
-                            : is_a         ? c_.mn_major_a
-                                           : c_.mn_major_b);
+                               (matrix.k_major ? 1
+                                : is_a         ? c_.mn_major_a
+                                               : c_.mn_major_b) +
+                           c_.shared_line * others_in_line * readers / gpu_.multiprocessors;
     // A block meets the matrix's edge in only some of its waves.
     const double edge = outside > 0 ? c_.ragged_box + c_.outside * outside : 0;
     const double edge_waves = real(std::min(cdiv(size, each), counts_.waves));
@@ -174,11 +177,13 @@ class Estimate {
     const double gap = alone && tile_.swapped ? c_.mma_gap_swapped : 0;
     const double readers = real(tile_.swapped ? counts_.along_n : counts_.along_m);
     const double latency = c_.latency + c_.latency_cold / readers;
-    return slowest(
-        mma() * factor + gap, decode(blocks), promotion(blocks), c_.shared_read * shared_rows(),
-        a_.requests + b_.requests, c_.k_block + c_.stage / tile_.k_blocks,
-        // A pipeline that holds all of K never waits for a free stage.
-        plan_.stages >= deepest() ? 0 : latency / ((plan_.stages - 1) * tile_.k_blocks * blocks));
+    return slowest(mma() * factor + gap, decode(blocks), promotion(blocks),
+                   c_.shared_read * shared_rows(), a_.requests + b_.requests,
+                   c_.k_block + c_.stage / tile_.k_blocks,
+                   // A pipeline that holds all of K never waits for a free stage.
+                   plan_.stages >= deepest()
+                       ? 0
+                       : latency / (std::max(plan_.stages - 1, 1) * tile_.k_blocks * blocks));
   }
 
   /// The k-tiles of a block's longest work item.
@@ -204,7 +209,7 @@ class Estimate {
       per_item *= c_.compound + c_.compound_unrolled * bands * tile_.n / 256;
     }
     const double work = per_item * tile_.m * columns + c_.store * rows_ * columns_;
-    if (tile_.stores_from_registers(problem_.weights())) {
+    if (tile_.is_narrow(problem_.weights())) {
       return work + bands * columns_ *
                         (tile_.swapped ? c_.swapped_column : c_.direct_column * rows_ / tile_.m);
     }
@@ -218,8 +223,9 @@ class Estimate {
     const double k_tile = k_block() * tile_.k_blocks;
     const double whole = real(cdiv(counts_.all - counts_.sliced, counts_.resident));
     const double slices = real(cdiv(counts_.sliced * tiling_.k_slices, counts_.resident));
-    const double mainloop = c_.work_item + k_tile * real(cdiv(k_tiles_, tiling_.split_k));
-    const double slice = c_.work_item + k_tile * real(cdiv(k_tiles_, tiling_.k_slices)) +
+    const double begin = is_ampere() && plan_.occupancy == 1 ? c_.work_item_alone : c_.work_item;
+    const double mainloop = begin + k_tile * real(cdiv(k_tiles_, tiling_.split_k));
+    const double slice = begin + k_tile * real(cdiv(k_tiles_, tiling_.k_slices)) +
                          c_.partial_store * rows_ * columns_;
     if (slices > 0) return whole * (mainloop + epilogue()) + slices * slice;
     const double turn = tile_.ping_pong ? std::max(mainloop + c_.hidden_epilogue * epilogue(),

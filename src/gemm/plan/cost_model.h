@@ -5,6 +5,9 @@
 
 namespace kernlet::detail {
 
+/// What an earlier kernel leaves of its result in L2.
+inline constexpr double kCachedBytes = 30e6;
+
 /// Roughly how many clocks a warp-specialised kernel takes on a Hopper GPU, between two ordinary
 /// kernels and with its weights in DRAM. It is meant to rank plans. `problem` is oriented for the
 /// plan's tile.

@@ -29,7 +29,7 @@ struct TileConfig {
 
   /// A warpgroup transposes and stores its results together.
   bool stores_by_warpgroup() const { return swapped && n > 64; }
-  bool stores_from_registers(int weights) const { return swapped ? n <= 64 : n / weights <= 32; }
+  bool is_narrow(int weights) const { return swapped ? n <= 64 : n / weights <= 32; }
   /// "128x256", along the caller's M and N.
   std::string name() const;
   auto operator<=>(const TileConfig&) const = default;

@@ -7,11 +7,13 @@ struct alignas(64) KernletTensorMap {
   unsigned char bytes[128];
 };
 
-/// How M or N is cut into tiles. TMA takes four times as long over a row outside the tensor, so the
-/// last tile loads fewer rows.
+/// How M or N is cut into tiles. TMA is several times slower over whatever lies outside the tensor,
+/// so the last tile loads fewer rows.
 struct KernletTiledAxis {
   int rows;  ///< Of a whole tile's box.
   int last_start, last_rows;
+  /// Whether its matrix is read only once, so that L2 should keep other things instead.
+  int is_streamed;
 };
 
 /// A gathered A is copied this many rows at a time, with zeros past its group's end.
@@ -20,7 +22,7 @@ constexpr int kKernletGatheredRows = 32;
 /// TMA stores this many results after the first. Any others are stored directly.
 constexpr int kKernletExtraOutputMaps = 4;
 
-/// For A and each B, the maps of a whole tile and of a shorter last one. Those of a compound
+/// For A and each B, the maps of a whole box and of a smaller last one. Those of a compound
 /// epilogue's further results follow, in twos. A launch costs the host more for each byte of
 /// parameters, so a kernel declares only those that it may read.
 template <int kWeights, bool kIsCompound>
@@ -34,6 +36,8 @@ struct KernletHopperParams {
   int stages, barrier_offset;
   /// Of one k-block: A's part, and all of it.
   int a_bytes, k_block_bytes;
+  /// What is loaded of each row of a k-block. That is all of it, unless K is shorter than one.
+  int row_bytes;
   KernletTiledAxis a, b;
   /// For each matrix: 0 if the whole batch shares it, else 1.
   int batch_steps[3];

@@ -29,8 +29,8 @@ struct Config : Problem {
   static constexpr int kKBlocks = kKBlockCount;
   static constexpr bool kSwapped = kIsSwapped;
   static constexpr bool kStoresByWarpgroup = kSwapped && kMmaN > 64;
-  /// A compound epilogue on such a tile still goes through a staging tile, but not through TMA.
-  static constexpr bool kStoresFromRegisters = kSwapped ? kMmaN <= 64 : kN <= 32;
+  /// Such a tile's results do not go through TMA.
+  static constexpr bool kIsNarrow = kSwapped ? kMmaN <= 64 : kN <= 32;
   static_assert(!kSwapped || (kWeights == 1 && kItemBytes == 2 && Problem::kBKMajor && !kPingPong &&
                               !kIsGrouped));
   static_assert(!kDecodes || (!kSwapped && !kPingPong));
@@ -47,6 +47,8 @@ struct Config : Problem {
   /// Whether the last stage may lack its second k-block. Otherwise TMA fills that with zeros. In a
   /// grouped kernel the branch would make ptxas run one MMA at a time.
   static constexpr bool kSkipsKBlock = kKBlocks == 2 && kItemBytes == 2 && !kIsGrouped && !kDecodes;
+  /// Whether the host may have less than a whole k-block loaded.
+  static constexpr bool kTakesShortK = !kIsGrouped && !kDecodes;
   /// Whether K may be split within a cluster, and cut into slices.
   static constexpr bool kCanSplitK = !kPingPong && !kIsGrouped;
   static constexpr bool kCanSliceK = kCanSplitK && kWeights == 1;

@@ -5,6 +5,7 @@
 #include <kernlet/gemm/epilogue/zero_rows.cuh>
 #include <kernlet/gemm/hopper/parts.cuh>
 #include <kernlet/gemm/mainloop/gather_producer.cuh>
+#include <kernlet/gemm/mainloop/short_k.cuh>
 #include <kernlet/gemm/scheduler/split_k.cuh>
 
 namespace kernlet::gemm::hopper {
@@ -29,6 +30,7 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
   const int turn = kPingPong ? warpgroup : 0;
   const bool has_map = Fused::kIsCompound ? params.tma_output_mask & 1 : params.tma_output_mask;
   if (warp == 0 && has_map && ptx::elect_one()) ptx::prefetch_tensor_map(&params.out);
+  if (Config::kTakesShortK && params.row_bytes < kKBlockBytes) clear_past_k(params, pipeline);
   pipeline.find_peers(params.schedule);
   auto store = make_store<Config>(params, fused, maps, memory, warp);
   if (Scheduler::kReadsMemory) ptx::wait_for_previous_grid_and_trigger_next();
@@ -51,7 +53,7 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
     if (Config::kSwapped) region.limit(Config::rows(params) - down, Config::columns(params));
     if (Config::kGroupsRows) region.limit(work.end - work.tile.row - down, region.columns);
     auto epilogue = make_epilogue<Config>(fused, region);
-    if constexpr (Config::kStoresFromRegisters && !Fused::kIsCompound) store.open(region);
+    if constexpr (Config::kIsNarrow && !Fused::kIsCompound) store.open(region);
 
     // In ping-pong, each warpgroup's named barrier keeps the two mainloops in turn.
     auto mainloop = make_mainloop<Config, Fused>(params, sources, scales, top, left);
@@ -85,7 +87,7 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
              gridDim.x * gridDim.y * Config::kConsumerWarps}
         .of(fused);
   }
-  if (Fused::kIsCompound || !Config::kStoresFromRegisters) ptx::tma_store_wait<0>();
+  if (Fused::kIsCompound || !Config::kIsNarrow) ptx::tma_store_wait<0>();
 }
 
 /// The generated source names it after its epilogue and its tile, for profilers.
@@ -117,7 +119,8 @@ __global__ void __launch_bounds__(Config::kThreads,
     if (ptx::elect_one()) {
       ptx::prefetch_tensor_map(maps);
       const KernletTiledAxis& axis = matrix == 0 ? params.a : params.b;
-      if ((matrix == 0 ? Config::kAKMajor : Config::kBKMajor) && axis.last_rows != axis.rows)
+      if ((matrix == 0 ? Config::kAKMajor : Config::kBKMajor) ? axis.last_rows != axis.rows
+                                                              : axis.last_rows % 64 != 0)
         ptx::prefetch_tensor_map(maps + 1);
     }
     __syncwarp();

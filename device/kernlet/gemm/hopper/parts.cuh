@@ -1,7 +1,7 @@
 // Chooses the Hopper kernel's producers, mainloop and store.
 #pragma once
 
-#include <kernlet/gemm/epilogue/register_store.cuh>
+#include <kernlet/gemm/epilogue/narrow_store.cuh>
 #include <kernlet/gemm/epilogue/transposing_store.cuh>
 #include <kernlet/gemm/hopper/config.cuh>
 #include <kernlet/gemm/mainloop/tma_producer.cuh>
@@ -76,9 +76,9 @@ __device__ __forceinline__ auto make_store(const KernletHopperParams& params, co
                                                  staging + warp * params.staging_tiles);
   } else if constexpr (Config::kStoresByWarpgroup) {
     return TransposingStore<typename Fused::Out>(params, fused.out, staging, warp);
-  } else if constexpr (Config::kStoresFromRegisters) {
+  } else if constexpr (Config::kIsNarrow) {
     static_assert(Config::kBands == 1);
-    return RegisterStore<typename Fused::Out>(fused.out);
+    return NarrowStore<typename Fused::Out, Config::kSwapped>(fused.out, staging[warp]);
   } else {
     return TmaStore<typename Fused::Out, Config::kGroupsRows>(
         params, fused.out, staging + warp * params.staging_tiles);

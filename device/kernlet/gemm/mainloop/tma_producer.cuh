@@ -70,6 +70,8 @@ class TmaProducer {
   template <bool kMulticast, class Scheduler, class Wait>
   __device__ __forceinline__ void load_all(Scheduler& scheduler, const Sharers& sharers,
                                            const Wait& wait_to_start) {
+    const ptx::Eviction eviction =
+        axis_.is_streamed ? ptx::Eviction::kFirst : ptx::Eviction::kNormal;
     unsigned index = scheduler.first();
     do {
       const WorkItem work = scheduler.work(index);
@@ -81,10 +83,13 @@ class TmaProducer {
       const int rows = kStartsAnywhere || start < axis_.last_start ? axis_.rows
                        : start == axis_.last_start                 ? axis_.last_rows
                                                                    : 0;
-      const KernletTensorMap* map = maps_ + (kKMajor && rows != axis_.rows);
+      const KernletTensorMap* last_map = maps_ + (kKMajor ? rows != axis_.rows : rows % 64 != 0);
       // Sharers divide a K-major tile by its rows, and an MN-major one by K.
-      const int line = sharers.part * ((kKMajor ? rows : 64) >> sharers.log_count);
+      const int lines = kKMajor ? rows : params_.row_bytes / Config::kItemBytes;
+      const int line = sharers.part * (lines >> sharers.log_count);
       const int offset = (line + (matrix_ == 2 ? Config::kN : 0)) * kKBlockBytes;
+      unsigned bytes = rows * params_.row_bytes;
+      ptx::compute_now(bytes);
       if (!Scheduler::kReadsMemory && index == scheduler.first()) wait_to_start();
 
       int k = work.first_k_tile * Config::kKBlocks * kItemsPerKBlock;
@@ -96,21 +101,23 @@ class TmaProducer {
         pipeline_.producer_acquire();
         if (ptx::elect_one()) {
           const unsigned full = pipeline_.full_barrier();
-          ptx::mbarrier_expect_tx(full, k_blocks * rows * kKBlockBytes);
+          ptx::mbarrier_expect_tx(full, k_blocks * bytes);
 #pragma unroll
           for (int i = 0; i < Config::kKBlocks * kBoxes; ++i) {
             const int k_block = i / kBoxes;
             const int atom = i % kBoxes;
             if (k_block >= k_blocks || 64 * atom >= rows) continue;
+            const KernletTensorMap* map =
+                atom + 1 < kBoxes && 64 * (atom + 1) < rows ? maps_ : last_map;
             const int depth = k + k_block * kItemsPerKBlock;
             const int3 at = kKMajor ? int3{depth, start + line, batch}
                                     : int3{start + 64 * atom, depth + line, batch};
             const unsigned target =
                 (kIsA ? pipeline_.a(k_block) : pipeline_.b(k_block)) + offset + atom * kAtomBytes;
             if constexpr (kMulticast) {
-              ptx::tma_multicast(map, at, target, full, sharers.mask);
+              ptx::tma_multicast(map, at, target, full, eviction, sharers.mask);
             } else {
-              ptx::tma_load(map, at, target, full);
+              ptx::tma_load(map, at, target, full, eviction);
             }
           }
         }
