@@ -31,6 +31,7 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
   const bool has_map = Fused::kIsCompound ? params.tma_output_mask & 1 : params.tma_output_mask;
   if (warp == 0 && has_map && ptx::elect_one()) ptx::prefetch_tensor_map(&params.out);
   if (Config::kTakesShortK && params.row_bytes < kKBlockBytes) clear_past_k(params, pipeline);
+  if constexpr (Config::kIsFp8) Fp8Mainloop<Config>::give_first_turn(warpgroup);
   pipeline.find_peers(params.schedule);
   auto store = make_store<Config>(params, fused, maps, memory, warp);
   if (Scheduler::kReadsMemory) ptx::wait_for_previous_grid_and_trigger_next();

@@ -58,8 +58,8 @@ class BlockScales {
     read_ahead();
   }
 
-  /// Calls `multiply` that many times. With the loads in a branch of one loop, ptxas would wait for
-  /// them at once.
+  /// Calls `multiply` that many times. If one loop had both, ptxas would wait for the loads at
+  /// once.
   template <class Multiply>
   __device__ __forceinline__ void for_each_k_tile(int k_tiles, const Multiply& multiply) {
     const int period = Config::kScalesBlocks ? 4 * kDepth / Config::kKBlocks : k_tiles;
@@ -69,7 +69,7 @@ class BlockScales {
 #pragma unroll
         for (int i = 0; i < kDepth; ++i) held_[i] = coming_[i];
         turn_ = 0;
-        read_ahead();
+        if (k_tiles > period) read_ahead();
       }
 #pragma unroll 1
       for (int left = min(k_tiles, period); left > 0; --left) multiply();

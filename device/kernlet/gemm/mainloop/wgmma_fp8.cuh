@@ -18,23 +18,19 @@ class Fp8Mainloop : public Accumulators<Config> {
  public:
   /// The warpgroup's rows start at `top` in the tile. The scales are open at the next work item.
   __device__ Fp8Mainloop(BlockScales<Config>& scales, int top)
-      : scales_(scales), a_offset_(top * kKBlockBytes) {}
+      : scales_(scales), a_offset_(top * kKBlockBytes), warpgroup_(top / (64 * Config::kBands)) {}
+
+  /// Each consumer warpgroup calls it once, before its first work item.
+  __device__ static void give_first_turn(int warpgroup) {
+    if (kTakesTurns && warpgroup == 2) ptx::named_barrier_arrive(kTurnBarrier, 256);
+  }
 
   __device__ __forceinline__ void start(PipelineState<Config>& pipeline, const WorkItem& work) {
     this->clear();
-    unsigned stage = pipeline.a(0);
-    scales_.for_each_k_tile(work.k_tiles, [&] {
-      // Ahead of the wait, so that ptxas cannot put their shuffles off until the MMAs have ended.
-      Scales scales[Config::kKBlocks];
-#pragma unroll
-      for (int k_block = 0; k_block < Config::kKBlocks && Config::kScalesBlocks; ++k_block)
-        scales[k_block] = scales_.next();
-      pipeline.consumer_wait();
-      add_stage(pipeline, stage, scales);
-      pipeline.advance();
-      stage = pipeline.a(0);
-      ptx::compute_now(stage);
-    });
+    stage_ = pipeline.a(0);
+    int left = work.k_tiles;
+    pipeline.consumer_wait();
+    scales_.for_each_k_tile(work.k_tiles, [&] { add_stage(pipeline, --left > 0); });
   }
 
   __device__ void wait_for_mmas(const PipelineState<Config>&) {}
@@ -47,13 +43,23 @@ class Fp8Mainloop : public Accumulators<Config> {
       (Config::kBands + Config::kKBlocks) * Config::kPerBand > 192 ? 2 : 1;
   static constexpr int kPerPiece = Config::kPerBand / kPieces;
 
-  __device__ __forceinline__ void add_stage(const PipelineState<Config>& pipeline, unsigned stage,
-                                            const Scales* scales) {
+  /// Two warpgroups fall into turns by themselves, where one promotes while the other multiplies.
+  /// Three need barriers for that.
+  static constexpr bool kTakesTurns = Config::kWarpgroups == 3;
+  static constexpr int kTurnBarrier = 12;
+
+  /// The stage is full. All that the next one needs is done while this one's MMAs run.
+  __device__ __forceinline__ void add_stage(PipelineState<Config>& pipeline, bool has_next) {
+    const unsigned stage = stage_;
+    const unsigned empty = pipeline.empty_barrier();
+    Scales scales[Config::kKBlocks];
 #pragma unroll
     for (int i = 0; i < Config::kBands * kPieces; ++i) {
       const int band = i / kPieces;
       const int first = i % kPieces * kPerPiece;
+      const bool is_last = i + 1 == Config::kBands * kPieces;
       float partial[Config::kKBlocks][kPerPiece];
+      if (kTakesTurns) ptx::named_barrier_sync(kTurnBarrier + warpgroup_, 256);
       ptx::wgmma_fence();
 #pragma unroll
       for (int k_block = 0; k_block < Config::kKBlocks; ++k_block) {
@@ -62,8 +68,20 @@ class Fp8Mainloop : public Accumulators<Config> {
             pipeline.b_in(stage, k_block) + 2 * first * kKBlockBytes, false);
       }
       ptx::wgmma_commit();
+      if (kTakesTurns)
+        ptx::named_barrier_arrive(kTurnBarrier + (warpgroup_ == 2 ? 0 : warpgroup_ + 1), 256);
+#pragma unroll
+      for (int k_block = 0; k_block < Config::kKBlocks && Config::kScalesBlocks && i == 0;
+           ++k_block)
+        scales[k_block] = scales_.next();
+      if (is_last) {
+        pipeline.advance();
+        stage_ = pipeline.a(0);
+        ptx::compute_now(stage_);
+        if (has_next) pipeline.consumer_wait();
+      }
       ptx::wgmma_wait<0>();
-      if (i + 1 == Config::kBands * kPieces) pipeline.consumer_release(pipeline.empty_barrier());
+      if (is_last) pipeline.consumer_release(empty);
 #pragma unroll
       for (int k_block = 0; k_block < Config::kKBlocks; ++k_block) {
         const float* sums = partial[k_block];
@@ -78,7 +96,9 @@ class Fp8Mainloop : public Accumulators<Config> {
   }
 
   BlockScales<Config>& scales_;
-  int a_offset_;
+  int a_offset_, warpgroup_;
+  /// The address of the next stage.
+  unsigned stage_;
 };
 
 }  // namespace kernlet::gemm
