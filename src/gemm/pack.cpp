@@ -32,9 +32,11 @@ TensorArg in_pieces(TensorArg tensor) {
 void copy_rows(KernletMatrix from, TensorArg to, const LaunchContext& context) {
   from.values = in_pieces(from.values);
   to = in_pieces(to);
-  context.launch(helper_kernel("pack.cuh", "copy_rows<uint4>"),
-                 cdiv(to.sizes[kBatch] * to.sizes[kRow] * to.sizes[kColumn], 256), 256,
-                 {Argument::by_value(from), Argument::by_value(to)});
+  constexpr int kPerLane = 4;
+  const std::int64_t warps =
+      to.sizes[kBatch] * to.sizes[kRow] * cdiv(to.sizes[kColumn], 32 * kPerLane);
+  context.launch(helper_kernel("pack.cuh", cat("copy_rows<uint4, ", kPerLane, '>')), cdiv(warps, 8),
+                 256, {Argument::by_value(from), Argument::by_value(to)});
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 import warnings
 
+import ml_dtypes
 import numpy as np
 import pytest
 import torch
@@ -139,6 +140,27 @@ def test_a_residual_gets_no_gradient_past_the_last_end(device, wrap):
     assert_same_as(plain, wrap(ours), leaves(device, (ROWS, 24), (6, 24, 40), (ROWS, 40)))
 
 
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
+@pytest.mark.parametrize("size", [(1100, 3, 13), (50, 9, 264), (2100, 700, 16), (4100, 33000, 8)])
+def test_a_gathers_gradient_adds_its_rows_in_order(device, size, dtype):
+    rows, count, width = size
+    generator = torch.Generator().manual_seed(rows)
+    gather = torch.randint(-2, count + 2, (rows,), generator=generator)
+    # These would be in range if they were cut to fewer bits.
+    gather[:2] = torch.tensor([1 << 16, 1 << 32 if dtype == torch.int64 else -(1 << 16)])
+    gather[-1] = 1
+    seed, expected = torch.randn(rows, width, generator=generator), torch.zeros(count, width)
+    for source, row in zip(gather.tolist(), seed, strict=True):
+        if 0 <= source < count:
+            expected[source] += row
+
+    x = torch.zeros(count, width, device=device, requires_grad=True)
+    ends = torch.tensor([rows], dtype=torch.int32, device=device)
+    a = gemm.Grouped(x, ends, gather=gather.to(device, dtype))
+    gemm.matmul(a, torch.eye(width, device=device)[None]).backward(seed.to(device))
+    assert torch.equal(x.grad.cpu(), expected)
+
+
 def test_autocast_takes_the_matrix_of_a_grouped(device):
     routing = Routing(device)
 
@@ -176,7 +198,7 @@ def test_weights_train_on_quantised_activations(device):
 
 def test_numpy_arrays_may_change_before_the_backward_pass():
     x, w = torch.ones(4, 8), torch.ones(2, 8, 3, requires_grad=True)
-    ends, scale = np.array([1, 4], np.int32), np.array([3, 2, 1], "bfloat16")[::-1]
+    ends, scale = np.array([1, 4], np.int32), np.array([3, 2, 1], ml_dtypes.bfloat16)[::-1]
     y = scaled(gemm.Grouped(x, ends), w, scale)
     ends[0], scale[:] = 3, 0
     y.sum().backward()

@@ -57,17 +57,28 @@ __global__ void __launch_bounds__(256)
 }
 
 /// The same for a plain copy or gather of dense rows that start and end on multiples of 16 bytes,
-/// in both. Here both have such pieces as their items.
-template <class Piece>
+/// in both. Here both have such pieces as their items. A warp takes `32 * kPerLane` of one row.
+template <class Piece, int kPerLane>
 __global__ void __launch_bounds__(256)
     copy_rows(const __grid_constant__ KernletMatrix from, TensorArg to) {
   const Index rows = from.gather.data ? from.gather.size : from.values.sizes[1];
-  for (Index i = first_index(); i < to.sizes[0] * to.sizes[1] * to.sizes[2]; i += index_step()) {
-    const Coord place = place_at(i, to.sizes[1], to.sizes[2]);
-    const bool is_inside = place.row < rows && place.column < from.values.sizes[2];
-    const Index row = is_inside ? source_row(from, place.row) : -1;
-    *address<Piece>(to, place) =
-        row < 0 ? Piece{} : *address<const Piece>(from.values, {place.batch, row, place.column});
+  const Index parts = (to.sizes[2] + 32 * kPerLane - 1) / (32 * kPerLane);
+  for (Index i = first_index() / 32; i < to.sizes[0] * to.sizes[1] * parts;
+       i += index_step() / 32) {
+    const auto [batch, row, part] = place_at(i, to.sizes[1], parts);
+    const Index source = row < rows ? source_row(from, row) : -1;
+    const Index first = part * 32 * kPerLane + threadIdx.x % 32;
+    Piece pieces[kPerLane]{};
+#pragma unroll
+    for (int j = 0; j < kPerLane; ++j) {
+      if (source >= 0 && first + 32 * j < from.values.sizes[2])
+        pieces[j] = *address<const Piece>(from.values, {batch, source, first + 32 * j});
+    }
+#pragma unroll
+    for (int j = 0; j < kPerLane; ++j) {
+      if (first + 32 * j < to.sizes[2])
+        *address<Piece>(to, {batch, row, first + 32 * j}) = pieces[j];
+    }
   }
 }
 
