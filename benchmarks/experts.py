@@ -29,16 +29,17 @@ class Model(NamedTuple):
     hidden: int
 
 
+# Nothing is fitted or tuned on their weights' sizes.
 MODELS = [
-    Model("Qwen3-30B-A3B", 128, 8, 2048, 768),
-    Model("Qwen3-235B-A22B", 128, 8, 4096, 1536),
-    Model("Mixtral-8x7B", 8, 2, 4096, 14336),
-    Model("OLMoE-1B-7B", 64, 8, 2048, 1024),
-    Model("DeepSeek-V2-Lite", 64, 6, 2048, 1408),
-    Model("GLM-4.5-Air", 128, 8, 4096, 1408),
+    Model("Qwen2-57B-A14B", 64, 8, 3584, 2560),
+    Model("GLM-4.7-Flash", 64, 4, 2048, 1536),
+    Model("Kimi-Linear-48B-A3B", 256, 8, 2304, 1024),
+    Model("Solar-Open-100B", 128, 8, 4096, 1280),
+    Model("Granite-3.0-1B-A400M", 32, 8, 1024, 512),
+    Model("FlexOlmo-7x7B", 7, 5, 4096, 11008),
 ]
 TOKENS = (1, 16, 128, 1024, 4096, 16384)
-SEED, DENSE_LAYERS = 3108, 100
+SEED, DENSE_LAYERS = 4128, 100
 # DeepGEMM's groups start at multiples of this many rows.
 ALIGNMENT = 128
 GROUPED, LONG, FP8, DENSE, INFERENCE, TRAINING, *REPLAYED = TITLES = (

@@ -14,7 +14,7 @@ from benchmarks.gemms import Contest, geometric_mean, normal
 from benchmarks.layers import FORWARD, KINDS, Gemm, draw
 from benchmarks.timing import BATCH, interleave, median, python_loop
 
-SEED, LAYERS, FEWER = 3109, 300, 100
+SEED, LAYERS, FEWER = 4127, 300, 100
 
 
 class Row(NamedTuple):
