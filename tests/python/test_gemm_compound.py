@@ -144,9 +144,10 @@ def test_cutlass_refuses_by_name_and_auto_takes_another_engine(function, feature
 
 def test_hopper_runs_a_gemm_and_a_finisher_with_a_map_for_each_result(driver):
     function = gemm.fused(lambda acc: (acc, gemm.sum(acc, -2), -acc, gemm.pairs(acc)[0]))
-    a, b = halves(300, 64), halves(512, 64).T
+    # So many rows get tiles that are wide enough for TMA to store.
+    a, b = halves(30000, 64), halves(512, 64).T
     for _ in range(2):
-        outs = halves(300, 512), halves(512), halves(300, 512), halves(300, 256)
+        outs = halves(30000, 512), halves(512), halves(30000, 512), halves(30000, 256)
         function(a, b, out=outs)
         main, finish = driver.calls("launch")
         assert ("hopper" in main.symbol, "finish" in finish.symbol) == (True, True)
