@@ -3,6 +3,7 @@
 import pickle
 import re
 import shutil
+import struct
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ import pytest
 import kernlet as kl
 from kernlet import gemm
 from support import ROOT, run_python
-from support.arrays import current_streams, halves
+from support.arrays import current_streams, halves, torch_array
 from support.gemm import E4M3, Case
 
 
@@ -49,6 +50,19 @@ def test_a_warm_call_describes_its_own_arrays(driver):
         arrays = [halves(200, 64 + pad)[:, :64] for pad in pads[:2]]
         arrays.append(halves(200, 200 + pads[2])[:, :200])
         assert parameters(warm, *arrays) == parameters(gemm.fused(lambda acc: -acc), *arrays)
+
+
+def test_only_large_weights_that_are_read_once_are_evicted_first(driver):
+    def streamed_matrices(a, w, m):
+        gemm.matmul(a, w.mT, out=halves(m, w.shape[-2]))
+        # `is_streamed` of A and of B, in KernletHopperParams.
+        return sum(struct.unpack_from("32xi12xi", driver.launch().parameters[0]))
+
+    assert streamed_matrices(halves(16, 4096), halves(8448, 4096), 16) == 1
+    assert streamed_matrices(halves(16, 4096), halves(1024, 4096), 16) == 0
+    assert streamed_matrices(halves(4096, 4096), halves(8448, 4096), 4096) == 0
+    tokens = gemm.Grouped(halves(512, 1024), torch_array(64, "int32"))
+    assert streamed_matrices(tokens, halves(64, 512, 1024), 512) == 0
 
 
 @pytest.mark.parametrize("size", [(8192, 3072, 768), (907, 4096, 4096)])

@@ -34,6 +34,7 @@ bool has_smaller_box(const Matrix& matrix, const KernletTiledAxis& axis) {
 
 /// Whether the weights are too large for L2, and all that read a part of them do so at one time.
 bool streams_weights(const Tiling& tiling, const GemmProblem& problem, const TileCounts& counts) {
+  if (problem.is_grouped()) return false;  // Only the GPU knows how many tiles a group has.
   const bool swapped = tiling.tile.swapped;
   const Matrix& weights = swapped ? problem.a() : problem.b();
   const TensorArg& values = weights.values;
@@ -42,8 +43,6 @@ bool streams_weights(const Tiling& tiling, const GemmProblem& problem, const Til
                              values.sizes[kColumn] *
                              static_cast<std::int64_t>(size_of(dtype_of(values)));
   if (!weights.k_major || static_cast<double>(bytes) < kCachedBytes) return false;
-  if (problem.groups_rows())
-    return problem.groups.rows <= problem.groups.ends.size * tiling.rows / 2;
   return counts.all <= counts.resident ||
          (copies == problem.batch() && (swapped ? counts.along_n : counts.along_m) == 1);
 }
