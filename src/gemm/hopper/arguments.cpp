@@ -19,12 +19,9 @@ int to_int(std::int64_t value) { return static_cast<int>(value); }
 /// stored.
 KernletTiledAxis tiled_axis(std::int64_t size, int tile, bool k_major, int sharers) {
   const std::int64_t last_start = (size - 1) / tile * tile;
-  const auto rounded = [&](std::int64_t rows, int mn_major_unit) {
-    const int unit = k_major ? sharers : mn_major_unit;
-    return to_int(cdiv(rows, unit) * unit);
-  };
-  const int last_rows = rounded(size - last_start, 8);
-  return {last_start == 0 ? last_rows : rounded(tile, 64), to_int(last_start), last_rows};
+  const int rows = round_up(tile, k_major ? sharers : 64);
+  const int last_rows = round_up(size - last_start, k_major ? sharers : 8);
+  return {last_start == 0 ? last_rows : rows, to_int(last_start), last_rows};
 }
 
 /// Whether the matrix needs its second map.

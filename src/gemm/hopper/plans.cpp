@@ -73,8 +73,6 @@ constexpr Tile kSwappedTiles[] = {
 /// A tiling may leave out this many of a swapped tile's rows, and of its columns.
 constexpr int kMostUnused = 56;
 
-int multiple_of_eight(std::int64_t size) { return static_cast<int>(cdiv(size, 8) * 8); }
-
 bool can_swap(const GemmProblem& problem) {
   return problem.weights() == 1 && !problem.is_compound() && !problem.is_grouped() &&
          problem.a().k_major && problem.item_bytes() == 2 && size_of(dtype_of(problem.out())) == 2;
@@ -201,7 +199,7 @@ std::vector<Tiling> tilings_with(const TileConfig& tile, const GemmProblem& prob
   }
   for (int columns = tile.n - kMostUnused; columns <= tile.n; columns += 8) {
     // Only the least width for each number of tiles.
-    if (multiple_of_eight(cdiv(problem.n(), cdiv(problem.n(), columns))) == columns)
+    if (round_up(cdiv(problem.n(), cdiv(problem.n(), columns)), 8) == columns)
       add_clusters(tilings, tile, columns, problem, gpu);
   }
   for (std::size_t i = problem.a().k_major ? tilings.size() : 0; i-- > 0;) {

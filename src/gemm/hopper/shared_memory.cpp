@@ -21,8 +21,6 @@ constexpr int kEnoughInFlight = 56 * 1024;
 /// Of 4-bit weights. What is in flight at the end arrives all at once, and must then be decoded.
 constexpr int kMostPackedInFlight = 70 * 1024;
 
-int round_up(std::int64_t size, int unit) { return static_cast<int>(cdiv(size, unit) * unit); }
-
 /// What the other blocks push into the one that owns the most warps.
 int reduction_bytes(const Tiling& tiling) {
   const TileConfig& tile = tiling.tile;

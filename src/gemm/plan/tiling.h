@@ -5,12 +5,18 @@
 
 #include "cuda/gpu_info.h"
 #include "gemm/problem/problem.h"
+#include "kernlet/launch/launch_config.h"
 
 // How a tensor-core kernel cuts a problem into tiles. The cost model takes this from any engine.
 namespace kernlet::detail {
 
 /// A k-block is this many bytes of K: one row of TMA's widest swizzle.
 inline constexpr int kKBlockBytes = 128;
+
+/// For the sizes of a tile or of its shared memory, which fit in an int.
+inline int round_up(std::int64_t size, int unit) {
+  return static_cast<int>(cdiv(size, unit) * unit);
+}
 
 /// The part of a tiling that is compiled into the kernel.
 struct TileConfig {
