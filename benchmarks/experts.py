@@ -29,7 +29,7 @@ class Model(NamedTuple):
     hidden: int
 
 
-# Nothing is fitted or tuned on their weights' sizes.
+# The cost model is fitted on none of their weights' sizes.
 MODELS = [
     Model("Qwen2-57B-A14B", 64, 8, 3584, 2560),
     Model("GLM-4.7-Flash", 64, 4, 2048, 1536),

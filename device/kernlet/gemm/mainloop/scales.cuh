@@ -58,8 +58,8 @@ class BlockScales {
     read_ahead();
   }
 
-  /// Calls `multiply` that many times. If one loop had both, ptxas would wait for the loads at
-  /// once.
+  /// Calls `multiply` that many times. If its loop also had the scales' loads, ptxas would wait for
+  /// them at once.
   template <class Multiply>
   __device__ __forceinline__ void for_each_k_tile(int k_tiles, const Multiply& multiply) {
     const int period = Config::kScalesBlocks ? 4 * kDepth / Config::kKBlocks : k_tiles;
