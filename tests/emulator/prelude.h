@@ -53,7 +53,10 @@ inline void named_barrier_sync(int name, int threads) {
 inline void named_barrier_arrive(int name, int threads) {
   emulator::named_barrier(name, threads, false);
 }
-using emulator::bulk_load, emulator::cluster_wait, emulator::mbarrier_init, emulator::store_async;
+using emulator::bulk_load, emulator::cluster_wait, emulator::mbarrier_init;
+inline void store_async(unsigned address, float4 x, unsigned barrier) {
+  emulator::store_async(address, &x.x, barrier);
+}
 inline void cluster_arrive_relaxed() { emulator::cluster_arrive(); }
 /// On a GPU the lanes see the phase together, so none misses it.
 inline void mbarrier_wait(unsigned barrier, unsigned parity) {

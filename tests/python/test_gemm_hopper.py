@@ -56,7 +56,7 @@ def test_only_large_weights_that_are_read_once_are_evicted_first(driver):
     def streamed_matrices(a, w, m):
         gemm.matmul(a, w.mT, out=halves(m, w.shape[-2]))
         # `is_streamed` of A and of B, in KernletHopperParams.
-        return sum(struct.unpack_from("32xi12xi", driver.launch().parameters[0]))
+        return sum(struct.unpack_from("33x?15x?", driver.launch().parameters[0]))
 
     assert streamed_matrices(halves(16, 4096), halves(8448, 4096), 16) == 1
     assert streamed_matrices(halves(16, 4096), halves(1024, 4096), 16) == 0

@@ -10,11 +10,11 @@ __device__ inline unsigned map_to_block(unsigned address, unsigned rank) {
 }
 
 /// Stores four floats in another block, and counts their bytes on its barrier.
-__device__ inline void store_async(unsigned address, const float* x, unsigned barrier) {
+__device__ inline void store_async(unsigned address, float4 x, unsigned barrier) {
   asm volatile(
       "st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, "
       "[%5];" ::"r"(address),
-      "f"(x[0]), "f"(x[1]), "f"(x[2]), "f"(x[3]), "r"(barrier)
+      "f"(x.x), "f"(x.y), "f"(x.z), "f"(x.w), "r"(barrier)
       : "memory");
 }
 

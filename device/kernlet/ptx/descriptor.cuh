@@ -8,14 +8,23 @@ namespace kernlet::ptx {
 constexpr int kKBlockBytes = 128;
 constexpr int kAtomBytes = 64 * kKBlockBytes;
 
-/// Describes the `slice`-th 32 bytes of K, in the block that starts at `address`.
+/// The half of a descriptor that says where a k-block starts.
+struct BlockStart {
+  __device__ static BlockStart at(unsigned address) {
+    constexpr unsigned kNextAtom = kAtomBytes / 16 << 16;
+    return {(address & 0x3FFFF) / 16 + kNextAtom};
+  }
+  __device__ BlockStart plus(unsigned bytes) const { return {bits + bytes / 16}; }
+
+  unsigned bits;
+};
+
+/// Describes the block's `slice`-th 32 bytes of K.
 template <bool kKMajor>
-__device__ inline unsigned long long matrix_descriptor(unsigned address, int slice) {
+__device__ inline unsigned long long matrix_descriptor(BlockStart start, int slice) {
   constexpr unsigned long long kSwizzle = 1ULL << 62;
   constexpr unsigned long long kEightRows = 8ULL * kKBlockBytes / 16 << 32;
-  constexpr unsigned kNextAtom = kAtomBytes / 16 << 16;
-  const unsigned low = (address & 0x3FFFF) / 16 + kNextAtom;
-  return kSwizzle | kEightRows | (low + slice * (kKMajor ? 32 : 16 * kKBlockBytes) / 16);
+  return kSwizzle | kEightRows | start.plus(slice * (kKMajor ? 32 : 16 * kKBlockBytes)).bits;
 }
 
 template <int kWidth>

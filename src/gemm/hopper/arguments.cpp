@@ -21,12 +21,11 @@ KernletTiledAxis tiled_axis(std::int64_t size, int tile, bool k_major, int share
   const std::int64_t last_start = (size - 1) / tile * tile;
   const int rows = round_up(tile, k_major ? sharers : 64);
   const int last_rows = round_up(size - last_start, k_major ? sharers : 8);
-  return {last_start == 0 ? last_rows : rows, to_int(last_start), last_rows};
-}
-
-/// Whether the matrix needs its second map.
-bool has_smaller_box(const Matrix& matrix, const KernletTiledAxis& axis) {
-  return matrix.k_major ? axis.last_rows != axis.rows : axis.last_rows % 64 != 0;
+  const int box_rows = last_start == 0 ? last_rows : rows;
+  return {.rows = box_rows,
+          .last_start = to_int(last_start),
+          .last_rows = last_rows,
+          .has_smaller_box = k_major ? last_rows != box_rows : last_rows % 64 != 0};
 }
 
 /// Whether the weights are too large for L2, and all that read a part of them do so at one time.
@@ -130,7 +129,7 @@ HopperArguments::HopperArguments(const Tiling& tiling, const GemmProblem& proble
   params.schedule =
       schedule_tiles(tiling, problem, counts, hopper_strip_height(tiling, problem, counts));
   params.a = tiled_axis(problem.m(), tiling.rows, problem.a().k_major, tiling.cluster_n);
-  if (problem.groups_rows()) params.a.last_rows = params.a.rows;
+  if (problem.groups_rows()) params.a.has_smaller_box = false;
   params.b =
       tiled_axis(problem.n(), params.schedule.tile_columns, problem.b().k_major, tiling.cluster_m);
   (tile.swapped ? params.a : params.b).is_streamed = streams_weights(tiling, problem, counts);
@@ -162,7 +161,7 @@ HopperArguments::HopperArguments(const Tiling& tiling, const GemmProblem& proble
       encode_map(map, matrix.values, box, gpu);
     };
     encode(all.maps[i][0], matrix.k_major ? axis.rows : 64);
-    if (has_smaller_box(matrix, axis))
+    if (axis.has_smaller_box)
       encode(all.maps[i][1], matrix.k_major ? axis.last_rows : axis.last_rows % 64);
   }
   params.tma_output_mask = 0;
@@ -180,7 +179,7 @@ void HopperArguments::set_addresses(const GemmProblem& problem, bool swapped) {
     const Matrix& matrix = problem.matrices[swapped ? 1 - i : i];
     const KernletTiledAxis& axis = i == 0 ? params.a : params.b;
     set_address(all.maps[i][0], matrix.values);
-    if (has_smaller_box(matrix, axis)) set_address(all.maps[i][1], matrix.values);
+    if (axis.has_smaller_box) set_address(all.maps[i][1], matrix.values);
   }
   for_each_output_map(problem, [&](int bit, KernletTensorMap& map, const TensorArg& out) {
     if ((params.tma_output_mask & bit) != 0) set_address(map, out);

@@ -12,8 +12,10 @@ struct alignas(64) KernletTensorMap {
 struct KernletTiledAxis {
   int rows;  ///< Of a whole tile's box.
   int last_start, last_rows;
+  /// Whether its matrix has a second map, for the last tile.
+  bool has_smaller_box;
   /// Whether its matrix is read only once, so that L2 should keep other things instead.
-  int is_streamed;
+  bool is_streamed;
 };
 
 /// A gathered A is copied this many rows at a time, with zeros past its group's end.

@@ -45,8 +45,9 @@ struct Config : Problem {
   }
 
   /// Whether the last stage may lack its second k-block. Otherwise TMA fills that with zeros. In a
-  /// grouped kernel the branch would make ptxas run one MMA at a time.
-  static constexpr bool kSkipsKBlock = kKBlocks == 2 && kItemBytes == 2 && !kIsGrouped && !kDecodes;
+  /// grouped 16-bit kernel the branch would make ptxas run one MMA at a time.
+  static constexpr bool kSkipsKBlock =
+      kKBlocks == 2 && (Problem::kIsFp8 || (kItemBytes == 2 && !kIsGrouped && !kDecodes));
   /// Whether the host may have less than a whole k-block loaded.
   static constexpr bool kTakesShortK = !kIsGrouped && !kDecodes;
   /// Whether K may be split within a cluster, and cut into slices.
@@ -69,8 +70,12 @@ struct Config : Problem {
   static constexpr int kProducerWarps = 1 + kWeights + kGathers;
   /// At a full barrier: one lane of each warp that uses TMA, and every lane of those that gather.
   static constexpr int kProducerArrivals = kWeights + (kGathers ? 64 : 1);
-  /// With up to this many accumulators a thread, one warpgroup leaves registers for a second block.
-  static constexpr int kMostToShare = kScalesRows || kScalesBlocks || kDecodes ? 32 : 64;
+  /// With few enough accumulators a thread, one warpgroup leaves registers for a second block.
+  __device__ static constexpr int blocks_that_fit(bool is_compound) {
+    const bool holds_more = is_compound || kScalesRows || kScalesBlocks || kDecodes;
+    const int most = kScalesBlocks && kWeights == 2 ? 16 : holds_more ? 32 : 64;
+    return kWarpgroups == 1 && kBands * kPerBand <= most ? 2 : 1;
+  }
   /// Where there are several consumer warpgroups. A gather keeps each of a lane's rows in a
   /// register.
   static constexpr int kProducerRegisters = kWarpgroups == 2 && !kGathers ? 40 : 56;

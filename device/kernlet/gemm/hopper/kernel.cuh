@@ -34,14 +34,17 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
   if constexpr (Config::kIsFp8) Fp8Mainloop<Config>::give_first_turn(warpgroup);
   pipeline.find_peers(params.schedule);
   auto store = make_store<Config>(params, fused, maps, memory, warp);
-  if (Scheduler::kReadsMemory) ptx::wait_for_previous_grid_and_trigger_next();
-  WorkItem work = scheduler.work(scheduler.first());
+  if constexpr (Scheduler::kReadsMemory) {
+    ptx::wait_for_previous_grid_and_trigger_next();
+    scheduler.look_ahead();
+  }
+  const bool has_work = !Scheduler::kReadsMemory || scheduler.is_valid(scheduler.first());
+  WorkItem work = has_work ? scheduler.work(scheduler.first()) : WorkItem{};
   if (turn == 1) pipeline.advance(work.k_tiles);
   if (!Scheduler::kReadsMemory) ptx::wait_for_previous_grid_and_trigger_next();
   // A tile's first scales are read during the epilogue of the one before.
   BlockScales<Config> scales = make_block_scales<Config>(sources);
-  if (Config::kScalesBlocks && scheduler.is_valid(scheduler.first()))
-    scales.open(work, first_of_warp(top));
+  if (has_work) scales.open(work, first_of_warp(top));
 
   for (unsigned index = scheduler.first() + turn * scheduler.stride(); scheduler.is_valid(index);
        index += (kPingPong ? 2 : 1) * scheduler.stride()) {
@@ -93,12 +96,7 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
 
 /// The generated source names it after its epilogue and its tile, for profilers.
 template <class Config, class Fused>
-__global__ void __launch_bounds__(Config::kThreads,
-                                  Config::kWarpgroups == 1 &&
-                                          Config::kBands * Config::kPerBand <=
-                                              (Fused::kIsCompound ? 32 : Config::kMostToShare)
-                                      ? 2
-                                      : 1)
+__global__ void __launch_bounds__(Config::kThreads, Config::blocks_that_fit(Fused::kIsCompound))
     KERNLET_KERNEL_NAME(
         const __grid_constant__ KernletHopperParams params,
         const __grid_constant__ KernletHopperMaps<Config::kWeights, Fused::kIsCompound> tensor_maps,
@@ -108,10 +106,17 @@ __global__ void __launch_bounds__(Config::kThreads,
   // The shuffle tells the compiler that all lanes agree.
   const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
   auto scheduler = make_scheduler<Config, Fused>(params.schedule, sources);
+  constexpr bool kReadsMemory = decltype(scheduler)::kReadsMemory;
   const PipelineState<Config> pipeline(params, ptx::shared_address(memory));
   const bool splits = Config::kCanSplitK && params.schedule.split_k.value > 1;
   const auto wait_for_barrier_init = [&] {
-    ptx::named_barrier_sync(0, Config::kThreads);
+    // If the scheduler reads memory, the consumers do so at the same time as the producers.
+    if (kReadsMemory && warp < Config::kConsumerWarps) {
+      ptx::named_barrier_arrive(0, Config::kThreads);
+      ptx::named_barrier_sync(3, 32 * Config::kConsumerWarps);
+    } else {
+      ptx::named_barrier_sync(0, Config::kThreads);
+    }
     if (pipeline.multicasts()) ptx::cluster_wait();
   };
 
@@ -119,18 +124,16 @@ __global__ void __launch_bounds__(Config::kThreads,
     const KernletTensorMap* maps = tensor_maps.maps[min(matrix, Config::kWeights)];
     if (ptx::elect_one()) {
       ptx::prefetch_tensor_map(maps);
-      const KernletTiledAxis& axis = matrix == 0 ? params.a : params.b;
-      if ((matrix == 0 ? Config::kAKMajor : Config::kBKMajor) ? axis.last_rows != axis.rows
-                                                              : axis.last_rows % 64 != 0)
-        ptx::prefetch_tensor_map(maps + 1);
+      if ((matrix == 0 ? params.a : params.b).has_smaller_box) ptx::prefetch_tensor_map(maps + 1);
     }
     __syncwarp();
     if (pipeline.multicasts()) ptx::cluster_arrive_relaxed();
     if constexpr (Config::kWarpgroups > 1) ptx::give_up_registers<Config::kProducerRegisters>();
     const auto wait_to_start = [&] {
       wait_for_barrier_init();
-      ptx::wait_for_previous_grid_and_trigger_next();
+      if (!kReadsMemory) ptx::wait_for_previous_grid_and_trigger_next();
     };
+    if (kReadsMemory) ptx::wait_for_previous_grid_and_trigger_next();
     if (matrix == 0 || (Config::kGathers && matrix == 1 + Config::kWeights)) {
       if constexpr (Config::kGathers) {
         GatherProducer<Config>(sources.matrices[0], matrix != 0, pipeline)

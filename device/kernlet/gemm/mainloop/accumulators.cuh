@@ -38,14 +38,23 @@ struct Accumulators {
                  (slot * (Config::kM / kBandRows) + first_band) * kOfTile * 32 + first_group * 32;
 #pragma unroll
     for (int i = 0; i < Config::kBands * kGroups; ++i) {
-      const float* x = fragment(i / kGroups, i % kGroups);
       if (uses(params, i % kGroups))
-        to[(i / kGroups * kBandsApart * kOfTile + i % kGroups) * 32] = {x[0], x[1], x[2], x[3]};
+        to[(i / kGroups * kBandsApart * kOfTile + i % kGroups) * 32] =
+            vector(i / kGroups, i % kGroups);
     }
   }
 
   /// The four items of a band's `group`-th 8 columns.
   __device__ float* fragment(int band, int group) { return &items[band][4 * group]; }
+
+  /// The same, for a vector store. That would put the accumulators in the same register banks as
+  /// FP8's partial sums, which slows the promotion. Adding zero gives the store registers of its
+  /// own.
+  __device__ float4 vector(int band, int group) {
+    const float* x = fragment(band, group);
+    if (Config::kIsFp8) return {x[0] + 0.0F, x[1] + 0.0F, x[2] + 0.0F, x[3] + 0.0F};
+    return {x[0], x[1], x[2], x[3]};
+  }
 
   /// Whether the call uses that group, or one near it. It answers for runs of 32 columns, so that
   /// several transfers are in flight between branches.

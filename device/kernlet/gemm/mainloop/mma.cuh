@@ -45,7 +45,7 @@ class MmaMainloop : public Accumulators<Config> {
     pipeline.wait();
     Operands operands[2];
     if constexpr (Config::kStages > 1) load(operands[0], pipeline, 0);
-    scales_.for_each_k_tile(Config::kStages == 1 ? 1 : work.k_tiles, [&] {
+    for_each_k_tile(Config::kStages == 1 ? 1 : work.k_tiles, [&] {
       if constexpr (Config::kIsFp8) clear_sums();
 #pragma unroll
       for (int slice = 0; slice < 4; ++slice) {
@@ -78,6 +78,17 @@ class MmaMainloop : public Accumulators<Config> {
   }
 
  private:
+  template <class Multiply>
+  __device__ __forceinline__ void for_each_k_tile(int k_tiles, const Multiply& multiply) {
+    const int period = Config::kScalesBlocks ? BlockScales<Config>::kPeriod : k_tiles;
+#pragma unroll 1
+    for (; k_tiles > 0; k_tiles -= period) {
+      if constexpr (Config::kScalesBlocks) scales_.refill(k_tiles);
+#pragma unroll 1
+      for (int left = min(k_tiles, period); left > 0; --left) multiply();
+    }
+  }
+
   using A = typename Config::A;
   using B = typename Config::B;
   static_assert(Config::kKBlocks == 1);

@@ -66,8 +66,7 @@ class PackedProducer {
       ptx::mbarrier_expect_tx(full, rows * Stages::kRowBytes + tiles * bytes);
       if (rows > 0) {
         ptx::tma_load(maps_ + (rows != axis.rows), {k / 2, start, batch},
-                      Stages::codes(pipeline_, weight_), full,
-                      axis.is_streamed ? ptx::Eviction::kFirst : ptx::Eviction::kNormal);
+                      Stages::codes(pipeline_, weight_), full, eviction_of(axis));
       }
 #pragma unroll
       for (int tile = 0; tile < Config::kWarpgroups; ++tile) {

@@ -6,9 +6,14 @@
 #include <kernlet/gemm/mainloop/accumulators.cuh>
 #include <kernlet/ptx/barrier.cuh>
 #include <kernlet/ptx/cluster.cuh>
+#include <kernlet/ptx/tma.cuh>
 #include <kernlet/ptx/wgmma.cuh>
 
 namespace kernlet::gemm {
+
+__device__ inline ptx::Eviction eviction_of(const KernletTiledAxis& axis) {
+  return axis.is_streamed ? ptx::Eviction::kFirst : ptx::Eviction::kNormal;
+}
 
 /// A warp's place in the pipeline: a stage and a phase. Each stage has a full and an empty barrier.
 template <class Config>
@@ -46,13 +51,7 @@ class PipelineState {
     return memory_ + (stage_ * Config::kKBlocks + k_block) * k_block_bytes_;
   }
   __device__ unsigned b(int k_block) const { return a(k_block) + a_bytes_; }
-  /// The same, from the stage's own address.
-  __device__ unsigned a_in(unsigned stage, int k_block) const {
-    return stage + k_block * k_block_bytes_;
-  }
-  __device__ unsigned b_in(unsigned stage, int k_block) const {
-    return a_in(stage, k_block) + a_bytes_;
-  }
+  __device__ unsigned k_block_bytes() const { return k_block_bytes_; }
   __device__ unsigned stage() const { return stage_; }
   __device__ unsigned stages() const { return stages_; }
   __device__ unsigned end_of_stages() const {

@@ -8,16 +8,23 @@
 
 namespace kernlet::gemm {
 
-/// The first scale of the thread's `i`-th row, of two in each band. It is null for a row that is
-/// past the end, or whose index is out of range.
+/// The first scale of the thread's `i`-th row, of two in each band. A row past the end gets the
+/// last one's. It is null for a gathered row whose index is out of range.
 template <class Config>
 __device__ __forceinline__ const float* scales_of_row(const KernletMatrix& a, const WorkItem& work,
                                                       const WarpOrigin& origin, int i) {
   const int row =
       work.tile.row + origin.row + i / 2 * Config::kBandStep + i % 2 * 8 + threadIdx.x % 32 / 4;
-  if (row >= (Config::kGroupsRows ? work.end : a.values.sizes[1])) return nullptr;
-  const Index source = Config::kGathers ? source_row(a, row) : row;
-  return source < 0 ? nullptr : scale_address(a.scales, {work.tile.batch, source, 0});
+  const int end = Config::kGroupsRows ? work.end : static_cast<int>(a.values.sizes[1]);
+  const int inside = min(row, end - 1);
+  const int source = Config::kGathers ? static_cast<int>(source_row(a, inside)) : inside;
+  if (Config::kGathers && source < 0) return nullptr;
+  return scale_address(a.scales, {work.tile.batch, static_cast<unsigned>(source), 0});
+}
+
+template <class Config>
+__device__ __forceinline__ float scale_or_zero(const float* row, Index offset) {
+  return !Config::kGathers || row ? row[offset] : 0;
 }
 
 /// Those that change with each k-block: one for each row of A, and for each 128 columns of a B.
@@ -33,12 +40,17 @@ class BlockScales {
   static constexpr int kRun = kColumns % 128 == 0 ? 128 : kColumns % 64 == 0 ? 64 : 32;
   static constexpr int kRuns = Config::kScalesBlocksOfB ? Config::kWeights * kColumns / kRun : 1;
 
+  /// The k-blocks that a lane reads at once. Four of a narrow tile pass sooner than a load takes.
+  static constexpr int kDepth = Config::kBands * Config::kPerBand <= 32 ? 3 : 1;
+  /// The k-tiles from one `refill` to the next.
+  static constexpr int kPeriod = 4 * kDepth / Config::kKBlocks;
+
   struct OfKBlock {
     /// For a thread's `i`-th accumulator of a band.
     __device__ float operator()(int band, int i) const {
-      return a[2 * band + i / 2 % 2] * b[2 * i / kRun % kRuns];
+      return products[2 * band + i / 2 % 2][2 * i / kRun % kRuns];
     }
-    float a[kRows], b[kRuns];
+    float products[kRows][kRuns];
   };
 
   __device__ explicit BlockScales(const KernletMatrix* matrices) : matrices_(matrices) {}
@@ -51,40 +63,34 @@ class BlockScales {
       rows_[i] = scales_of_row<Config>(matrices_[0], work, origin, i);
 #pragma unroll
     for (int run = 0; run < kRuns && Config::kScalesBlocksOfB; ++run) {
-      const Index column = work.tile.column + origin.column + run * kRun % kColumns;
-      runs_[run] = scale_address(
-          weight(run).scales, {work.tile.batch, min(column, matrices_[1].values.sizes[1] - 1), 0});
+      const int last = static_cast<int>(matrices_[1].values.sizes[1]) - 1;
+      const unsigned column = min(work.tile.column + origin.column + run * kRun % kColumns, last);
+      const KernletScales& scales = weight(run).scales;
+      runs_[run] =
+          scales.data + work.tile.batch * scales.strides[0] + column / 128 * scales.strides[1];
     }
     read_ahead();
   }
 
-  /// Calls `multiply` that many times. If its loop also had the scales' loads, ptxas would wait for
-  /// them at once.
-  template <class Multiply>
-  __device__ __forceinline__ void for_each_k_tile(int k_tiles, const Multiply& multiply) {
-    const int period = Config::kScalesBlocks ? 4 * kDepth / Config::kKBlocks : k_tiles;
-#pragma unroll 1
-    for (; k_tiles > 0; k_tiles -= period) {
-      if constexpr (Config::kScalesBlocks) {
+  /// Before the first `next` of each period, with the k-tiles that are left. It must be outside the
+  /// loop over a period, or ptxas waits for its loads at once.
+  __device__ __forceinline__ void refill(int k_tiles) {
 #pragma unroll
-        for (int i = 0; i < kDepth; ++i) held_[i] = coming_[i];
-        turn_ = 0;
-        if (k_tiles > period) read_ahead();
-      }
-#pragma unroll 1
-      for (int left = min(k_tiles, period); left > 0; --left) multiply();
-    }
+    for (int i = 0; i < kDepth; ++i) held_[i] = coming_[i];
+    turn_ = 0;
+    if (k_tiles > kPeriod) read_ahead();
   }
 
   /// The whole warp calls it for each k-block. Past the end of K it repeats the last one's.
+  ///
+  /// It multiplies first, since ptxas would put a wait for the shuffles between two MMAs.
   __device__ __forceinline__ OfKBlock next() {
-    OfKBlock scales = held_[0];
+    OfKBlock scales;
 #pragma unroll
-    for (int i = 0; i < kRows && Config::kScalesBlocksOfA; ++i)
-      scales.a[i] = __shfl_sync(~0U, held_[0].a[i], turn_, 4);
-#pragma unroll
-    for (int run = 0; run < kRuns && Config::kScalesBlocksOfB; ++run)
-      scales.b[run] = __shfl_sync(~0U, held_[0].b[run], turn_, 4);
+    for (int i = 0; i < kRows * kRuns; ++i) {
+      const float product = held_[0].a[i / kRuns] * held_[0].b[i % kRuns];
+      scales.products[i / kRuns][i % kRuns] = __shfl_sync(~0U, product, turn_, 4);
+    }
     if (++turn_ % 4 == 0) {
 #pragma unroll
       for (int i = 1; i < kDepth; ++i) held_[i - 1] = held_[i];
@@ -94,21 +100,23 @@ class BlockScales {
 
  private:
   static_assert(kColumns % 32 == 0);
-  /// The k-blocks that a lane reads at once. Four of a narrow tile pass sooner than a load takes.
-  static constexpr int kDepth = Config::kBands * Config::kPerBand <= 32 ? 3 : 1;
+
+  struct Factors {
+    float a[kRows], b[kRuns];
+  };
 
   __device__ __forceinline__ void read_ahead() {
 #pragma unroll
     for (int i = 0; i < kDepth; ++i, k_block_ += 4) coming_[i] = read(k_block_);
   }
 
-  __device__ __forceinline__ OfKBlock read(unsigned k_block) const {
+  __device__ __forceinline__ Factors read(unsigned k_block) const {
     k_block = min(k_block, static_cast<unsigned>(matrices_[0].values.sizes[2] - 1) / kKBlockBytes);
-    OfKBlock scales{{}, {1}};
+    Factors scales{{}, {1}};
     const Index along_a = k_block * matrices_[0].scales.strides[2];
 #pragma unroll
     for (int i = 0; i < kRows; ++i)
-      scales.a[i] = !Config::kScalesBlocksOfA ? 1 : rows_[i] ? rows_[i][along_a] : 0;
+      scales.a[i] = Config::kScalesBlocksOfA ? scale_or_zero<Config>(rows_[i], along_a) : 1;
 #pragma unroll
     for (int run = 0; run < kRuns && Config::kScalesBlocksOfB; ++run)
       scales.b[run] = runs_[run][k_block * weight(run).scales.strides[2]];
@@ -123,7 +131,7 @@ class BlockScales {
   const float* rows_[kRows];
   const float* runs_[kRuns];
   unsigned k_block_, turn_;
-  OfKBlock held_[kDepth], coming_[kDepth];
+  Factors held_[kDepth], coming_[kDepth];
 };
 
 /// A mainloop whose sums are then multiplied by a scale for each row of A, of B, or of both.
@@ -140,8 +148,7 @@ class RowScaledMainloop : public Mainloop {
     for (int i = 0; i < 2 * Config::kBands; ++i) {
       rows_[i] = 1;
       if (!Config::kScalesRowsOfA) continue;
-      const float* scale = scales_of_row<Config>(matrices_[0], work, origin_, i);
-      rows_[i] = scale ? *scale : 0;
+      rows_[i] = scale_or_zero<Config>(scales_of_row<Config>(matrices_[0], work, origin_, i), 0);
     }
 #pragma unroll
     for (int weight = 0; weight < Config::kWeights && Config::kScalesRowsOfB; ++weight) {

@@ -42,13 +42,10 @@ class TmaProducer {
         pipeline_(pipeline) {}
 
   /// Loads all of the block's work items. It calls `wait_to_start` just before the first copy, when
-  /// all that needs no barrier and no global memory is done.
+  /// all else that it needs is done.
   template <class Scheduler, class Wait>
   __device__ __forceinline__ void run(Scheduler& scheduler, const Wait& wait_to_start) {
-    if constexpr (Scheduler::kReadsMemory) {
-      wait_to_start();
-      if (!scheduler.is_valid(scheduler.first())) return;
-    }
+    if (Scheduler::kReadsMemory && !scheduler.is_valid(scheduler.first())) return wait_to_start();
     const KernletTileSchedule& s = params_.schedule;
     if ((kIsA ? s.log_cluster_n : s.log_cluster_m) == 0) {
       load_all<false>(scheduler, {}, wait_to_start);
@@ -70,8 +67,7 @@ class TmaProducer {
   template <bool kMulticast, class Scheduler, class Wait>
   __device__ __forceinline__ void load_all(Scheduler& scheduler, const Sharers& sharers,
                                            const Wait& wait_to_start) {
-    const ptx::Eviction eviction =
-        axis_.is_streamed ? ptx::Eviction::kFirst : ptx::Eviction::kNormal;
+    const ptx::Eviction eviction = eviction_of(axis_);
     unsigned index = scheduler.first();
     do {
       const WorkItem work = scheduler.work(index);
@@ -83,14 +79,15 @@ class TmaProducer {
       const int rows = kStartsAnywhere || start < axis_.last_start ? axis_.rows
                        : start == axis_.last_start                 ? axis_.last_rows
                                                                    : 0;
-      const KernletTensorMap* last_map = maps_ + (kKMajor ? rows != axis_.rows : rows % 64 != 0);
+      const KernletTensorMap* last_map =
+          maps_ + (axis_.has_smaller_box && start >= axis_.last_start);
       // Sharers divide a K-major tile by its rows, and an MN-major one by K.
       const int lines = kKMajor ? rows : params_.row_bytes / Config::kItemBytes;
       const int line = sharers.part * (lines >> sharers.log_count);
       const int offset = (line + (matrix_ == 2 ? Config::kN : 0)) * kKBlockBytes;
       unsigned bytes = rows * params_.row_bytes;
       ptx::compute_now(bytes);
-      if (!Scheduler::kReadsMemory && index == scheduler.first()) wait_to_start();
+      if (index == scheduler.first()) wait_to_start();
 
       int k = work.first_k_tile * Config::kKBlocks * kItemsPerKBlock;
       if (Config::kGroupsDepth) k = work.begin;

@@ -9,8 +9,8 @@ namespace kernlet::gemm {
 
 /// Issues the four MMAs of one k-block, for 64 rows from `a` and `kWidth` columns from `b`.
 template <class Config, int kWidth, class Sum, int kCount>
-__device__ __forceinline__ void mma_k_block(Sum (&accumulators)[kCount], unsigned a, unsigned b,
-                                            bool accumulate) {
+__device__ __forceinline__ void mma_k_block(Sum (&accumulators)[kCount], ptx::BlockStart a,
+                                            ptx::BlockStart b, bool accumulate) {
 #pragma unroll
   for (int slice = 0; slice < 4; ++slice) {
     ptx::wgmma<Config>(ptx::Width<kWidth>{}, accumulators,
@@ -113,9 +113,9 @@ class WgmmaMainloop : public Accumulators<Config> {
         const int band = i % Config::kBands;
         if (Config::kSkipsKBlock && k_block > 0 && work.ends_short && k_tile + 1 == work.k_tiles)
           break;
-        mma_k_block<Config, kWidth>(sums()[band],
-                                    pipeline.a(k_block) + a_offset_ + band * kAtomBytes,
-                                    pipeline.b(k_block), k_tile > 0 || k_block > 0);
+        mma_k_block<Config, kWidth>(
+            sums()[band], ptx::BlockStart::at(pipeline.a(k_block) + a_offset_ + band * kAtomBytes),
+            ptx::BlockStart::at(pipeline.b(k_block)), k_tile > 0 || k_block > 0);
       }
       ptx::wgmma_commit();
       ptx::wgmma_wait<1>();

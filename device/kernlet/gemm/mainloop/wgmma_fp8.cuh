@@ -27,10 +27,15 @@ class Fp8Mainloop : public Accumulators<Config> {
 
   __device__ __forceinline__ void start(PipelineState<Config>& pipeline, const WorkItem& work) {
     this->clear();
-    stage_ = pipeline.a(0);
-    int left = work.k_tiles;
+    aim(pipeline);
     pipeline.consumer_wait();
-    scales_.for_each_k_tile(work.k_tiles, [&] { add_stage(pipeline, --left > 0); });
+#pragma unroll 1
+    for (int left = work.k_tiles; left > 0;) {
+      const int later = Config::kScalesBlocks ? max(left - BlockScales<Config>::kPeriod, 0) : 0;
+      if constexpr (Config::kScalesBlocks) add_stage<true>(pipeline, left--, work.ends_short);
+#pragma unroll 1
+      for (; left > later; --left) add_stage<false>(pipeline, left, work.ends_short);
+    }
   }
 
   __device__ void wait_for_mmas(const PipelineState<Config>&) {}
@@ -48,9 +53,19 @@ class Fp8Mainloop : public Accumulators<Config> {
   static constexpr bool kTakesTurns = Config::kWarpgroups == 3;
   static constexpr int kTurnBarrier = 12;
 
-  /// The stage is full. All that the next one needs is done while this one's MMAs run.
-  __device__ __forceinline__ void add_stage(PipelineState<Config>& pipeline, bool has_next) {
-    const unsigned stage = stage_;
+  /// At the pipeline's stage.
+  __device__ __forceinline__ void aim(const PipelineState<Config>& pipeline) {
+    a_ = ptx::BlockStart::at(pipeline.a(0) + a_offset_);
+    b_ = ptx::BlockStart::at(pipeline.b(0));
+    ptx::compute_now(a_.bits);
+    ptx::compute_now(b_.bits);
+  }
+
+  /// The stage is full, and is the first of `left`. Any instruction between a promotion and the
+  /// next MMAs leaves the tensor cores idle, so all else is done while MMAs run.
+  template <bool kRefills>
+  __device__ __forceinline__ void add_stage(PipelineState<Config>& pipeline, int left,
+                                            bool ends_short) {
     const unsigned empty = pipeline.empty_barrier();
     Scales scales[Config::kKBlocks];
 #pragma unroll
@@ -63,27 +78,30 @@ class Fp8Mainloop : public Accumulators<Config> {
       ptx::wgmma_fence();
 #pragma unroll
       for (int k_block = 0; k_block < Config::kKBlocks; ++k_block) {
-        mma_k_block<Config, 2 * kPerPiece>(
-            partial[k_block], pipeline.a_in(stage, k_block) + a_offset_ + band * kAtomBytes,
-            pipeline.b_in(stage, k_block) + 2 * first * kKBlockBytes, false);
+        const unsigned offset = k_block * pipeline.k_block_bytes();
+        mma_k_block<Config, 2 * kPerPiece>(partial[k_block],
+                                           a_.plus(offset).plus(band * kAtomBytes),
+                                           b_.plus(offset).plus(2 * first * kKBlockBytes), false);
       }
       ptx::wgmma_commit();
       if (kTakesTurns)
         ptx::named_barrier_arrive(kTurnBarrier + (warpgroup_ == 2 ? 0 : warpgroup_ + 1), 256);
+      if (kRefills && i == 0) scales_.refill(left);
 #pragma unroll
       for (int k_block = 0; k_block < Config::kKBlocks && Config::kScalesBlocks && i == 0;
            ++k_block)
         scales[k_block] = scales_.next();
       if (is_last) {
         pipeline.advance();
-        stage_ = pipeline.a(0);
-        ptx::compute_now(stage_);
-        if (has_next) pipeline.consumer_wait();
+        aim(pipeline);
+        if (left > 1) pipeline.consumer_wait();
       }
       ptx::wgmma_wait<0>();
       if (is_last) pipeline.consumer_release(empty);
 #pragma unroll
       for (int k_block = 0; k_block < Config::kKBlocks; ++k_block) {
+        // A k-block past the end was not loaded, so its sums are of whatever the stage held.
+        if (k_block > 0 && ends_short && left == 1) break;
         const float* sums = partial[k_block];
         ptx::fence_registers<kPerPiece>(partial[k_block]);
 #pragma unroll
@@ -97,8 +115,8 @@ class Fp8Mainloop : public Accumulators<Config> {
 
   BlockScales<Config>& scales_;
   int a_offset_, warpgroup_;
-  /// The address of the next stage.
-  unsigned stage_;
+  /// In the next stage.
+  ptx::BlockStart a_, b_;
 };
 
 }  // namespace kernlet::gemm

@@ -79,9 +79,9 @@ class PackedMainloop : public Accumulators<Config> {
 #pragma unroll
       for (int i = 0; i < 2 * kMmas; ++i) {
         const int slice = run % 2 * 2 + i / kMmas;
-        ptx::wgmma<typename Config::A>(ptx::Width<Config::kM>{}, sums_[i % kMmas],
-                                       operands_[slice][i % kMmas],
-                                       ptx::matrix_descriptor<true>(pipeline.a(run / 2), slice));
+        ptx::wgmma<typename Config::A>(
+            ptx::Width<Config::kM>{}, sums_[i % kMmas], operands_[slice][i % kMmas],
+            ptx::matrix_descriptor<true>(ptx::BlockStart::at(pipeline.a(run / 2)), slice));
       }
       ptx::wgmma_commit();
       ptx::wgmma_wait<1>();

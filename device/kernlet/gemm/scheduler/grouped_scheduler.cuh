@@ -19,6 +19,8 @@ class GroupedScheduler {
         place_(schedule, blockIdx.x),
         cursor_(groups, schedule.log_cluster_m) {}
 
+  __device__ void look_ahead() { cursor_.look_ahead(); }
+
   __device__ unsigned first() const { return blockIdx.y; }
   __device__ unsigned stride() const { return gridDim.y; }
   __device__ bool is_slice(unsigned) const { return false; }
@@ -36,14 +38,16 @@ class GroupedRowsScheduler : public GroupedScheduler<kTileRows> {
   using GroupedScheduler<kTileRows>::GroupedScheduler;
 
   __device__ __forceinline__ bool is_valid(unsigned index) {
-    return this->cursor_.seek(quotient(index, this->schedule_.per_strip));
+    const KernletTileSchedule& s = this->schedule_;
+    return index < s.work_items && this->cursor_.seek(quotient(index, s.per_strip));
   }
 
+  /// For the index that was last found to be valid.
+  ///
   /// Within a group, indices go down a strip and then along it. The last strip takes what is left
   /// over, since a short one would read all of B for a few rows.
   __device__ __forceinline__ WorkItem work(unsigned index) {
     const KernletTileSchedule& s = this->schedule_;
-    if (!is_valid(index)) return {{}, 0, s.k_tiles};
     const unsigned slot = quotient(index, s.per_strip);
     const auto [rows, first_slot, slots] = this->cursor_.find(slot);
     const unsigned last = max(quotient(slots + s.strip_height.value / 2, s.strip_height), 1U) - 1;

@@ -53,9 +53,16 @@ class GroupCursor {
   __device__ explicit GroupCursor(const KernletGroups& groups, int log_tiles = 0)
       : groups_(groups), log_tiles_(log_tiles) {}
 
+  /// Brings the last 256 ends into L1 at once, for every warp of the block. These usually settle
+  /// `last_end` too.
+  __device__ __forceinline__ void look_ahead() {
+    const int group = max(groups_.ends.size - 1 - 8 * static_cast<int>(threadIdx.x % 32), 0);
+    fills_rows_ = __any_sync(~0U, clamped_end(groups_, group) == groups_.rows);
+  }
+
   /// Whether there is such a slot.
   __device__ __forceinline__ bool seek(unsigned slot) {
-    while (slot >= of_lane(slots_end_, 31)) {
+    while (slot >= slots_read_) {
       if (next_group_ >= groups_.ends.size) return false;
       read_more();
     }
@@ -75,7 +82,9 @@ class GroupCursor {
     return rows_in(group % 32);
   }
 
-  __device__ int last_end() { return rows_of(groups_.ends.size - 1).end; }
+  __device__ int last_end() {
+    return fills_rows_ ? static_cast<int>(groups_.rows) : rows_of(groups_.ends.size - 1).end;
+  }
 
  private:
   template <class T>
@@ -91,31 +100,40 @@ class GroupCursor {
     return {next_group_ - 32 + lane, of_lane(begin_, lane), of_lane(end_, lane)};
   }
 
-  /// A shuffle from below lane 0 gives the lane's own value.
+  /// A kernel's start waits for this, so the usual case takes few shuffles: ends that never fall,
+  /// and few tiles in a group. A shuffle from below lane 0 gives the lane's own value.
   __device__ __forceinline__ void read_more() {
     const int lane = threadIdx.x % 32;
-    const int group = next_group_ + lane;
+    const int last = groups_.ends.size - 1;
+    const int own_end = clamped_end(groups_, min(next_group_ + lane, last));
     const int earlier_end = of_lane(end_, 31);
-    const unsigned earlier_slots = of_lane(slots_end_, 31);
-    end_ = max(earlier_end, group < groups_.ends.size ? clamped_end(groups_, group) : 0);
-#pragma unroll
-    for (int distance = 1; distance < 32; distance *= 2)
-      end_ = max(end_, __shfl_up_sync(~0U, end_, distance));
-    const int before = __shfl_up_sync(~0U, end_, 1);
-    begin_ = lane == 0 ? earlier_end : before;
-    slots_end_ = slots_of(end_ - begin_);
-#pragma unroll
-    for (int distance = 1; distance < 32; distance *= 2) {
-      const unsigned below = __shfl_up_sync(~0U, slots_end_, distance);
-      if (lane >= distance) slots_end_ += below;
+    end_ = max(earlier_end, own_end);
+#pragma unroll 1
+    while (true) {
+      const int before = __shfl_up_sync(~0U, end_, 1);
+      begin_ = lane == 0 ? earlier_end : before;
+      if (__all_sync(~0U, begin_ <= end_)) break;
+      end_ = max(end_, begin_);
     }
-    slots_end_ += earlier_slots;
+    // The sum over the lanes up to this one, a bit at a time.
+    unsigned slots = slots_of(end_ - begin_);
+    slots_end_ = slots_read_;
+    int bit = 0;
+#pragma unroll 1
+    do {
+      const unsigned odd = __ballot_sync(~0U, slots % 2);
+      slots_end_ += __popc(odd << (31 - lane)) << bit;
+      slots_read_ += __popc(odd) << bit++;
+    } while (__any_sync(~0U, slots /= 2));
     next_group_ += 32;
   }
 
   const KernletGroups& groups_;
   int log_tiles_;
   int next_group_ = 0;
+  unsigned slots_read_ = 0;
+  /// Whether a group is known to end at the last row.
+  bool fills_rows_ = false;
   /// Of the lane's own group.
   int begin_ = 0, end_ = 0;
   unsigned slots_end_ = 0;

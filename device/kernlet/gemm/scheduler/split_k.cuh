@@ -41,7 +41,7 @@ __device__ __forceinline__ bool split_k_reduce(const KernletHopperParams& params
     for (int i = 0; i < Config::kBands * kGroups; ++i) {
       if (accumulators.uses(params, i % kGroups)) {
         ptx::store_async(slot + 32 * i * sizeof(float4),
-                         accumulators.fragment(i / kGroups, i % kGroups), theirs);
+                         accumulators.vector(i / kGroups, i % kGroups), theirs);
       }
     }
     return false;
