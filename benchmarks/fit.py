@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.optimize
+import torch
 
 from benchmarks import fit_contests as more
 from benchmarks import gemms
@@ -29,6 +30,7 @@ HEADER = Path(__file__).parent.parent / "src/gemm/plan/fitted_constants.h"
 SEED, LARGEST, CLOCKS_PER_MICROSECOND = 11, 1.2e12, 1980
 SECONDS = {"hopper": 150, "ampere": 90, "cutlass": 20}
 GROUPED = more.Grouped, more.GroupedFp8, more.GroupedMxFp4, more.Gathered, more.GatheredGate
+GROUPED_GRADIENTS = more.ExpertsGradient, more.RowsGradient, more.GateGradient
 Job = tuple[type[Contest], Gemm]
 
 
@@ -55,7 +57,7 @@ def jobs(engine: str) -> list[Job]:
             every += [(contest, g) for g in layers(offset, 200) if contest.takes(g)]
     if engine == "hopper":
         every += [(more.SavingLogits, g) for g in layers(40, 1500) if more.SavingLogits.takes(g)]
-        for offset, contest in enumerate(GROUPED, 8):
+        for offset, contest in enumerate(GROUPED + GROUPED_GRADIENTS, 8):
             drawn = more.draw_experts(SEED + offset, 60)
             every += [(contest, g) for g in drawn if g.m * g.n * g.k < LARGEST]
     random.Random(SEED).shuffle(every)
@@ -111,6 +113,7 @@ def measure(file: Path, engine: str) -> None:
         for job in jobs(engine):
             if time.monotonic() < end:
                 print(json.dumps(time_plans(job, engine)), file=lines)
+                torch.cuda.empty_cache()  # A capture cannot free the memory of earlier graphs.
 
 
 def block_of(engine: str) -> re.Match[str]:

@@ -46,6 +46,13 @@ def draw_experts(seed: int, count: int) -> list[Gemm]:
     ]
 
 
+def group_sizes(shape: Gemm) -> torch.Tensor:
+    (experts, top), generator = ROUTING[shape.n, shape.k], torch.Generator().manual_seed(shape.m)
+    popularity = (0.7 * torch.randn(experts, generator=generator)).exp()
+    chosen = torch.multinomial(popularity.expand(shape.m // top, -1), top, generator=generator)
+    return chosen.flatten().bincount(minlength=experts)
+
+
 def in_format(x: torch.Tensor, format: str) -> Any:
     return gemm.quantize(x, format) if format else x
 
@@ -104,10 +111,7 @@ class Grouped(Quantized):
 
     def make_matrices(self) -> tuple[Any, list[Any]]:
         m, n, k, _ = self.gemm
-        (experts, top), generator = ROUTING[n, k], torch.Generator().manual_seed(m)
-        popularity = (0.7 * torch.randn(experts, generator=generator)).exp()
-        chosen = torch.multinomial(popularity.expand(m // top, -1), top, generator=generator)
-        sizes = chosen.flatten().bincount(minlength=experts)
+        experts = len(sizes := group_sizes(self.gemm))
         self.calls = int(np.clip(ROTATED_BYTES // (int(sizes.count_nonzero()) * n * k), 2, 8))
         # Each copy starts at another expert.
         pool = in_format(normal(experts + self.calls - 1, n, k).mul_(k**-0.5), self.b_format)
@@ -253,3 +257,87 @@ class GatheredGate(Gathered):
 
     def ours(self, b: torch.Tensor) -> torch.Tensor:
         return super().ours(b)[0]
+
+
+class ExpertsGradient(Contest):
+    """That of the weights in a `Grouped` contest, so its groups divide K."""
+
+    function = gemm.matmul
+
+    @staticmethod
+    def example(shape: Gemm) -> tuple[Any, ...]:
+        m, n, k, _ = shape
+        return empty(m, n).T, gemm.Grouped(empty(m, k), empty(ROUTING[n, k][0], dtype=torch.int32))
+
+    def make_matrices(self) -> tuple[Any, list[Any]]:
+        (m, n, k, _), self.calls = self.gemm, 2
+        ends = group_sizes(self.gemm).cumsum(0).int().cuda()
+        return normal(m, n).T, [gemm.Grouped(normal(m, k), ends)]
+
+    def make_operands(self) -> tuple[torch.Tensor, ...]:
+        _, n, k, _ = self.gemm
+        self.out = self.options["out"] = self.out.new_empty(ROUTING[n, k][0], n, k)
+        return ()
+
+    def peers(self) -> dict[str, Contender]:
+        return {"torch._grouped_mm": lambda b: torch._grouped_mm(self.a, b.matrix, b.ends)}
+
+
+class RowsGradient(Grouped):
+    """That of A in a `Grouped` contest."""
+
+    @classmethod
+    def example(cls, shape: Gemm) -> tuple[Any, ...]:
+        a, b = Grouped.example(shape)
+        return gemm.Grouped(empty(shape.m, shape.n), a.ends), b.mT
+
+    def make_matrices(self) -> tuple[Any, list[Any]]:
+        a, weights = super().make_matrices()
+        return gemm.Grouped(normal(*self.gemm[:2]), a.ends), [b.mT for b in weights]
+
+    def make_operands(self) -> tuple[torch.Tensor, ...]:
+        self.out = self.options["out"] = self.out.new_empty(self.gemm.m, self.gemm.k)
+        return ()
+
+
+@gemm.fused
+def gate_gradient(acc: gemm.Value, saved: gemm.Value, weight: gemm.Value) -> tuple[gemm.Value, ...]:
+    gate, up = gemm.pairs(saved)
+    sigmoid, weighted = gemm.sigmoid(gate), acc * weight
+    of_gate = weighted * up * sigmoid * (1 + gate * (1 - sigmoid))
+    return gemm.interleave(of_gate, weighted * gate * sigmoid), gemm.sum(
+        acc * gate * sigmoid * up, -1
+    )
+
+
+class GateGradient(RowsGradient):
+    """Through both GEMMs of an expert layer. Its peer applies the epilogue apart."""
+
+    function = gate_gradient
+
+    @classmethod
+    def example(cls, shape: Gemm) -> tuple[Any, ...]:
+        return *super().example(shape), empty(shape.m, 2 * shape.k), empty(shape.m, 1)
+
+    def make_operands(self) -> tuple[torch.Tensor, ...]:
+        m, _, k, _ = self.gemm
+        self.out = self.out.new_empty(m, 2 * k)
+        self.options["out"] = self.out, torch.empty(m, device="cuda")
+        return normal(m, 2 * k), normal(m, 1)
+
+    def ours(self, b: torch.Tensor) -> torch.Tensor:
+        return super().ours(b)[0]
+
+    def peers(self) -> dict[str, Contender]:
+        (product,), (saved, weight) = super().peers().values(), self.operands
+        gate, up = saved[:, ::2], saved[:, 1::2]
+
+        def eager(b: Any) -> torch.Tensor:
+            weighted = product(b) * weight
+            parts = (
+                torch.ops.aten.silu_backward(weighted * up, gate),
+                weighted * functional.silu(gate),
+            )
+            return torch.stack(parts, 2).flatten(1)
+
+        return {"eager": eager}

@@ -55,6 +55,13 @@ def test_a_plan_names_the_engine_that_multiplies():
     assert (plan.engine, plan.copies) == ("ampere", ("a @ b",))
 
 
+def test_a_large_gather_takes_pairs_of_the_widest_ping_pong_tile():
+    ends, gather = np.empty(8, np.int32), np.empty(8192, np.int32)
+    a = gemm.Grouped(empty(4096, 2048), ends, gather=gather)
+    plan = gemm.matmul.plan(a, empty(8, 2048, 2048).swapaxes(1, 2), arch="sm_90a")
+    assert "64 x 256 tiles (ping-pong), 2 x 1 x 1 clusters" in str(plan)
+
+
 def test_a_small_result_with_a_long_k_is_sliced():
     plan = gemm.matmul.plan(empty(256, 131072), empty(256, 131072).T, arch="sm_90a")
     assert plan.scheduler == "sliced-K"

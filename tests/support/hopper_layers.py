@@ -38,4 +38,10 @@ LAYERS = [
     # Each group has several strips, and a last one that is higher or lower.
     Layer((1280, 264, 64), (0, 450, 1270), plan="^64 x 32 tiles$"),
     Layer((70, 272, 400), b="gptq-rows", weights=2, kind="reducing", plan="^64 x 256"),
+    # The last stage lacks its second k-block, and holds an earlier one's values instead.
+    Layer((70, 72, 2150), **BLOCK_FP8, plan="^64 x 64 tiles$"),
+    Layer((350, 72, 300), UNEVEN, gather=True, **BLOCK_FP8, plan="^64 x 32 tiles$"),
+    # The ends fall in one run of 32 groups, and reach the last row in another.
+    Layer((350, 40, 64), (*range(0, 200, 5), 9, *range(190, 350, 3), 400, 7), plan="^64 x 64"),
+    Layer((350, 520, 64), (130, 340), gather=True, plan="^64 x 256 tiles, ping-pong, in pairs"),
 ]

@@ -13,7 +13,7 @@ namespace {
 
 /// Each tile shape is a separate kernel to compile, so an untuned call considers only up to
 /// eleven that the cost model rates best for its kind of problem.
-enum ProblemKind : std::uint8_t {
+enum ProblemKind : std::uint16_t {
   kForward = 1,
   kRowMajorB = 2,
   /// It has an (M, N) operand. With the widest swapped tile that takes too long to compile.
@@ -22,10 +22,10 @@ enum ProblemKind : std::uint8_t {
   kUnswapped = 8,
   kFp8 = 16,
   kTwoWeights = 32,
-  /// It has a compound epilogue, or groups.
   kCompound = 64,
   /// It has at most 32 columns, as a low-rank adapter's projection down does.
   kThin = 128,
+  kGrouped = 256,
 };
 constexpr int kSwappable = kForward | kRowMajorB | kResidual;
 
@@ -37,29 +37,33 @@ struct Tile {
 
 // A stored plan may name any of them, so none is ever removed.
 constexpr Tile kTiles[] = {
-    {{64, 32, 1, false, 2}, kForward | kResidual | kUnswapped | kFp8 | kCompound | kThin},
-    {{64, 64, 1, false, 2}, kThin | kSwappable | kUnswapped | kFp8 | kTwoWeights | kCompound},
+    {{64, 32, 1, false, 2},
+     kForward | kResidual | kUnswapped | kFp8 | kCompound | kGrouped | kThin},
+    {{64, 64, 1, false, 2},
+     kThin | kSwappable | kUnswapped | kFp8 | kTwoWeights | kCompound | kGrouped},
     {{64, 96, 1}, kFp8},
     {{64, 128, 1}, kUnswapped | kFp8 | kTwoWeights},
-    {{64, 192, 1}, kUnswapped | kTwoWeights | kCompound},
-    {{128, 64, 2}, kFp8 | kCompound | kThin},
+    {{64, 192, 1}, kUnswapped | kTwoWeights | kCompound | kGrouped},
+    {{128, 64, 2}, kFp8 | kCompound | kGrouped | kThin},
     {{128, 96, 2}, kFp8},
-    {{128, 128, 2}, kUnswapped | kFp8 | kTwoWeights | kCompound},
+    {{128, 128, 2}, kUnswapped | kFp8 | kTwoWeights | kCompound | kGrouped},
     {{128, 160, 2}, kFp8},
     {{128, 192, 2}, kUnswapped | kFp8 | kTwoWeights | kCompound},
     {{128, 224, 2}, 0},
-    {{128, 256, 2}, kRowMajorB | kResidual | kUnswapped | kFp8 | kTwoWeights | kCompound},
-    {{192, 128, 3}, kFp8 | kTwoWeights | kCompound},
+    {{128, 256, 2},
+     kRowMajorB | kResidual | kUnswapped | kFp8 | kTwoWeights | kCompound | kGrouped},
+    {{192, 128, 3}, kFp8 | kTwoWeights | kCompound | kGrouped},
     {{192, 192, 3}, kUnswapped | kTwoWeights},
     // Ping-pong.
-    {{64, 128, 2, true}, kSwappable | kTwoWeights | kCompound},
-    {{64, 256, 2, true}, kTwoWeights},
-    {{128, 128, 2, true}, kRowMajorB | kResidual | kUnswapped | kCompound},
+    {{64, 128, 2, true}, kSwappable | kTwoWeights | kCompound | kGrouped},
+    {{64, 256, 2, true}, kTwoWeights | kGrouped},
+    {{128, 128, 2, true}, kRowMajorB | kResidual | kUnswapped | kCompound | kGrouped},
     {{128, 160, 2, true}, kForward | kUnswapped},
-    {{128, 192, 2, true}, kSwappable | kUnswapped | kTwoWeights | kCompound},
+    {{128, 192, 2, true}, kSwappable | kUnswapped | kTwoWeights | kCompound | kGrouped},
 };
 /// For a few rows of a quantised result whose blocks need all of a tile's columns.
-constexpr Tile kWideTiles[] = {{{64, 256, 1}, kUnswapped | kFp8 | kTwoWeights | kCompound}};
+constexpr Tile kWideTiles[] = {
+    {{64, 256, 1}, kUnswapped | kFp8 | kTwoWeights | kCompound | kGrouped}};
 constexpr Tile kSwappedTiles[] = {
     {{64, 64, 1, false, 2, true}, kSwappable | kThin},
     {{64, 128, 1, false, 1, true}, kSwappable | kThin},
@@ -85,7 +89,8 @@ bool has_operand_per_item(const GemmProblem& problem) {
 ProblemKind kind_of(const GemmProblem& problem) {
   if (problem.item_bytes() == 1) return kFp8;
   if (problem.weights() > 1) return kTwoWeights;
-  if (problem.is_compound() || problem.is_grouped()) return kCompound;
+  if (problem.is_grouped()) return kGrouped;
+  if (problem.is_compound()) return kCompound;
   if (problem.n() <= 32) return kThin;
   if (!can_swap(problem)) return kUnswapped;
   if (has_operand_per_item(problem)) return kResidual;
@@ -120,9 +125,22 @@ bool leaves_registers(const TileConfig& tile, const GemmProblem& problem) {
          accumulators <= (tile.warpgroups == 3 ? 64 : 128);
 }
 
+/// The cost model rates these about a tenth too well for 16-bit groups.
+bool is_overrated_for_groups(const Tiling& tiling, const GemmProblem& problem, const GpuInfo& gpu) {
+  if (problem.item_bytes() == 1 || problem.b().is_packed()) return false;
+  const TileConfig& tile = tiling.tile;
+  const std::int64_t mean = problem.groups.rows / problem.groups.ends.size;
+  if (!problem.groups_rows()) return mean < 256 && tile.ping_pong && tile.n == 192;
+  // A large gather does best with the widest ping-pong tile, in pairs that share B.
+  const bool is_large = mean >= 128 && problem.n() * problem.weights() >= 512;
+  return problem.a().gather.data && is_large && gpu.resident_blocks[2] > 0 &&
+         !(tile.ping_pong && tile.n == 256 && tiling.cluster_m == 2);
+}
+
 /// These can take up to twice as long as the cost model has it, so only tuning tries them.
 bool is_erratic(const Tiling& tiling, const GemmProblem& problem, const GpuInfo& gpu) {
   const TileConfig& tile = tiling.tile;
+  if (problem.is_grouped() && is_overrated_for_groups(tiling, problem, gpu)) return true;
   // In a GEMM of milliseconds, blocks drift too far apart to find each other's loads in L2. Narrow
   // swapped tiles lose the most by that, and so do ping-pong blocks that share A.
   const double products = static_cast<double>(problem.m() * problem.n() * problem.weights()) *
