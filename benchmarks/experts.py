@@ -39,19 +39,21 @@ MODELS = [
     Model("FlexOlmo-7x7B", 7, 5, 4096, 11008),
 ]
 TOKENS = (1, 16, 128, 1024, 4096, 16384)
-SEED, DENSE_LAYERS = 4128, 100
+SEED, DENSE_LAYERS = 4129, 100
 # DeepGEMM's groups start at multiples of this many rows.
 ALIGNMENT = 128
-GROUPED, LONG, FP8, DENSE, INFERENCE, TRAINING, *REPLAYED = TITLES = (
+GROUPED, LONG, FP8, DENSE = GEMMS = (
     "Grouped bfloat16, over `torch._grouped_mm`",
     "Grouped bfloat16 from 4096 tokens, over DeepGEMM",
     "Grouped block FP8, over DeepGEMM",
     "Dense block FP8, over DeepGEMM",
-    "The expert layer, over `torch.compile`",
-    "The same with its backward pass",
-    "The expert layer, with both in CUDA graphs",
-    "The same with its backward pass, in CUDA graphs",
 )
+# For each pass: the layer as it is, under torch.compile, and with both sides in CUDA graphs.
+LAYERS = [
+    (f"{name}, over `torch.compile`", f"{name}, compiled too", f"{name}, with both in CUDA graphs")
+    for name in ("The layer's forward pass", "Both of the layer's passes")
+]
+TITLES = *GEMMS, *LAYERS[0], *LAYERS[1]
 
 
 @functools.cache
@@ -135,6 +137,28 @@ def dense(m: int, n: int, k: int) -> Ratios:
     return over({DENSE: (theirs, ...)}, lambda i: gemm.matmul(x, weights[i].T, out=out), copies)
 
 
+def torch_route(chosen: torch.Tensor, experts: int) -> moe.Routing:
+    owners, choices = chosen.flatten().int().sort(stable=True)
+    every_expert = torch.arange(experts, dtype=torch.int32, device=chosen.device)
+    ends = torch.searchsorted(owners, every_expert, right=True, out_int32=True)
+    every_row = torch.arange(len(choices), device=chosen.device)
+    rows = torch.empty_like(choices).scatter(0, choices, every_row)
+    return moe.Routing(ends, choices[:, None], choices // chosen.shape[1], rows.view(chosen.shape))
+
+
+class TorchSumRows(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: torch.Tensor, rows: torch.Tensor, tokens: torch.Tensor) -> Any:
+        ctx.save_for_backward(tokens)
+        # torch.compile makes a far faster kernel of this than of x[rows].sum(1).
+        first, *others = (x[column].float() for column in rows.unbind(1))
+        return sum(others, first).to(x.dtype)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> Any:
+        return gradient[ctx.saved_tensors[0]], None, None
+
+
 def torch_layer(
     x: torch.Tensor,
     chosen: torch.Tensor,
@@ -142,12 +166,12 @@ def torch_layer(
     gate_up: torch.Tensor,
     down: torch.Tensor,
 ) -> torch.Tensor:
-    """It routes and sums as the example does. The gate's rows come first in `gate_up`."""
-    routing = moe.route(chosen, len(down))
+    """The example's layer in torch alone. The gate's rows come first in `gate_up`."""
+    routing = torch_route(chosen, len(down))
     gate, up = torch._grouped_mm(x[routing.tokens], gate_up.mT, routing.ends).chunk(2, -1)
-    hidden = functional.silu(gate) * up * weights.flatten()[routing.choices, None]
+    hidden = functional.silu(gate) * up * weights.flatten()[routing.choices]
     outputs = torch._grouped_mm(hidden, down.mT, routing.ends)
-    return moe.SumRows.apply(outputs, routing.rows, routing.tokens)
+    return TorchSumRows.apply(outputs, routing.rows, routing.tokens)
 
 
 def replayed(ours: Step, theirs: Step) -> float:
@@ -168,21 +192,25 @@ def layer(model: Model, tokens: int) -> Ratios:
     down, seed = normal(experts, width, hidden).mul_(hidden**-0.5), normal(tokens, width)
 
     def steps(function: Any, gate_up: torch.Tensor) -> tuple[Any, Any]:
-        compiled = torch.compile(function, dynamic=False, fullgraph=True)
         leaves = [each.requires_grad_() for each in (x, weights, gate_up, down)]
-        forward = functools.partial(compiled, x, chosen, weights, gate_up, down)
+        forward = functools.partial(function, x, chosen, weights, gate_up, down)
         return torch.no_grad()(forward), lambda: torch.autograd.grad(forward(), leaves, seed)
 
     torch.compiler.reset()
-    ours, theirs = steps(moe.expert_layer, moe.interleaved(gate_up)), steps(torch_layer, gate_up)
-    require_close(ours[0](), theirs[0](), 0.02)
-    for position, (our, their) in enumerate(zip(ours[1](), theirs[1](), strict=True)):
-        require_close(our, moe.interleaved(their) if position == 2 else their, 0.03)
-    for title, our_step, their_step in zip((INFERENCE, TRAINING), ours, theirs, strict=True):
-        (our_times, their_times), _ = race([our_step, their_step])
-        yield title, float(np.median(their_times / our_times))
-    for title, our_step, their_step in zip(REPLAYED, ours, theirs, strict=True):
-        yield title, replayed(our_step, their_step)
+    compile_whole = functools.partial(torch.compile, dynamic=False, fullgraph=True)
+    theirs, interleaved = (
+        steps(compile_whole(torch_layer), gate_up),
+        moe.interleaved(gate_up.detach()),
+    )
+    ours = [steps(f, interleaved) for f in (moe.expert_layer, compile_whole(moe.expert_layer))]
+    for forward, both in ours:
+        require_close(forward(), theirs[0](), 0.02)
+        for position, (our, their) in enumerate(zip(both(), theirs[1](), strict=True)):
+            require_close(our, moe.interleaved(their) if position == 2 else their, 0.03)
+    for titles, their_step, plain, compiled in zip(LAYERS, theirs, *ours, strict=True):
+        (their_times, *our_times), _ = race([their_step, plain, compiled])
+        ratios = *np.median(their_times / our_times, axis=1), replayed(plain, their_step)
+        yield from zip(titles, map(float, ratios), strict=True)
 
 
 def cases() -> Iterator[tuple[str, Ratios]]:

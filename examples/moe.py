@@ -1,4 +1,4 @@
-"""The experts of a Hugging Face Qwen3-MoE block, as two grouped GEMMs.
+"""The experts of a Hugging Face Qwen3-MoE block, as a sort, two grouped GEMMs and a sum.
 
 python examples/moe.py
 
@@ -7,6 +7,8 @@ of the unchanged block. The host never reads the routing, so a CUDA graph can ca
 """
 
 import copy
+import functools
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -15,24 +17,59 @@ from transformers.models.qwen3_moe import modeling_qwen3_moe as qwen3_moe
 import kernlet as kl
 from kernlet import gemm
 
+SOURCE = Path(__file__).parent / "kernels" / "routing.cu"
+
 
 class Routing(NamedTuple):
     """Each of a token's choices is a row, and the rows are sorted by their experts."""
 
     ends: torch.Tensor  # For each expert, where its rows end.
-    choices: torch.Tensor  # For each row, its place among all tokens' choices.
+    choices: torch.Tensor  # A column of each row's place among all tokens' choices.
     tokens: torch.Tensor  # For each row, its token.
     rows: torch.Tensor  # For each token, its rows.
 
 
+def as_function(name: str, grid: Any, block: Any, outputs: Any) -> Any:
+    """The kernel as an operator under torch.compile, and else as a far cheaper plain launch.
+
+    Its results are its last parameters, and the three functions get the others.
+    """
+    kernel = kl.Kernel.from_file(SOURCE, name)
+    op = kl.torch.kernel_op(f"example::{name}", kernel, grid=grid, block=block, outputs=outputs)
+
+    def call(*inputs: Any) -> Any:
+        if torch.compiler.is_compiling():
+            return op(*inputs)
+        results = outputs(*inputs)
+        many = results if isinstance(results, list) else [results]
+        kernel[grid(*inputs), block(*inputs)](*inputs, *many)
+        return results
+
+    return call
+
+
+def new_routing(chosen: torch.Tensor, count: int, top: int, experts: int) -> list[torch.Tensor]:
+    new = functools.partial(chosen.new_empty, dtype=torch.int32)
+    return [new(experts), chosen.new_empty(count, 1), new(count), new(chosen.shape)]
+
+
+sort_choices = as_function(
+    "route",
+    grid=lambda chosen, count, top, experts, *_: experts + 1,
+    block=lambda chosen, count, *_: 32 * min(1 + count // 256, 32),
+    outputs=new_routing,
+)
+sum_rows = as_function(
+    "sum_rows",
+    grid=lambda x, rows, *_: rows.shape[0],
+    block=lambda *_: 128,
+    outputs=lambda x, rows, top, width: x.new_empty(rows.shape[0], width),
+)
+
+
 def route(chosen: torch.Tensor, experts: int) -> Routing:
     """`chosen` has a row of experts for each token."""
-    owners, choices = chosen.flatten().int().sort(stable=True)
-    every_expert = torch.arange(experts, dtype=torch.int32, device=chosen.device)
-    ends = torch.searchsorted(owners, every_expert, right=True, out_int32=True)
-    every_row = torch.arange(len(choices), device=chosen.device)
-    rows = torch.empty_like(choices).scatter(0, choices, every_row)
-    return Routing(ends, choices, choices // chosen.shape[1], rows.view(chosen.shape))
+    return Routing(*sort_choices(chosen.contiguous(), chosen.numel(), chosen.shape[1], experts))
 
 
 class SumRows(torch.autograd.Function):
@@ -41,13 +78,11 @@ class SumRows(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: torch.Tensor, rows: torch.Tensor, tokens: torch.Tensor) -> Any:
         ctx.save_for_backward(tokens)
-        # torch.compile makes a far faster kernel of this than of x[rows].sum(1).
-        first, *others = (x[column].float() for column in rows.unbind(1))
-        return sum(others, first).to(x.dtype)
+        return sum_rows(x, rows, rows.shape[1], x.shape[1])
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> Any:
-        return gradient[ctx.saved_tensors[0]], None, None
+        return gradient.index_select(0, *ctx.saved_tensors), None, None
 
 
 @gemm.fused
@@ -69,8 +104,7 @@ def expert_layer(
     """The rows of `gate_up` alternate between the gate and the up projection."""
     routing = route(chosen, len(down))
     tokens = gemm.Grouped(x, routing.ends, gather=routing.tokens)
-    row_weights = weights.flatten()[routing.choices, None]
-    outputs = mlp((tokens, gate_up.mT, row_weights), (down.mT,))
+    outputs = mlp((tokens, gate_up.mT, weights.take(routing.choices)), (down.mT,))
     return SumRows.apply(outputs, routing.rows, routing.tokens)
 
 
