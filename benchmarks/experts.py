@@ -198,10 +198,8 @@ def layer(model: Model, tokens: int) -> Ratios:
 
     torch.compiler.reset()
     compile_whole = functools.partial(torch.compile, dynamic=False, fullgraph=True)
-    theirs, interleaved = (
-        steps(compile_whole(torch_layer), gate_up),
-        moe.interleaved(gate_up.detach()),
-    )
+    interleaved = moe.interleaved(gate_up)
+    theirs = steps(compile_whole(torch_layer), gate_up)
     ours = [steps(f, interleaved) for f in (moe.expert_layer, compile_whole(moe.expert_layer))]
     for forward, both in ours:
         require_close(forward(), theirs[0](), 0.02)
