@@ -55,11 +55,13 @@ def test_a_plan_names_the_engine_that_multiplies():
     assert (plan.engine, plan.copies) == ("ampere", ("a @ b",))
 
 
-def test_a_large_gather_takes_pairs_of_the_widest_ping_pong_tile():
-    ends, gather = np.empty(8, np.int32), np.empty(8192, np.int32)
-    a = gemm.Grouped(empty(4096, 2048), ends, gather=gather)
+@pytest.mark.parametrize(
+    ("rows", "tiles"), [(8192, "64 x 256 tiles (ping-pong)"), (300_000, "128 x 256 tiles")]
+)
+def test_a_large_gather_takes_wide_pairs(rows, tiles):
+    a = gemm.Grouped(empty(4096, 2048), np.empty(8, np.int32), gather=np.empty(rows, np.int32))
     plan = gemm.matmul.plan(a, empty(8, 2048, 2048).swapaxes(1, 2), arch="sm_90a")
-    assert "64 x 256 tiles (ping-pong), 2 x 1 x 1 clusters" in str(plan)
+    assert f"{tiles}, 2 x 1 x 1 clusters" in str(plan)
 
 
 def test_a_small_result_with_a_long_k_is_sliced():

@@ -125,27 +125,37 @@ bool leaves_registers(const TileConfig& tile, const GemmProblem& problem) {
          accumulators <= (tile.warpgroups == 3 ? 64 : 128);
 }
 
-/// The cost model rates these about a tenth too well for 16-bit groups.
+double products_of(const GemmProblem& problem) {
+  return static_cast<double>(problem.m() * problem.n() * problem.weights()) *
+         static_cast<double>(problem.k());
+}
+
+/// In a GEMM of more products, blocks drift too far apart to find each other's loads in L2.
+constexpr double kMostInStep = 1e12;
+
+/// The cost model rates these too well for 16-bit groups.
 bool is_overrated_for_groups(const Tiling& tiling, const GemmProblem& problem, const GpuInfo& gpu) {
   if (problem.item_bytes() == 1 || problem.b().is_packed()) return false;
   const TileConfig& tile = tiling.tile;
   const std::int64_t mean = problem.groups.rows / problem.groups.ends.size;
   if (!problem.groups_rows()) return mean < 256 && tile.ping_pong && tile.n == 192;
-  // A large gather does best with the widest ping-pong tile, in pairs that share B.
-  const bool is_large = mean >= 128 && problem.n() * problem.weights() >= 512;
-  return problem.a().gather.data && is_large && gpu.resident_blocks[2] > 0 &&
-         !(tile.ping_pong && tile.n == 256 && tiling.cluster_m == 2);
+  if (problem.n() * problem.weights() < 512 || gpu.resident_blocks[2] == 0) return false;
+  // The longest GEMMs, and gathers that are far shorter, do best with wide pairs that share B.
+  const bool is_wide_pair = tile.n == 256 && tiling.cluster_m == 2 && tiling.cluster_n == 1;
+  if (products_of(problem) > kMostInStep && mean >= 2048 && problem.k() >= 2048)
+    return !is_wide_pair || tile.m != 128;
+  if (problem.a().gather.data && products_of(problem) < kMostInStep / 2 && mean >= 128)
+    return !is_wide_pair || !tile.ping_pong;
+  return products_of(problem) >= kMostInStep / 2 && tile.ping_pong &&
+         (tile.n == 256 || tiling.cluster_n > 1);
 }
 
 /// These can take up to twice as long as the cost model has it, so only tuning tries them.
 bool is_erratic(const Tiling& tiling, const GemmProblem& problem, const GpuInfo& gpu) {
   const TileConfig& tile = tiling.tile;
   if (problem.is_grouped() && is_overrated_for_groups(tiling, problem, gpu)) return true;
-  // In a GEMM of milliseconds, blocks drift too far apart to find each other's loads in L2. Narrow
-  // swapped tiles lose the most by that, and so do ping-pong blocks that share A.
-  const double products = static_cast<double>(problem.m() * problem.n() * problem.weights()) *
-                          static_cast<double>(problem.k());
-  const bool drifts = products > 1e12;
+  // Narrow swapped tiles lose the most by drifting, and so do ping-pong blocks that share A.
+  const bool drifts = products_of(problem) > kMostInStep;
   if (tile.swapped) {
     if (tile.m != 128) return false;
     // The narrowest need their loads to merge, which fails for weights that few blocks read.
