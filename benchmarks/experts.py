@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from benchmarks import report
-from benchmarks.gemms import functional, normal, stage
+from benchmarks.gemms import choose_experts, functional, normal, stage
 from benchmarks.layers import FORWARD, draw
 from benchmarks.ratios import Ratios, copies_of, microseconds, over, require_close, summary
 from benchmarks.training import Step, race
@@ -64,10 +64,7 @@ def deep_gemm() -> Any:
 
 
 def uneven_choices(model: Model, tokens: int) -> torch.Tensor:
-    """The experts' popularity is log-normal, so the busiest gets several times its share."""
-    generator = torch.Generator().manual_seed(SEED + tokens)
-    popularity = (0.7 * torch.randn(model.experts, generator=generator)).exp()
-    return torch.multinomial(popularity.expand(tokens, -1), model.top, generator=generator).cuda()
+    return choose_experts(model.experts, model.top, tokens, SEED + tokens).cuda()
 
 
 def padded(x: torch.Tensor, ends: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:

@@ -12,6 +12,7 @@ from benchmarks.gemms import (
     Contender,
     Contest,
     Plain,
+    choose_experts,
     empty,
     functional,
     laid_out,
@@ -47,9 +48,8 @@ def draw_experts(seed: int, count: int) -> list[Gemm]:
 
 
 def group_sizes(shape: Gemm) -> torch.Tensor:
-    (experts, top), generator = ROUTING[shape.n, shape.k], torch.Generator().manual_seed(shape.m)
-    popularity = (0.7 * torch.randn(experts, generator=generator)).exp()
-    chosen = torch.multinomial(popularity.expand(shape.m // top, -1), top, generator=generator)
+    experts, top = ROUTING[shape.n, shape.k]
+    chosen = choose_experts(experts, top, shape.m // top, seed=shape.m)
     return chosen.flatten().bincount(minlength=experts)
 
 
@@ -185,9 +185,6 @@ class TwoResults(Contest):
         self.options["out"] = self.out, torch.empty_like(self.out)
         return tuple(normal(*sizes) for sizes in self.operand_shapes(self.gemm))
 
-    def ours(self, b: torch.Tensor) -> torch.Tensor:
-        return super().ours(b)[0]
-
 
 class SavingGelu(TwoResults):
     function = saving_gelu
@@ -236,9 +233,6 @@ class SavingLogits(Plain):
         self.options["out"] = self.out, torch.empty(m, device="cuda")
         return (torch.randint(n, (m, 1), device="cuda"),)
 
-    def ours(self, b: torch.Tensor) -> torch.Tensor:
-        return super().ours(b)[0]
-
 
 @gemm.fused
 def saving_gate(acc: gemm.Value) -> tuple[gemm.Value, ...]:
@@ -254,9 +248,6 @@ class GatheredGate(Gathered):
     def make_operands(self) -> tuple[torch.Tensor, ...]:
         self.options["out"] = self.out, self.out.new_empty(self.gemm.m, self.gemm.n // 2)
         return ()
-
-    def ours(self, b: torch.Tensor) -> torch.Tensor:
-        return super().ours(b)[0]
 
 
 class ExpertsGradient(Contest):
@@ -324,9 +315,6 @@ class GateGradient(RowsGradient):
         self.out = self.out.new_empty(m, 2 * k)
         self.options["out"] = self.out, torch.empty(m, device="cuda")
         return normal(m, 2 * k), normal(m, 1)
-
-    def ours(self, b: torch.Tensor) -> torch.Tensor:
-        return super().ours(b)[0]
 
     def peers(self) -> dict[str, Contender]:
         (product,), (saved, weight) = super().peers().values(), self.operands

@@ -48,6 +48,13 @@ def normal(*shape: int) -> torch.Tensor:
     return torch.randn(shape, device="cuda", dtype=torch.bfloat16)
 
 
+def choose_experts(experts: int, top: int, tokens: int, seed: int) -> torch.Tensor:
+    """The experts' popularity is log-normal, so the busiest gets several times its share."""
+    generator = torch.Generator().manual_seed(seed)
+    popularity = (0.7 * torch.randn(experts, generator=generator)).exp()
+    return torch.multinomial(popularity.expand(tokens, -1), top, generator=generator)
+
+
 def side_by_side(jobs: Iterable[Callable[[], object]]) -> None:
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(lambda job: job(), jobs))
@@ -155,7 +162,9 @@ class Contest:
         return self.a, b, *self.operands
 
     def ours(self, b: torch.Tensor) -> torch.Tensor:
-        return self.function(*self.inputs(b), **self.options)
+        """Of several results, the first is the one that the peers give too."""
+        results = self.function(*self.inputs(b), **self.options)
+        return results[0] if isinstance(results, tuple) else results
 
     def peers(self) -> dict[str, Contender]:
         raise NotImplementedError
