@@ -131,7 +131,7 @@ double products_of(const GemmProblem& problem) {
 }
 
 /// In a GEMM of more products, blocks drift too far apart to find each other's loads in L2.
-constexpr double kMostInStep = 1e12;
+constexpr double kMostProductsInStep = 1e12;
 
 /// The cost model rates these too well for 16-bit groups.
 bool is_overrated_for_groups(const Tiling& tiling, const GemmProblem& problem, const GpuInfo& gpu) {
@@ -142,11 +142,11 @@ bool is_overrated_for_groups(const Tiling& tiling, const GemmProblem& problem, c
   if (problem.n() * problem.weights() < 512 || gpu.resident_blocks[2] == 0) return false;
   // The longest GEMMs, and gathers that are far shorter, do best with wide pairs that share B.
   const bool is_wide_pair = tile.n == 256 && tiling.cluster_m == 2 && tiling.cluster_n == 1;
-  if (products_of(problem) > kMostInStep && mean >= 2048 && problem.k() >= 2048)
+  if (products_of(problem) > kMostProductsInStep && mean >= 2048 && problem.k() >= 2048)
     return !is_wide_pair || tile.m != 128;
-  if (problem.a().gather.data && products_of(problem) < kMostInStep / 2 && mean >= 128)
+  if (problem.a().gather.data && products_of(problem) < kMostProductsInStep / 2 && mean >= 128)
     return !is_wide_pair || !tile.ping_pong;
-  return products_of(problem) >= kMostInStep / 2 && tile.ping_pong &&
+  return products_of(problem) >= kMostProductsInStep / 2 && tile.ping_pong &&
          (tile.n == 256 || tiling.cluster_n > 1);
 }
 
@@ -155,7 +155,7 @@ bool is_erratic(const Tiling& tiling, const GemmProblem& problem, const GpuInfo&
   const TileConfig& tile = tiling.tile;
   if (problem.is_grouped() && is_overrated_for_groups(tiling, problem, gpu)) return true;
   // Narrow swapped tiles lose the most by drifting, and so do ping-pong blocks that share A.
-  const bool drifts = products_of(problem) > kMostInStep;
+  const bool drifts = products_of(problem) > kMostProductsInStep;
   if (tile.swapped) {
     if (tile.m != 128) return false;
     // The narrowest need their loads to merge, which fails for weights that few blocks read.

@@ -36,7 +36,7 @@ __device__ __forceinline__ void consume(const KernletHopperParams& params,
   auto store = make_store<Config>(params, fused, maps, memory, warp);
   if constexpr (Scheduler::kReadsMemory) {
     ptx::wait_for_previous_grid_and_trigger_next();
-    scheduler.look_ahead();
+    scheduler.prefetch_ends();
   }
   const bool has_work = !Scheduler::kReadsMemory || scheduler.is_valid(scheduler.first());
   WorkItem work = has_work ? scheduler.work(scheduler.first()) : WorkItem{};

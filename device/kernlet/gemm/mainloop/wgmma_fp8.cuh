@@ -27,7 +27,7 @@ class Fp8Mainloop : public Accumulators<Config> {
 
   __device__ __forceinline__ void start(PipelineState<Config>& pipeline, const WorkItem& work) {
     this->clear();
-    aim(pipeline);
+    set_descriptors(pipeline);
     pipeline.consumer_wait();
 #pragma unroll 1
     for (int left = work.k_tiles; left > 0;) {
@@ -53,8 +53,8 @@ class Fp8Mainloop : public Accumulators<Config> {
   static constexpr bool kTakesTurns = Config::kWarpgroups == 3;
   static constexpr int kTurnBarrier = 12;
 
-  /// At the pipeline's stage.
-  __device__ __forceinline__ void aim(const PipelineState<Config>& pipeline) {
+  /// To the start of the pipeline's stage.
+  __device__ __forceinline__ void set_descriptors(const PipelineState<Config>& pipeline) {
     a_ = ptx::BlockStart::at(pipeline.a(0) + a_offset_);
     b_ = ptx::BlockStart::at(pipeline.b(0));
     ptx::compute_now(a_.bits);
@@ -93,7 +93,7 @@ class Fp8Mainloop : public Accumulators<Config> {
         scales[k_block] = scales_.next();
       if (is_last) {
         pipeline.advance();
-        aim(pipeline);
+        set_descriptors(pipeline);
         if (left > 1) pipeline.consumer_wait();
       }
       ptx::wgmma_wait<0>();

@@ -19,7 +19,7 @@ class GroupedScheduler {
         place_(schedule, blockIdx.x),
         cursor_(groups, schedule.log_cluster_m) {}
 
-  __device__ void look_ahead() { cursor_.look_ahead(); }
+  __device__ void prefetch_ends() { cursor_.prefetch_ends(); }
 
   __device__ unsigned first() const { return blockIdx.y; }
   __device__ unsigned stride() const { return gridDim.y; }

@@ -55,7 +55,7 @@ class GroupCursor {
 
   /// Brings the last 256 ends into L1 at once, for every warp of the block. These usually settle
   /// `last_end` too.
-  __device__ __forceinline__ void look_ahead() {
+  __device__ __forceinline__ void prefetch_ends() {
     const int group = max(groups_.ends.size - 1 - 8 * static_cast<int>(threadIdx.x % 32), 0);
     fills_rows_ = __any_sync(~0U, clamped_end(groups_, group) == groups_.rows);
   }
